@@ -1,0 +1,3 @@
+from zhiling_tui.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The engine: the turn loop and the model's context."""

@@ -1,0 +1,1 @@
+"""What every package needs: language, errors, paths, safe files and safe text."""

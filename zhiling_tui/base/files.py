@@ -1,0 +1,26 @@
+"""Writing Zhiling's own files so that a kill never leaves half of one."""
+
+import os
+import stat
+from pathlib import Path
+
+
+def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durable: bool = True) -> None:
+    """Replace `path`, or the file it links to. An existing file keeps its mode unless one is given."""
+    path = Path(os.path.realpath(path))
+    if mode is None and path.exists():
+        mode = stat.S_IMODE(path.stat().st_mode)
+    scratch = path.with_name(f".zhiling-{os.urandom(6).hex()}.tmp")
+    try:
+        descriptor = os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else 0o600)
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            if mode is not None:
+                os.fchmod(descriptor, mode)
+            if durable:
+                os.fsync(descriptor)
+        os.replace(scratch, path)
+    except BaseException:
+        scratch.unlink(missing_ok=True)
+        raise

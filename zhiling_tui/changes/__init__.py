@@ -1,0 +1,1 @@
+"""Pending changes: the view through them, encodings, diff, merge, apply and undo."""

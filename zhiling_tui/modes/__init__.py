@@ -1,0 +1,1 @@
+"""Modes: instructions, tool policy and flows."""

@@ -1,0 +1,1 @@
+"""Events, their log, and the state that derives from it."""

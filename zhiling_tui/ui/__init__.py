@@ -1,0 +1,1 @@
+"""The full-screen workspace. The only package that imports Textual."""

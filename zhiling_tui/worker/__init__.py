@@ -1,0 +1,1 @@
+"""A session's process, and the client that talks to it."""
