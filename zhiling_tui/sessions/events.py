@@ -1,0 +1,201 @@
+"""Everything that can happen in a session. The log stores these, and clients receive them."""
+
+import re
+import time
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+LOG_VERSION = 1
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
+
+
+class Call(Struct, omit_defaults=True):
+    """A tool call. `id` is ours and unique in the session; providers' ids (`wire_id`) can repeat."""
+
+    id: str
+    name: str
+    arguments: str  # JSON text as the model sent it, so possibly broken
+    wire_id: str = ""
+    opaque: dict[str, Any] = {}  # provider data that must go back with the call
+
+
+class Usage(Struct, omit_defaults=True):
+    input: int = 0  # includes `cached`
+    output: int = 0
+    cached: int = 0
+
+
+class Event(Struct, tag_field="type", tag=snake_case):
+    pass
+
+
+class Session(Event):
+    """The first line of every log."""
+
+    version: int
+    id: str
+    project: str
+    mode: str
+    parent: str | None = None
+    time: float = field(default_factory=time.time)
+
+
+class ModeSet(Event):
+    """`session.mode`: what the prompt shows. A running turn keeps the mode of its message."""
+
+    mode: str
+
+
+class ModelSet(Event):
+    model: str
+
+
+class Titled(Event):
+    title: str
+
+
+class Queued(Event):
+    """Text sent during a turn. A `UserMessage` or `Withdrawn` with this id ends its wait."""
+
+    id: str
+    text: str
+    mode: str = field(name="agentMode")
+
+
+class Withdrawn(Event):
+    id: str
+
+
+class UserMessage(Event):
+    id: str
+    text: str
+    mode: str = field(name="agentMode")
+    context: str = ""  # sent to the model after the text: @files, the mode's reminder
+    time: float = field(default_factory=time.time)
+
+
+class Note(Event):
+    """Something that the model hears on its next request. Not shown."""
+
+    text: str
+
+
+class Notice(Event):
+    """Something that the user sees in the chat. Not sent to the model."""
+
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+
+
+class TurnStarted(Event):
+    time: float = field(default_factory=time.time)
+
+
+class Text(Event):
+    """The next piece of the answer."""
+
+    text: str
+
+
+class Reasoning(Event):
+    """The next piece of the model's reasoning."""
+
+    text: str
+
+
+class Replied(Event):
+    """Closes the reply that the `Text` and `Reasoning` events before it spell out."""
+
+    calls: list[Call] = []
+    usage: Usage | None = None
+    model: str = ""
+    opaque: dict[str, Any] = {}  # provider data that must go back with the reply
+
+
+class ToolStarted(Event):
+    call: str
+
+
+class ToolOutput(Event):
+    """The last lines of a running command. Replaces the one before, and is not logged."""
+
+    call: str
+    text: str
+
+
+class ToolFinished(Event):
+    call: str
+    output: str  # what the model gets
+    ok: bool = True
+    summary: str = ""  # a few words for the folded row, such as "12 passed"
+    added: int = 0  # lines, for an edit
+    removed: int = 0
+
+
+class Asked(Event):
+    """A request to the user. It waits, across restarts too, for an `Answered` with its id."""
+
+    id: str
+    call: str
+    kind: Literal["question", "command", "read"]
+    text: str  # the question, the exact command, or the path
+    options: list[str] = []  # suggested answers to a question; the only answers to any other kind
+
+
+class Answered(Event):
+    id: str
+    answer: str
+    note: str = ""
+
+
+class TurnEnded(Event):
+    """Calls with no result and requests with no answer end here too."""
+
+    outcome: Literal["done", "interrupted", "failed"]
+    error: str = ""
+
+
+class PendingChanged(Event):
+    """The changeset is different now, and holds this many files."""
+
+    files: int
+
+
+class PlanChosen(Event):
+    """The plan that this session works on, by its path in the project."""
+
+    path: str
+
+
+AnyEvent = (
+    Session
+    | ModeSet
+    | ModelSet
+    | Titled
+    | Queued
+    | Withdrawn
+    | UserMessage
+    | Note
+    | Notice
+    | TurnStarted
+    | Text
+    | Reasoning
+    | Replied
+    | ToolStarted
+    | ToolOutput
+    | ToolFinished
+    | Asked
+    | Answered
+    | TurnEnded
+    | PendingChanged
+    | PlanChosen
+)
+
+
+def encode(message: Struct) -> bytes:
+    return msgspec.json.encode(message) + b"\n"
