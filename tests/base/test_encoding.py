@@ -1,0 +1,84 @@
+import codecs
+import os
+import random
+
+import pytest
+
+from zhiling_tui.base.encoding import decode, read_text
+from zhiling_tui.base.errors import Refusal, UserError
+
+CHINESE = ["# 测试\nx=1\n", "中", "x值", "A与B", "文件", "打印（结果）", "測試檔案", "用GPU训练", "温度 25℃"]
+WESTERN = ["café", "Größe", "ação", "INFORMAÇÃO", "25 °C", "5 µm", "Å", "déjà vu", "años", "«\xa0été\xa0»"]
+
+
+@pytest.mark.parametrize(
+    ("text", "codec", "name"),
+    [
+        *((text, "gbk", "GBK") for text in CHINESE),
+        *((text, "latin-1", "Latin-1") for text in WESTERN),
+        ("don’t “quote” – 5 €", "cp1252", "Windows-1252"),
+        ("好的😀", "gb18030", "GB18030"),
+        ("", "utf-8", "UTF-8"),
+        ("测试", "utf-8-sig", "UTF-8 with BOM"),
+        ("a=1\r\n", "utf-16", "UTF-16LE with BOM"),
+        ("a=1 # 一\r\nb=2\r\nc=3\r\n", "utf-16-be", "UTF-16BE"),
+        ("a=1\r\n", "utf-32", "UTF-32LE with BOM"),
+    ],
+)
+def test_short_files_are_recognised(text, codec, name):
+    decoded = decode(text.encode(codec))
+    assert (decoded.text, decoded.name) == (text, name)
+
+
+@pytest.mark.parametrize(("text", "codec"), [("测试", "utf-8"), ("café ", "utf-8"), ("测试文件\n", "gbk")])
+@pytest.mark.parametrize("stray", [b"\xff", b"\xe9", b"\x92"])
+def test_one_stray_byte_does_not_spoil_the_rest(text, codec, stray):
+    data = text.encode(codec) + stray + b"\n"
+    decoded = decode(data)
+    assert decoded.text.startswith(text)
+    assert decoded.encode(decoded.text) == data
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b"\0", b"a\0b", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"\1\0\2\0\3\0\4\0", b"\xff\xfea", b"\1\2\3\xf0" * 9],
+)
+def test_binary(data):
+    assert decode(data) is None
+
+
+def test_a_character_that_does_not_fit_is_refused_by_name():
+    with pytest.raises(Refusal, match=r"GBK.*😀.*U\+1F600"):
+        decode("测试".encode("gbk")).encode("测试😀")
+    with pytest.raises(Refusal, match=r"U\+DC80"):
+        decode(b"plain").encode("\udc80")
+    assert decode("测试😀".encode("gb18030")).encode("🎉") == "🎉".encode("gb18030")
+
+
+def test_whatever_decodes_encodes_to_the_same_bytes():
+    chance = random.Random(1)
+    pieces = [b"a", b"\n", b"\r\n", b"1", b"a\0", "测".encode(), "测".encode("gbk"), "😀".encode("gb18030")]
+    starts = [b"", b"", b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE]
+    names = set()
+    for _ in range(4000):
+        parts = (chance.choice([*pieces, chance.randbytes(2)]) for _ in range(chance.randrange(9)))
+        data = chance.choice(starts) + b"".join(parts)
+        if decoded := decode(data):
+            names.add(decoded.name)
+            assert decoded.encode(decoded.text) == data
+    assert names >= {"UTF-8", "GBK", "GB18030", "Latin-1", "UTF-16BE with BOM"}
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+def test_read_text_gives_clean_text(tmp_path, codec):
+    (tmp_path / "f").write_bytes("名称: 测试\r\nb\rc\n".encode(codec))
+    assert read_text(tmp_path / "f", 100) == "名称: 测试\nb\nc\n"
+
+
+def test_read_text_refuses_what_is_not_a_small_text_file(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "large").write_bytes(b"x" * 101)
+    (tmp_path / "binary").write_bytes(b"\0\1\2")
+    for name in ("pipe", "large", "binary", "."):
+        with pytest.raises(UserError):
+            read_text(tmp_path / name, 100)
