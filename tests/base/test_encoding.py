@@ -7,7 +7,7 @@ import pytest
 from zhiling_tui.base.encoding import decode, read_text
 from zhiling_tui.base.errors import Refusal, UserError
 
-CHINESE = ["# 测试\nx=1\n", "中", "x值", "A与B", "文件", "打印（结果）", "測試檔案", "用GPU训练", "温度 25℃"]
+CHINESE = ["# 测试\nx=1\n", "中", "x的", "A与B", "文件", "打印（结果）", "測試檔案", "用GPU训练", "温度 25℃"]
 WESTERN = ["café", "Größe", "ação", "INFORMAÇÃO", "25 °C", "5 µm", "Å", "déjà vu", "años", "«\xa0été\xa0»"]
 
 

@@ -158,8 +158,8 @@ def _gbk_score(sample: bytes) -> float:
 
 
 def _latin_score(sample: bytes) -> float:
-    score = 0.0
-    for word in re.findall(r"[A-Za-z\x80-\xff]+", sample.decode("latin-1")):
+    score = 0.9 * sample.count(b"\xa0")  # a no-break space parts words
+    for word in re.findall(r"[A-Za-z\x80-\x9f\xa1-\xff]+", sample.decode("latin-1")):
         letters = re.sub(r"[^A-Za-z\xc0-\xff]", "", word)
         regular = letters.islower() or letters.istitle() or letters.isupper()
         for run in re.findall(r"[\x80-\xff]+", word):
