@@ -1,0 +1,92 @@
+"""What a changeset stores, and how it is written down."""
+
+import hashlib
+import json
+from typing import TypeVar
+
+import msgspec
+
+from zhiling_tui.changes.blobs import Version
+
+FORMAT = 1
+T = TypeVar("T")
+
+
+class Comment(msgspec.Struct, frozen=True):
+    """`first` and `last` are lines numbered as decision units are, or 0 for the file as a whole."""
+
+    id: str
+    first: int
+    last: int
+    excerpt: str
+    text: str
+
+
+class Change(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One path's net change. A move is two: a deletion with `moved_to`, a creation with `moved_from`."""
+
+    path: str
+    base: Version | None
+    proposed: Version | None
+    moved_from: str | None = None
+    moved_to: str | None = None
+    label: str = ""
+    added: int = 0
+    removed: int = 0
+    revision: str = ""
+    accepted: frozenset[int] = frozenset()
+    rejected: frozenset[int] = frozenset()
+    comments: tuple[Comment, ...] = ()
+    user_edits: str = ""  # as the model will hear of them
+    conflict: bool = False
+
+    @property
+    def edited(self) -> bool:
+        return bool(self.user_edits)
+
+    @property
+    def other_half(self) -> str | None:
+        return self.moved_from or self.moved_to
+
+
+class Step(msgspec.Struct, frozen=True):
+    """One file on disk going from one state to another."""
+
+    path: str
+    before: Version | None
+    after: Version | None
+
+
+class Attributes(msgspec.Struct, frozen=True):
+    owner: int
+    group: int
+    extended: dict[str, bytes]
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """One apply, undo or command, with what it takes to reverse it."""
+
+    steps: list[Step]
+    made_folders: list[str] = []
+    attributes: dict[str, Attributes] = {}  # of the files that it removed
+
+
+class Index(msgspec.Struct):
+    format: int = FORMAT
+    changes: list[Change] = []
+    undoable: list[Version] = []  # blobs that each hold an Entry, oldest first
+    redoable: list[Version] = []
+    committed: str = ""  # the id of the last journal that took effect
+
+
+def revision_of(base: Version | None, proposed: Version | None, other_half: str | None) -> str:
+    return hashlib.sha256(dump([base, proposed, other_half])).hexdigest()[:16]
+
+
+# Through the standard library, because msgspec's JSON cannot hold a file name that is not UTF-8.
+def dump(record: object) -> bytes:
+    return json.dumps(msgspec.to_builtins(record), separators=(",", ":")).encode()
+
+
+def load(data: bytes, kind: type[T]) -> T:
+    return msgspec.convert(json.loads(data), kind)
