@@ -29,11 +29,9 @@ class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
         repository, _, name = self.path[1:].partition("/resolve/main/")
-        listed = self.path.removeprefix("/api/models/").partition("/tree/")[0]
+        listed = self.path.removeprefix("/api/models/").partition("?")[0]
         if listed in FILES:
-            body = json.dumps(
-                [{"type": "file", "path": n, "size": SIZE, "oid": "0"} for n in FILES[listed]]
-            ).encode()
+            body = json.dumps({"id": listed, "siblings": [{"rfilename": n} for n in FILES[listed]]}).encode()
         elif name in FILES.get(repository, []):
             body = (b"GGUF" + name.encode()).ljust(SIZE)
         else:
@@ -140,6 +138,7 @@ async def test_an_unwritable_cache_and_an_unreachable_hub(hub, tmp_path):
     (tmp_path / "hf").write_text("a file in the way")
     with pytest.raises(UserError, match="set HF_HOME"):
         await fetch("org/model", ignore)
+    (tmp_path / "hf").unlink()
     hub.shutdown()
     hub.server_close()
     with pytest.raises(UserError, match=r"refused.*HF_ENDPOINT"):

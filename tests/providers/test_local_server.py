@@ -15,6 +15,7 @@ from zhiling_tui.base.paths import state_home
 from zhiling_tui.providers.local.catalog import installed
 from zhiling_tui.providers.local.server import acquire
 
+REAL_MODEL = os.environ.get("ZHILING_TEST_GGUF")
 pytestmark = pytest.mark.skipif(not installed(), reason="needs the `local` extra")
 
 
@@ -146,9 +147,9 @@ async def test_a_model_that_cannot_load_gives_the_reason(model, tmp_path):
         await acquire(model, context=512, template=None)
 
 
-@pytest.mark.skipif("ZHILING_TEST_GGUF" not in os.environ, reason="set ZHILING_TEST_GGUF to a real model")
-async def test_a_real_model_streams_a_tool_call(model, gguf=os.environ.get("ZHILING_TEST_GGUF")):
-    lease = await acquire(Path(gguf), context=2048, template=None)
+@pytest.mark.skipif(not REAL_MODEL, reason="set ZHILING_TEST_GGUF to a real model")
+async def test_a_real_model_streams_a_tool_call(model):
+    lease = await acquire(Path(REAL_MODEL), context=2048, template=None)
     parameters = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
     tool = {"name": "read_file", "description": "Read a file.", "parameters": parameters}
     chat = {

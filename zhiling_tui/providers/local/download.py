@@ -105,7 +105,8 @@ def _explain(problem: str, detail: str, repository: str, wanted: str) -> str:
             return tr(
                 f"Hugging Face does not offer {name} ({detail}). "
                 "Check the name, set HF_TOKEN if the model is gated, or choose another.",
-                f"Hugging Face 未提供 {name}（{detail}）。请检查名称，受限模型需设置 HF_TOKEN，或换一个模型。",
+                f"Hugging Face 未提供 {name}（{detail}）。"
+                "请检查名称，受限模型需设置 HF_TOKEN，或换一个模型。",
             )
         case "disk":
             return tr(

@@ -54,7 +54,7 @@ def _cached(repository: str, wanted: str) -> Path | None:
 
 
 def _download(repository: str, wanted: str) -> Path | None:
-    from huggingface_hub import constants, hf_hub_download, list_repo_files
+    from huggingface_hub import constants, hf_hub_download, model_info
     from huggingface_hub.utils import tqdm
 
     class Progress(tqdm):  # type: ignore[misc]
@@ -68,7 +68,9 @@ def _download(repository: str, wanted: str) -> Path | None:
                 _say(done=int(self.n), total=int(self.total))
 
     constants.DOWNLOAD_CHUNK_SIZE = 256 * 1024  # With the usual 10 MB, a slow line looks stuck.
-    name = wanted if wanted.lower().endswith(".gguf") else _choose(list_repo_files(repository), wanted)
+    name: str | None = wanted
+    if not wanted.lower().endswith(".gguf"):
+        name = _choose([file.rfilename for file in model_info(repository, timeout=20).siblings or []], wanted)
     if name is None:
         return None
     paths = [hf_hub_download(repository, part, tqdm_class=Progress) for part in _parts(name)]

@@ -9,7 +9,6 @@ import asyncio
 import fcntl
 import hashlib
 import json
-import os
 import re
 import signal
 import socket
@@ -43,8 +42,8 @@ class Lease:
 
 async def acquire(gguf: Path, *, context: int, template: Path | None) -> Lease:
     """Start the model's server, or join it. A running server keeps its context size; see `Lease.context`."""
-    folder, template = await asyncio.to_thread(_prepare, gguf, template)
-    arguments = [str(gguf.absolute()), str(context), str(template or "")]
+    folder, gguf, template = await asyncio.to_thread(_prepare, gguf, template)
+    arguments = [str(gguf), str(context), str(template or "")]
     lease = open_lock(folder / "leases")
     try:
         await _wait_for_lock(lease, fcntl.LOCK_SH)
@@ -75,7 +74,7 @@ async def _wait_for_lock(file: BinaryIO, kind: int) -> None:
         await asyncio.sleep(_POLL_SECONDS)
 
 
-def _prepare(gguf: Path, template: Path | None) -> tuple[Path, Path | None]:
+def _prepare(gguf: Path, template: Path | None) -> tuple[Path, Path, Path | None]:
     require_extra()
     if template is None and gguf.with_suffix(".jinja").is_file():
         template = gguf.with_suffix(".jinja")
@@ -85,7 +84,7 @@ def _prepare(gguf: Path, template: Path | None) -> tuple[Path, Path | None]:
     except OSError as error:
         raise _failure(gguf, f"{error.filename}: {error.strerror}") from error
     folder = private_folder(state_home() / "models" / hashlib.sha256(identity.encode()).hexdigest()[:16])
-    return folder, template and template.absolute()
+    return folder, gguf.absolute(), template and template.absolute()
 
 
 async def _reach(folder: Path, gguf: Path, arguments: list[str]) -> bytes:
@@ -125,7 +124,7 @@ def _reason(log: Path, status: int) -> str:
     """llama.cpp's first error is the cause; the later ones only repeat that loading failed."""
     text = log.read_text(encoding="utf-8", errors="replace").strip()
     if error := re.search(r"^[\d. ]*E (?:srv +)?(?:\w+: )?(.*\w.*)", text, re.MULTILINE):
-        return error[1]
+        return tr("chat template ", "对话模板 ") + error[1] if "chat template" in text else error[1]
     if status == -signal.SIGKILL:
         return tr("it was killed, probably for lack of memory", "进程被终止，可能是内存不足")
     last_line = text.rpartition("\n")[2]
