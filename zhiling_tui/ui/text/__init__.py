@@ -1,0 +1,1 @@
+"""Outside text as styled rows: wrapping, highlighting and Markdown."""
