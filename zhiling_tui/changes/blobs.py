@@ -3,19 +3,24 @@
 import contextlib
 import errno
 import hashlib
+import io
 import os
 import shutil
 import stat
+from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
+from zhiling_tui.base.encoding import Decoded, decode
 from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.paths import private_folder
 
 # A larger file is never hashed, loaded or copied for safe keeping. It is known by its inode, size
 # and time, and its blob may be a mere link to where it lies.
 LARGE = 64 * 2**20
+TEXT_LIMIT = 32 * 2**20  # a larger file has no line diff and is never merged
 LINK_MODE = 0o777
 
 
@@ -36,10 +41,6 @@ def _stamp(status: os.stat_result) -> str:
     return f"large-{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
 
 
-def _describe(data: bytes, mode: int, link: bool) -> Version:
-    return Version(hashlib.sha256(data).hexdigest(), len(data), mode, link)
-
-
 def status_of(file: Path) -> os.stat_result | None:
     try:
         return file.lstat()
@@ -47,24 +48,51 @@ def status_of(file: Path) -> os.stat_result | None:
         return None
 
 
-def _read(file: Path) -> tuple[Version | None, bytes]:
-    status = status_of(file)
-    if status is None or stat.S_ISDIR(status.st_mode):
-        return None, b""
-    if stat.S_ISLNK(status.st_mode):
-        target = os.fsencode(os.readlink(file))
-        return _describe(target, LINK_MODE, True), target
-    if not stat.S_ISREG(status.st_mode):
-        raise OSError(errno.EINVAL, "Not a regular file", str(file))
-    if status.st_size > LARGE:
-        return Version(_stamp(status), status.st_size, stat.S_IMODE(status.st_mode), False), b""
-    data = file.read_bytes()
-    return _describe(data, stat.S_IMODE(status.st_mode), False), data
+@dataclass(frozen=True)
+class Content:
+    """A version with its bytes, stored or not: in memory, or in a file."""
+
+    version: Version
+    place: bytes | Path
+
+    @staticmethod
+    def of(data: bytes, mode: int, link: bool = False) -> "Content":
+        return Content(Version(hashlib.sha256(data).hexdigest(), len(data), mode, link), data)
+
+    @staticmethod
+    def at(file: Path) -> "Content | None":
+        """What a file or link holds now. None if it is missing, or a folder."""
+        status = status_of(file)
+        if status is None or stat.S_ISDIR(status.st_mode):
+            return None
+        if stat.S_ISLNK(status.st_mode):
+            return Content.of(os.fsencode(os.readlink(file)), LINK_MODE, link=True)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "Not a regular file", str(file))
+        mode = stat.S_IMODE(status.st_mode)
+        if status.st_size > LARGE:
+            return Content(Version(_stamp(status), status.st_size, mode, False), file)
+        return Content.of(file.read_bytes(), mode)
+
+    def read(self) -> bytes:
+        return self.place if isinstance(self.place, bytes) else self.place.read_bytes()
+
+    def open(self) -> BinaryIO:
+        return io.BytesIO(self.place) if isinstance(self.place, bytes) else self.place.open("rb")
+
+    def with_mode(self, mode: int) -> "Content":
+        return Content(msgspec.structs.replace(self.version, mode=mode), self.place)
 
 
-def identify(file: Path) -> Version | None:
-    """What a file or link holds now, without storing it."""
-    return _read(file)[0]
+def version_of(content: Content | None) -> Version | None:
+    return content.version if content else None
+
+
+def text_of(content: Content | None) -> Decoded | None:
+    """None for a link, or a file that is binary or too large. A missing file is empty."""
+    if content and (content.version.link or content.version.size > TEXT_LIMIT):
+        return None
+    return decode(content.read() if content else b"")
 
 
 class Blobs:
@@ -81,19 +109,25 @@ class Blobs:
             return False
         return _stamp(status) == version.blob if version.large else status.st_size == version.size
 
+    def get(self, version: Version | None) -> Content | None:
+        return Content(version, self.path(version)) if version else None
+
     def put(self, data: bytes, mode: int, link: bool = False) -> Version:
-        return self._keep(_describe(data, mode, link), data)
+        content = Content.of(data, mode, link)
+        self.keep(content)
+        return content.version
+
+    def keep(self, content: Content | None) -> Version | None:
+        if content and not self.holds(content.version):
+            if isinstance(content.place, bytes):
+                private_folder(self.folder)
+                write_atomically(self.path(content.version), content.place, mode=0o600)
+            elif content.place != self.path(content.version):
+                self.point_at(content.version, content.place)
+        return version_of(content)
 
     def snapshot(self, file: Path) -> Version | None:
-        """Store what a file or link holds now. None if there is no such file."""
-        version, data = _read(file)
-        if version is None:
-            return None
-        if not version.large:
-            return self._keep(version, data)
-        if not self.holds(version):
-            self.point_at(version, file)
-        return version
+        return self.keep(Content.at(file))
 
     def adopt(self, file: Path) -> Version:
         """Move a scratch file or link into the store, without loading it."""
@@ -130,8 +164,3 @@ class Blobs:
         with contextlib.suppress(OSError):
             for name in set(os.listdir(self.folder)) - wanted:
                 (self.folder / name).unlink()
-
-    def _keep(self, version: Version, data: bytes) -> Version:
-        if not self.holds(version):
-            write_atomically(private_folder(self.folder) / version.blob, data, mode=0o600)
-        return version

@@ -39,6 +39,7 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True):
     comments: tuple[Comment, ...] = ()
     user_edits: str = ""  # as the model will hear of them
     conflict: bool = False
+    marked: bool = False  # it was given conflict markers, so it is never applied unseen
 
     @property
     def edited(self) -> bool:
@@ -55,6 +56,7 @@ class Step(msgspec.Struct, frozen=True):
     path: str
     before: Version | None
     after: Version | None
+    moved_from: str | None = None  # another step removes that file
 
 
 class Attributes(msgspec.Struct, frozen=True):
@@ -69,6 +71,7 @@ class Entry(msgspec.Struct, frozen=True):
     steps: list[Step]
     made_folders: list[str] = []
     attributes: dict[str, Attributes] = {}  # of the files that it removed
+    unsaved: list[str] = []  # files that it changed and of which there is no copy
 
 
 class Index(msgspec.Struct):

@@ -16,14 +16,12 @@ from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import private_folder
 from zhiling_tui.base.text import one_line
-from zhiling_tui.changes.blobs import Blobs, Version, status_of
-from zhiling_tui.changes.encoding import Decoded, decode
+from zhiling_tui.changes.blobs import Blobs, Version, status_of, text_of
 from zhiling_tui.changes.lines import compare, split_lines
 from zhiling_tui.changes.records import FORMAT, Change, Comment, Entry, Index, dump, load, revision_of
 
 __all__ = ["Change", "Changeset", "Comment", "Version"]
 
-TEXT_LIMIT = 32 * 2**20  # a larger file has no line diff and is never merged
 _MOST_LINKS = 40
 _LONGEST_NAME, _LONGEST_PATH = 255, 4000
 
@@ -72,12 +70,6 @@ class Changeset:
 
     def content(self, version: Version | None) -> bytes:
         return self.blobs.path(version).read_bytes() if version else b""
-
-    def text(self, version: Version | None) -> Decoded | None:
-        """None for a link, or a file that is binary or too large. A missing file is empty."""
-        if version and (version.link or version.size > TEXT_LIMIT):
-            return None
-        return decode(self.content(version))
 
     # The pending view
 
@@ -288,7 +280,7 @@ class Changeset:
         return replace(change, moved_from=None, moved_to=None)
 
     def _count(self, change: Change) -> tuple[int, int]:
-        old, new = self.text(self.origin(change)), self.text(change.proposed)
+        old, new = text_of(self.blobs.get(self.origin(change))), text_of(self.blobs.get(change.proposed))
         if old is None or new is None or change.moved_to:
             return 0, 0
         blocks = compare(split_lines(old.text), split_lines(new.text))
