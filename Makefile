@@ -9,7 +9,7 @@ ARGS ?=
 run: .venv/local.installed
 	@$(BIN)/zhiling "$(DIR)" $(ARGS)
 
-test: lint
+test: lint .venv/local.installed
 	$(BIN)/pytest -q -n auto
 
 lint: .venv/dev.installed

@@ -4,6 +4,9 @@ import os
 import stat
 from pathlib import Path
 
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import tr
+
 
 def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durable: bool = True) -> None:
     """Replace `path`, or the file it links to. An existing file keeps its mode unless one is given."""
@@ -24,3 +27,17 @@ def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durabl
     except BaseException:
         scratch.unlink(missing_ok=True)
         raise
+
+
+def own_folder(project: Path, name: str = "") -> Path:
+    """A folder under `.zhiling/` that is written without review, so no link may lead it elsewhere."""
+    folder = project / ".zhiling" / name
+    if folder.resolve() != folder:
+        raise UserError(
+            tr(
+                f"{folder} is a link to another place, so nothing is written there. Make it a real folder.",
+                f"{folder} 是指向别处的链接，不会写入。请改为真实的文件夹。",
+            )
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

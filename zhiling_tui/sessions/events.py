@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 LOG_VERSION = 1
+RequestKind = Literal["question", "command", "read"]
 
 
 def snake_case(name: str) -> str:
@@ -28,6 +29,7 @@ class Usage(Struct, omit_defaults=True):
     input: int = 0  # includes `cached`
     output: int = 0
     cached: int = 0
+    window: int = 0  # the model's context window, where known
 
 
 class Event(Struct, tag_field="type", tag=snake_case):
@@ -53,6 +55,10 @@ class ModeSet(Event):
 
 class ModelSet(Event):
     model: str
+
+
+class AutoApplySet(Event):
+    on: bool
 
 
 class Titled(Event):
@@ -94,6 +100,16 @@ class Notice(Event):
 
 class TurnStarted(Event):
     time: float = field(default_factory=time.time)
+
+
+class Activity(Event):
+    """What the turn is busy with, for the status line; empty when that is over. Not logged."""
+
+    text: str
+
+
+class Requested(Event):
+    """A request went to the model. It held every message and note before this line."""
 
 
 class Text(Event):
@@ -142,7 +158,7 @@ class Asked(Event):
 
     id: str
     call: str
-    kind: Literal["question", "command", "read"]
+    kind: RequestKind
     text: str  # the question, the exact command, or the path
     options: list[str] = []  # suggested answers to a question; the only answers to any other kind
 
@@ -176,6 +192,7 @@ AnyEvent = (
     Session
     | ModeSet
     | ModelSet
+    | AutoApplySet
     | Titled
     | Queued
     | Withdrawn
@@ -183,6 +200,8 @@ AnyEvent = (
     | Note
     | Notice
     | TurnStarted
+    | Activity
+    | Requested
     | Text
     | Reasoning
     | Replied

@@ -1,0 +1,82 @@
+"""Running the calls of one reply, so that each ends with exactly one result."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable
+
+from zhiling_tui.base.errors import Refusal, UserError, explain
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import storable
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.log import SessionLog
+from zhiling_tui.tools.context import ToolContext
+from zhiling_tui.tools.registry import TOOLS, tool_for
+from zhiling_tui.tools.tool import Effect, Result
+
+WARN_AFTER, STOP_AFTER = 2, 4  # identical failures with no change to any file between them
+SKIPPED = "Not run: the user sent a new message first."
+
+
+class CallRunner:
+    def __init__(
+        self,
+        log: SessionLog,
+        context_for: Callable[[ev.Call], ToolContext],
+        after_change: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._log = log
+        self._context_for = context_for
+        self._after_change = after_change
+        self._failures: Counter[tuple[str, str]] = Counter()
+
+    async def run_open_calls(self, steered: Callable[[], bool]) -> None:
+        """In order, except that neighbouring reads run at once."""
+        while calls := list(self._log.state.open_calls.values()):
+            reads = next((index for index, call in enumerate(calls) if not _is_read(call)), len(calls))
+            if steered() and calls[0].id not in self._log.state.started_calls:
+                self._log.record(ev.ToolFinished(calls[0].id, SKIPPED, False, tr("skipped", "已跳过")))
+            else:
+                await asyncio.gather(*map(self._run, calls[: max(reads, 1)]))
+        for (name, _), count in self._failures.items():
+            if count >= STOP_AFTER:
+                raise UserError(
+                    tr(
+                        f"Stopped: the model made the same failing {name} call {count} times. Give it a hint.",
+                        f"已停止：模型连续 {count} 次发出同样失败的 {name} 调用。请给它一些提示。",
+                    )
+                )
+
+    async def _run(self, call: ev.Call) -> None:
+        context = self._context_for(call)
+        result = await self._result(call, context)
+        if not _is_read(call):
+            await self._after_change()
+        signature = (call.name, "".join(call.arguments.split()))
+        if not result.ok:
+            self._failures[signature] += 1
+            if self._failures[signature] >= WARN_AFTER:
+                result.output += "\nThis very call failed before. Do something else, or tell the user."
+        elif TOOLS[call.name].effect is not Effect.READ:
+            self._failures.clear()
+        output, summary = (context.without_keys(storable(text)) for text in (result.output, result.summary))
+        self._log.record(ev.ToolFinished(call.id, output, result.ok, summary, result.added, result.removed))
+
+    async def _result(self, call: ev.Call, context: ToolContext) -> Result:
+        try:
+            if call.id in self._log.state.started_calls:
+                await context.rejoin_request()
+            else:
+                self._log.record(ev.ToolStarted(call.id))
+            tool = tool_for(call.name, context.mode)
+            # After a kill, only the log can tell that this call must not run again.
+            if not await self._log.flush() and tool.effect is Effect.RUN:
+                raise Refusal("Not run: the session cannot be saved. Ask the user to free some disk space.")
+            return await tool.run(context, call.arguments)
+        except Refusal as refusal:
+            return Result(str(refusal), ok=False)
+        except Exception as error:
+            return Result(explain(error), ok=False)
+
+
+def _is_read(call: ev.Call) -> bool:
+    return call.name in TOOLS and TOOLS[call.name].effect is Effect.READ

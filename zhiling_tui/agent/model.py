@@ -1,0 +1,82 @@
+"""The session's line to its model, be that a server or a file that Zhiling serves itself."""
+
+import asyncio
+import contextlib
+import importlib
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import tr
+from zhiling_tui.providers.messages import ModelSaid, Request
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.settings.endpoint import LOCAL, Endpoint, choose_endpoint
+from zhiling_tui.settings.schema import LocalModel, Settings
+
+if TYPE_CHECKING:
+    from zhiling_tui.providers.local.server import Lease
+
+
+class Model:
+    def __init__(self) -> None:
+        self._leases: dict[str, Lease] = {}
+        self._windows: dict[Endpoint, asyncio.Task[int]] = {}
+
+    @staticmethod
+    async def warm_up() -> None:
+        """Importing httpx takes a while, so it happens beside the event loop, before it is needed."""
+        await asyncio.to_thread(importlib.import_module, "zhiling_tui.providers.chat")
+
+    async def ask(
+        self, settings: Settings, name: str, request: Request, record: Callable[[ev.Event], None]
+    ) -> ModelSaid:
+        await self.warm_up()
+        from zhiling_tui.providers.chat import stream_reply
+
+        endpoint = await asyncio.to_thread(choose_endpoint, settings, name)
+        if endpoint.provider == LOCAL and not endpoint.base_url:
+            endpoint = await self._served(endpoint, settings.local_model or LocalModel(), record)
+        if endpoint not in self._windows and not settings.context_window:
+            self._windows[endpoint] = asyncio.create_task(_window(endpoint))
+        try:
+            reply = await stream_reply(endpoint, request, record)
+        except UserError:
+            if lease := self._leases.pop(endpoint.model, None):
+                lease.release()  # its server may have died; the next request finds out
+            raise
+        if reply.usage:
+            window = self._windows.get(endpoint)
+            reply.usage.window = settings.context_window or (
+                window.result() if window and window.done() else 0
+            )
+        return reply
+
+    async def _served(
+        self, endpoint: Endpoint, local: LocalModel, record: Callable[[ev.Event], None]
+    ) -> Endpoint:
+        from zhiling_tui.providers.local.download import fetch
+        from zhiling_tui.providers.local.server import acquire
+
+        def show_progress(done: int, total: int) -> None:
+            percent = 100 * done // max(total, 1)
+            record(ev.Activity(tr(f"downloading the model {percent}%", f"正在下载模型 {percent}%")))
+
+        if endpoint.model not in self._leases:
+            gguf = await fetch(endpoint.model, show_progress)
+            record(ev.Activity(tr("loading the model", "正在加载模型")))
+            template = Path(local.template).expanduser() if local.template else None
+            self._leases = {endpoint.model: await acquire(gguf, context=local.context, template=template)}
+            record(ev.Activity(""))
+        lease = self._leases[endpoint.model]
+        return replace(endpoint, base_url=lease.base_url, key=lease.key)
+
+
+async def _window(endpoint: Endpoint) -> int:
+    from zhiling_tui.providers.listing import list_models
+
+    with contextlib.suppress(UserError):
+        models = await list_models(endpoint)
+        return models.get(endpoint.model) or (len(models) == 1 and next(iter(models.values()))) or 0
+    return 0

@@ -1,0 +1,156 @@
+"""The command line's grammar. A `handler` names a function in this package as `module.function`."""
+
+import argparse
+from typing import Any, NoReturn
+
+from zhiling_tui import __version__
+from zhiling_tui.base.errors import UsageError
+from zhiling_tui.base.language import tr
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(add_help=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+        self.add_argument("-h", "--help", action="help", help=tr("show this help", "显示帮助"))
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(
+            tr(
+                f"{message}. See `{self.prog} --help`.",
+                f"参数有误（{message}）。请查看 `{self.prog} --help`。",
+            )
+        )
+
+
+def _add_session(parser: Any) -> None:
+    parser.add_argument("--session", metavar="ID", help=tr("use this session", "使用指定的会话"))
+
+
+def _add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help=tr("print JSON", "以 JSON 输出"))
+
+
+def _add_opening(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--mode",
+        metavar="M",
+        help=tr(
+            "agent, plan, research, debug, ask or a custom mode",
+            "agent、plan、research、debug、ask 或自定义模式",
+        ),
+    )
+    parser.add_argument(
+        "--model",
+        metavar="M",
+        help=tr("NAME, PROVIDER:NAME or local:GGUF", "名称、服务商:名称 或 local:GGUF"),
+    )
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument(
+        "-c",
+        "--continue",
+        dest="resume",
+        action="store_true",
+        help=tr("go on with the latest session", "继续最近的会话"),
+    )
+    _add_session(which)
+
+
+def _add_turn(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--apply", action="store_true", help=tr("apply changes without review", "不经审阅直接应用更改")
+    )
+    parser.add_argument(
+        "--allow-shell",
+        action="store_true",
+        help=tr("approve commands that would ask", "自动批准需要询问的命令"),
+    )
+    _add_json(parser)
+
+
+def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    root = _Parser(prog="zhiling")
+    group = root.add_subparsers(required=True, parser_class=_Parser)
+
+    def command(name: str, handler: str, description: str, session: bool = True) -> argparse.ArgumentParser:
+        parser = group.add_parser(name, description=description)
+        parser.set_defaults(handler=handler)
+        if session:
+            _add_session(parser)
+        return parser
+
+    run = command(
+        "run",
+        "turns.run",
+        tr("ask the agent, without the workspace", "不打开工作区，直接向智能体提问"),
+        session=False,
+    )
+    run.add_argument(
+        "prompt",
+        metavar="PROMPT",
+        help=tr("the message; - reads standard input", "消息内容；- 表示从标准输入读取"),
+    )
+    _add_opening(run)
+    _add_turn(run)
+
+    reply = command(
+        "reply", "turns.reply", tr("answer a waiting request and go on", "答复等待中的请求并继续")
+    )
+    reply.add_argument(
+        "answer",
+        metavar="ANSWER",
+        help=tr("allow, deny, or the answer to a question", "allow、deny，或对问题的回答"),
+    )
+    reply.add_argument(
+        "note", metavar="NOTE", nargs="?", default="", help=tr("a note for the agent", "给智能体的附言")
+    )
+    reply.add_argument(
+        "--request",
+        metavar="ID",
+        default="",
+        help=tr("which request, if several wait", "有多个请求时，指定其一"),
+    )
+    _add_turn(reply)
+
+    command("diff", "changes.diff", tr("print the pending changes as a patch", "以补丁形式输出待审阅的更改"))
+    for name, description in (
+        ("apply", tr("write pending changes to the project", "把待审阅的更改写入项目")),
+        ("discard", tr("drop pending changes", "放弃待审阅的更改")),
+    ):
+        parser = command(name, f"changes.{name}", description)
+        parser.add_argument(
+            "paths", metavar="PATH", nargs="*", help=tr("only these files or folders", "仅限这些文件或文件夹")
+        )
+
+    _add_json(
+        command("sessions", "listings.sessions", tr("list this project's sessions", "列出本项目的会话"))
+    )
+    return root, group.choices
+
+
+def parse_arguments(argv: list[str]) -> argparse.Namespace:
+    root, commands = _commands()
+    if argv[:1] == ["--session"] and argv[2:3] and argv[2] in commands:
+        argv = argv[2:] + argv[:2]
+    if argv and argv[0] in commands:
+        return root.parse_args(argv)
+    listing = "\n".join(f"  {name:10}{parser.description}" for name, parser in commands.items())
+    workspace = _Parser(
+        prog="zhiling",
+        description=tr(
+            "Open the workspace. Nothing reaches your files before review.",
+            "打开工作区。任何更改都先经你审阅，再写入文件。",
+        ),
+        epilog=f"{tr('commands:', '命令：')}\n{listing}",
+    )
+    workspace.add_argument(
+        "dir", metavar="DIR", nargs="?", default=".", help=tr("the project's folder", "项目文件夹")
+    )
+    _add_opening(workspace)
+    workspace.add_argument(
+        "--version",
+        action="version",
+        version=f"zhiling {__version__}",
+        help=tr("show the version", "显示版本"),
+    )
+    workspace.set_defaults(handler="workspace.open_workspace")
+    return workspace.parse_args(argv)

@@ -1,0 +1,70 @@
+"""`diff`, `apply` and `discard`."""
+
+import asyncio
+import sys
+from argparse import Namespace
+
+from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.base.text import printable
+from zhiling_tui.cli.choose import existing_session
+from zhiling_tui.cli.output import say
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.store import SessionFiles, list_sessions
+from zhiling_tui.worker import protocol as do
+from zhiling_tui.worker.client import Connection
+
+
+def diff(arguments: Namespace) -> int:
+    from zhiling_tui.changes.patch import patch
+    from zhiling_tui.changes.store import Changeset
+
+    if files := existing_session(arguments):
+        _name_others(files)
+        for piece in patch(Changeset(files.project, files.changes)):
+            if sys.stdout.isatty():
+                sys.stdout.write(printable(piece.decode("utf-8", "replace")))
+            else:
+                sys.stdout.buffer.write(piece)
+    return 0
+
+
+def apply(arguments: Namespace) -> int:
+    return _request(arguments, do.Apply(arguments.paths or None))
+
+
+def discard(arguments: Namespace) -> int:
+    return _request(arguments, do.Discard(arguments.paths or None))
+
+
+def _name_others(files: SessionFiles) -> None:
+    for other in list_sessions(files.project):
+        if other.pending and other.id != files.id and other.parent is None:
+            held = count_files(other.pending)
+            say(
+                tr(
+                    f"Also pending: {held} in --session {other.id} ({other.title})",
+                    f"另有 {held}待审阅：--session {other.id}（{other.title}）",
+                )
+            )
+
+
+def _request(arguments: Namespace, command: do.Command) -> int:
+    if files := existing_session(arguments):
+        if isinstance(command, do.Apply):
+            _name_others(files)
+        say(asyncio.run(request_once(files, command)))
+    else:
+        say(tr("This folder has no session, so there is nothing to do.", "此文件夹没有会话，无需操作。"))
+    return 0
+
+
+async def request_once(files: SessionFiles, command: do.Command) -> str:
+    def show_warnings(event: ev.AnyEvent) -> None:
+        if isinstance(event, ev.Notice) and event.level != "info":
+            say(event.text)
+
+    connection = await Connection.open(files, files.read().end, show_warnings)
+    try:
+        return await connection.request(command)
+    finally:
+        connection.close()

@@ -1,0 +1,25 @@
+"""Printing. Results go to standard output, everything else to standard error."""
+
+import json
+import sys
+
+from zhiling_tui.base.text import printable
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    # JSON escapes C0 controls itself; `printable` would alter the data, so the others are escaped too.
+    text = json.dumps(value, ensure_ascii=False)
+    print(text if printable(text) == text else json.dumps(value), flush=True)
+
+
+def print_table(rows: list[list[str]]) -> None:
+    from rich.cells import cell_len
+
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        print(printable("  ".join(cells).rstrip()))

@@ -1,0 +1,146 @@
+"""`run` and `reply`: drive a turn and print it."""
+
+import asyncio
+import signal
+import sys
+from argparse import Namespace
+
+import msgspec
+
+from zhiling_tui.agent.configuration import load_configuration
+from zhiling_tui.base.encoding import decode
+from zhiling_tui.base.errors import UsageError, UserError
+from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.base.text import one_line, printable, storable
+from zhiling_tui.cli.choose import required_session, session_to_open
+from zhiling_tui.cli.output import print_json, say
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.state import SessionState
+from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.worker import protocol as do
+from zhiling_tui.worker.client import Connection, WorkerGone, start_worker
+
+WAITING = 3
+_INPUT_LIMIT = 16 * 1024 * 1024
+
+
+def run(arguments: Namespace) -> int:
+    text = _read_input() if arguments.prompt == "-" else storable(arguments.prompt)
+    commands: list[do.Command] = []
+    mode = ""
+    if arguments.mode is not None:
+        mode = load_configuration(arguments.project).modes.named(arguments.mode).id
+        commands.append(do.SetMode(mode))
+    if arguments.model:
+        commands.append(do.SetModel(arguments.model))
+    commands.append(do.Send(text, mode, cancel_request=True))
+    return drive(session_to_open(arguments), arguments, commands)
+
+
+def reply(arguments: Namespace) -> int:
+    answer = do.Answer(storable(arguments.answer), storable(arguments.note), arguments.request)
+    return drive(required_session(arguments), arguments, [answer])
+
+
+def _read_input() -> str:
+    data = sys.stdin.buffer.read(_INPUT_LIMIT + 1)
+    if len(data) > _INPUT_LIMIT or (decoded := decode(data)) is None:
+        raise UsageError(
+            tr(
+                "Standard input is binary or over 16 MB. Save it in the project and name the file instead.",
+                "标准输入是二进制内容或超过 16 MB。请存为项目中的文件，再在消息里提及它。",
+            )
+        )
+    return decoded.text.replace("\r\n", "\n").strip("\n")
+
+
+def drive(files: SessionFiles, arguments: Namespace, commands: list[do.Command]) -> int:
+    start_worker(files)
+    return asyncio.run(_drive(files, arguments, commands))
+
+
+async def _drive(files: SessionFiles, arguments: Namespace, commands: list[do.Command]) -> int:
+    stored = files.read()
+    state = files.fold(stored.events)
+    show = _print_event if arguments.json else _Printer(state).show
+    changed, interrupted = asyncio.Event(), asyncio.Event()
+
+    def on_event(event: ev.AnyEvent) -> None:
+        changed.set()
+        show(event)
+        state.apply(event)
+
+    def on_signal() -> None:
+        interrupted.set()
+        changed.set()
+
+    connection = await Connection.open(files, stored.end, on_event)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, on_signal)
+    closing = asyncio.create_task(connection.closed.wait())
+    closing.add_done_callback(lambda _: changed.set())
+    for command in [do.Allow(arguments.apply, arguments.allow_shell), *commands]:
+        await connection.request(command)
+    while state.turn_started is not None and not state.only_waiting:
+        if interrupted.is_set():
+            await connection.request(do.Interrupt())
+        elif connection.closed.is_set():
+            raise WorkerGone
+        else:
+            changed.clear()
+            await changed.wait()
+    connection.close()
+    return _conclude(state)
+
+
+def _conclude(state: SessionState) -> int:
+    if state.pending:
+        files = count_files(state.pending)
+        say(
+            tr(
+                f"{files} pending: zhiling diff, then apply or discard.",
+                f"{files}待审阅：先 zhiling diff，再 apply 或 discard。",
+            )
+        )
+    for asked in state.requests.values():
+        say(_describe(asked, several=len(state.requests) > 1))
+    if state.requests:
+        return WAITING
+    if state.last_turn and state.last_turn.outcome != "done":
+        raise UserError(state.last_turn.error or tr("Interrupted.", "已中断。"))
+    return 0
+
+
+def _describe(asked: ev.Asked, several: bool) -> str:
+    heading = {
+        "question": tr("The agent asks:", "智能体提问："),
+        "command": tr("The agent wants to run:", "智能体请求运行："),
+        "read": tr("The agent wants to read, outside the project:", "智能体请求读取项目之外的路径："),
+    }[asked.kind]
+    answers = " | ".join(asked.options) or tr("ANSWER", "回答")
+    which = f" --request {asked.id}" if several else ""
+    return f"{heading} {asked.text}\n  zhiling reply {answers}{which}"
+
+
+def _print_event(event: ev.AnyEvent) -> None:
+    print_json(msgspec.to_builtins(event))
+
+
+class _Printer:
+    def __init__(self, state: SessionState) -> None:
+        self._state = state
+        self._mid_line = False
+
+    def show(self, event: ev.AnyEvent) -> None:
+        match event:
+            case ev.Text():
+                print(printable(event.text), end="", flush=True)
+                self._mid_line = not event.text.endswith("\n")
+            case ev.Replied() | ev.TurnEnded() if self._mid_line:
+                print(flush=True)
+                self._mid_line = False
+            case ev.ToolFinished() if call := self._state.open_calls.get(event.call):
+                say(f"{'·' if event.ok else '✗'} {call.name} {one_line(call.arguments, 100)}")
+                if not event.ok:
+                    say(f"  {one_line(event.output, 200)}")
+            case ev.Notice() | ev.Activity() if event.text and event.text != self._state.activity:
+                say(event.text)

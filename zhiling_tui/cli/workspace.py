@@ -1,0 +1,31 @@
+"""`zhiling [DIR]`: open the workspace."""
+
+import os
+import sys
+from argparse import Namespace
+
+from zhiling_tui.base.errors import UsageError
+from zhiling_tui.base.language import tr
+from zhiling_tui.cli.choose import session_to_open
+from zhiling_tui.worker.client import start_worker
+
+
+def open_workspace(arguments: Namespace) -> int:
+    from zhiling_tui.agent.configuration import load_configuration
+
+    configuration = load_configuration(arguments.project)
+    mode = "" if arguments.mode is None else configuration.modes.named(arguments.mode).id
+    files = session_to_open(arguments)
+    if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
+        raise UsageError(
+            tr(
+                "The workspace needs a terminal (over SSH, use `ssh -t`). In scripts, use `zhiling run PROMPT`.",
+                "工作区需要在终端中运行（SSH 请加 `-t`）。脚本中请用 `zhiling run 提示词`。",
+            )
+        )
+    start_worker(files)
+    # The kitty keyboard protocol breaks Chinese input methods. Textual reads this when it is imported.
+    os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
+    from zhiling_tui.ui.app import run_workspace
+
+    return run_workspace(files, configuration, mode, arguments.model or "")

@@ -1,0 +1,137 @@
+"""The plans in `.zhiling/plans/`, which are written without review."""
+
+import contextlib
+import re
+import threading
+import unicodedata
+from pathlib import Path
+
+import yaml
+
+from zhiling_tui.base.encoding import Decoded, decode
+from zhiling_tui.base.errors import UsageError, UserError
+from zhiling_tui.base.files import own_folder, write_atomically
+from zhiling_tui.base.language import tr
+from zhiling_tui.plans.parse import BOX_MARKS, TODO_STATES, Plan, Spot, parse_plan, plain_state
+
+SUFFIX = ".plan.md"
+SIZE_LIMIT = 1024 * 1024
+_writing = threading.Lock()
+
+
+def plans_folder(project: Path) -> Path:
+    return project / ".zhiling" / "plans"
+
+
+def plan_paths(project: Path) -> list[Path]:
+    """Most recently changed first."""
+    changed = {}
+    with contextlib.suppress(OSError):
+        for path in plans_folder(project).iterdir():
+            if path.name.lower().endswith(SUFFIX) and not path.name.startswith(".") and path.is_file():
+                changed[path] = path.stat().st_mtime_ns
+    return sorted(changed, key=lambda path: (-changed[path], path))
+
+
+def file_stem(name: str) -> str:
+    words = re.sub(r"\W+", "-", unicodedata.normalize("NFKC", name).lower().removesuffix(SUFFIX))
+    return words.strip("-")[:60].strip("-") or "plan"
+
+
+def _decoded(path: Path) -> Decoded:
+    decoded = decode(path.read_bytes()) if path.is_file() and path.stat().st_size <= SIZE_LIMIT else None
+    if decoded is None:
+        raise UserError(
+            tr(
+                f"{path} is missing, or not a text file of at most 1 MB. `zhiling plan list` shows the plans.",
+                f"{path} 不存在，或不是 1 MB 以内的文本文件。可用 `zhiling plan list` 查看计划。",
+            )
+        )
+    return decoded
+
+
+def read_plan(path: Path) -> Plan:
+    plan = parse_plan(_decoded(path).text)
+    plan.name = plan.name or path.name[: -len(SUFFIX)]
+    return plan
+
+
+def find_plan(project: Path, wanted: str) -> Path:
+    """By its path, its file name or its name."""
+    paths = plan_paths(project)
+    for path in paths:
+        if wanted in (path.name, str(path)) or project / wanted == path:
+            return path
+    for path in paths:
+        if file_stem(wanted) == file_stem(path.name):
+            return path
+    for path in paths:
+        with contextlib.suppress(UserError):
+            if read_plan(path).name == wanted:
+                return path
+    known = ", ".join(path.name for path in paths[:10]) or tr("none", "无")
+    raise UsageError(
+        tr(f"There is no plan {wanted}. Plans here: {known}.", f"没有计划 {wanted}。现有计划：{known}。")
+    )
+
+
+def write_plan(
+    project: Path, session_id: str, name: str, overview: str, todos: dict[str, str], body: str
+) -> Path:
+    """Revises this session's plan of that name, keeping its todos' states. Another's plan is left alone."""
+    folder = own_folder(project, "plans")
+    with _writing:
+        path, earlier, number = folder / f"{file_stem(name)}{SUFFIX}", Plan(status="draft"), 1
+        while path.exists() or path.is_symlink():
+            with contextlib.suppress(UserError):
+                if not path.is_symlink() and (existing := read_plan(path)).session_id == session_id:
+                    earlier = existing
+                    break
+            number += 1
+            path = folder / f"{file_stem(name)}-{number}{SUFFIX}"
+        states = {(todo.id, todo.content): todo.status for todo in earlier.todos}
+        items = [
+            {"id": id, "content": content, "status": states.get((id, content), "pending")}
+            for id, content in todos.items()
+        ]
+        started = any(item["status"] != "pending" for item in items)
+        front = {
+            "name": name,
+            "overview": overview,
+            "status": "in_progress" if started else "draft",
+            "session_id": session_id,
+            "todos": items,
+        }
+        head = yaml.safe_dump(front, allow_unicode=True, sort_keys=False, width=2**30)
+        write_atomically(path, f"---\n{head}---\n\n{body.strip()}\n".encode())
+    return path
+
+
+def set_todo(path: Path, todo_id: str, state: str) -> None:
+    """Rewrite the todo's state wherever it stands, and no other byte."""
+    state, states = plain_state(state), ", ".join(TODO_STATES)
+    if state not in TODO_STATES:
+        raise UsageError(
+            tr(f"{state} is not a state. Use one of: {states}.", f"{state} 不是有效状态。可用：{states}。")
+        )
+    with _writing:
+        decoded = _decoded(path)
+        todos = {todo.id: todo for todo in parse_plan(decoded.text).todos}
+        if (todo := todos.get(todo_id.strip())) is None:
+            known = ", ".join(todos)
+            raise UsageError(
+                tr(
+                    f"{path.name} has no todo {todo_id}. Its ids: {known}.",
+                    f"{path.name} 中没有待办 {todo_id}。现有：{known}。",
+                )
+            )
+        _rewrite(path, decoded, todo.spots, state)
+
+
+def _rewrite(path: Path, decoded: Decoded, spots: list[Spot], state: str) -> None:
+    text = decoded.text
+    for spot in reversed(spots):
+        word = BOX_MARKS[state] if spot.box else state
+        text = f"{text[: spot.start]}{spot.before}{word}{spot.after}{text[spot.end :]}"
+    if text != decoded.text:
+        write_atomically(path, decoded.encode(text))

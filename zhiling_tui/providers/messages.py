@@ -1,0 +1,49 @@
+"""What goes to a model and what comes back, in no provider's format."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from zhiling_tui.sessions.events import Call, Reasoning, Text, Usage
+
+OnPiece = Callable[[Text | Reasoning], None]
+
+
+@dataclass
+class UserSaid:
+    text: str
+
+
+@dataclass
+class ModelSaid:
+    text: str = ""
+    reasoning: str = ""
+    calls: list[Call] = field(default_factory=list)
+    model: str = ""
+    opaque: dict[str, Any] = field(default_factory=dict)
+    usage: Usage | None = None
+    cut_short: bool = False  # by the output limit
+
+
+@dataclass
+class ToolSaid:
+    call: Call
+    output: str
+    ok: bool
+
+
+Message = UserSaid | ModelSaid | ToolSaid
+
+
+@dataclass(frozen=True)
+class ToolSchema:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass
+class Request:
+    system: str
+    messages: list[Message]
+    tools: list[ToolSchema]

@@ -1,0 +1,129 @@
+"""The writing end of a session's log. Listeners hear of a finished thing only once it is on disk."""
+
+import asyncio
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterable
+
+from zhiling_tui.base.language import tr
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.store import SessionFiles, Summary
+
+FRAME_S = 0.03  # stream pieces go to listeners together, this often
+BATCH_S = 1.0  # and to the disk this often
+_PIECES = (ev.Text, ev.Reasoning)
+_UNLOGGED = (ev.ToolOutput, ev.Activity)
+
+Listener = Callable[[bytes], None]
+
+
+def _join(events: list[ev.Event], event: ev.Event) -> None:
+    last = events[-1] if events else None
+    if isinstance(event, _PIECES) and isinstance(last, _PIECES) and type(last) is type(event):
+        events[-1] = type(event)(last.text + event.text)
+    else:
+        events.append(event)
+
+
+def _lines(events: Iterable[ev.Event]) -> bytes:
+    return b"".join(map(ev.encode, events))
+
+
+class SessionLog:
+    """Needs the session's lock. No file appears before the first message."""
+
+    def __init__(self, files: SessionFiles, stored: list[ev.AnyEvent]) -> None:
+        self.files = files
+        self.events: list[ev.Event] = list(stored)
+        self.state = files.fold(stored)
+        self.listeners: set[Listener] = set()
+        self._outbox: list[ev.Event] = []
+        self._unwritten: list[ev.Event] = []
+        self._written_at = 0.0
+        self._summary: Summary | None = None
+        self._failing = False
+        self._lock = asyncio.Lock()
+        self._wake = asyncio.Event()
+        self._pump = asyncio.create_task(self._keep_flushing())
+
+    def record(self, event: ev.Event) -> None:
+        self.state.apply(event)
+        if not isinstance(event, _UNLOGGED):
+            _join(self.events, event)
+        _join(self._outbox, event)
+        self._wake.set()
+
+    async def subscribe(self, listener: Listener, offset: int) -> None:
+        """Send what follows `offset` in the file, and from then on each new event."""
+        async with self._lock:
+            stored = await asyncio.to_thread(self.files.read, offset)
+            listener(_lines([*stored.events, *self._unwritten]))
+            self.listeners.add(listener)
+
+    async def flush(self) -> bool:
+        """Whether everything recorded so far is on disk, stream pieces aside."""
+        await asyncio.shield(self._flush())
+        return not self._failing
+
+    async def close(self) -> None:
+        self._pump.cancel()
+        self._written_at = 0
+        await self.flush()
+
+    async def _keep_flushing(self) -> None:
+        while True:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(BATCH_S if self._unwritten and self.state.messages else None):
+                    await self._wake.wait()
+            self._wake.clear()
+            await self.flush()
+            await asyncio.sleep(FRAME_S)
+
+    async def _flush(self) -> None:
+        async with self._lock:
+            batch, self._outbox = self._outbox, []
+            for event in batch:
+                if not isinstance(event, _UNLOGGED):
+                    _join(self._unwritten, event)
+            finished = any(not isinstance(event, _PIECES) for event in self._unwritten)
+            overdue = time.monotonic() - self._written_at >= BATCH_S
+            if self.state.messages and self._unwritten and (finished or overdue):
+                await self._write()
+            if batch:
+                data = _lines(batch)
+                for listener in list(self.listeners):
+                    listener(data)
+
+    async def _write(self) -> None:
+        try:
+            await asyncio.to_thread(self._append, _lines(self._unwritten), Summary.of(self.state))
+        except OSError as error:
+            if not self._failing:
+                cause = f"{self.files.log.parent}: {error.strerror}"
+                message = tr(
+                    f"The session cannot be saved ({cause}). It is kept in memory; free some space.",
+                    f"会话无法保存（{cause}）。内容暂存于内存，请腾出空间。",
+                )
+                self.record(ev.Notice(message, "error"))
+            self._failing = True
+        else:
+            self._unwritten, self._written_at, self._failing = [], time.monotonic(), False
+
+    def _append(self, data: bytes, summary: Summary) -> None:
+        descriptor = os.open(self.files.log, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+        try:
+            size = os.fstat(descriptor).st_size
+            if size and os.pread(descriptor, 1, size - 1) != b"\n":
+                data = b"\n" + data  # a torn last line must not swallow the next record
+            try:
+                while data:
+                    data = data[os.write(descriptor, data) :]
+            except OSError:
+                os.ftruncate(descriptor, size)
+                raise
+        finally:
+            os.close(descriptor)
+        if summary != self._summary:
+            self.files.write_summary(summary)
+            self._summary = summary

@@ -1,0 +1,46 @@
+"""Requests to the user. They live in the log, so one can be asked by one process and answered in the next."""
+
+import asyncio
+
+from zhiling_tui.base.errors import UsageError
+from zhiling_tui.base.language import tr
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.log import SessionLog
+
+_SYNONYMS = {"yes": "allow", "y": "allow", "允许": "allow", "no": "deny", "n": "deny", "拒绝": "deny"}
+
+
+class Requests:
+    def __init__(self, log: SessionLog) -> None:
+        self._log = log
+        self.resumed = {asked.call: asked for asked in log.state.requests.values()}
+        self._answers: dict[str, asyncio.Future[ev.Answered]] = {}
+
+    def _future(self, request_id: str) -> asyncio.Future[ev.Answered]:
+        return self._answers.setdefault(request_id, asyncio.get_running_loop().create_future())
+
+    async def ask(self, asked: ev.Asked) -> ev.Answered:
+        if asked.call not in self.resumed:
+            self._log.record(asked)
+        return await self._future(asked.id)
+
+    def answer(self, request_id: str, answer: str, note: str) -> None:
+        """With no id, the oldest request is meant."""
+        waiting = self._log.state.requests
+        asked = waiting.get(request_id or next(iter(waiting), ""))
+        if asked is None:
+            raise UsageError(
+                tr(
+                    "No such request is waiting. `zhiling sessions` shows which sessions wait.",
+                    "没有这样的待答复请求。可用 `zhiling sessions` 查看哪些会话在等待。",
+                )
+            )
+        if asked.kind != "question":
+            answer = answer.strip().lower()
+            answer = _SYNONYMS.get(answer, answer)
+            if answer not in asked.options:
+                options = ", ".join(asked.options)
+                raise UsageError(tr(f"Answer with one of: {options}.", f"请用以下之一答复：{options}。"))
+        answered = ev.Answered(asked.id, answer, note)
+        self._log.record(answered)
+        self._future(asked.id).set_result(answered)

@@ -1,0 +1,94 @@
+"""What a session's events add up to. The worker and every client fold them with this one class."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from zhiling_tui.base.text import one_line
+from zhiling_tui.sessions import events as ev
+
+Status = Literal["running", "waiting", "idle"]
+
+
+@dataclass
+class SessionState:
+    id: str = ""
+    parent: str | None = None
+    title: str = ""
+    mode: str = "agent"
+    model: str = ""
+    auto_apply: bool = False
+    plan: str = ""
+    pending: int = 0
+    usage: ev.Usage | None = None
+    messages: int = 0
+    last_active: float = 0
+    turn_mode: str = ""  # of the last user message
+    turn_started: float | None = None
+    last_turn: ev.TurnEnded | None = None
+    activity: str = ""
+    queued: dict[str, ev.Queued] = field(default_factory=dict)
+    requests: dict[str, ev.Asked] = field(default_factory=dict)
+    open_calls: dict[str, ev.Call] = field(default_factory=dict)
+    started_calls: set[str] = field(default_factory=set)
+
+    @property
+    def status(self) -> Status:
+        return "waiting" if self.requests else "idle" if self.turn_started is None else "running"
+
+    @property
+    def only_waiting(self) -> bool:
+        """Nothing but the user's answer can move the turn on."""
+        return bool(self.requests) and self.started_calls <= {asked.call for asked in self.requests.values()}
+
+    def apply(self, event: ev.Event) -> None:
+        match event:
+            case ev.Text() | ev.Reasoning():
+                pass
+            case ev.Session():
+                self.id, self.parent, self.mode = event.id, event.parent, event.mode
+            case ev.ModeSet():
+                self.mode = event.mode
+            case ev.ModelSet():
+                self.model = event.model
+            case ev.AutoApplySet():
+                self.auto_apply = event.on
+            case ev.Titled():
+                self.title = event.title
+            case ev.PlanChosen():
+                self.plan = event.path
+            case ev.PendingChanged():
+                self.pending = event.files
+            case ev.Activity():
+                self.activity = event.text
+            case ev.Queued():
+                self.queued[event.id] = event
+            case ev.Withdrawn():
+                self.queued.pop(event.id, None)
+            case ev.UserMessage():
+                self.queued.pop(event.id, None)
+                self.messages += 1
+                self.turn_mode, self.last_active = event.mode, event.time
+                self.title = self.title or one_line(event.text, 60)
+            case _:
+                self._apply_to_turn(event)
+
+    def _apply_to_turn(self, event: ev.Event) -> None:
+        match event:
+            case ev.TurnStarted():
+                self.turn_started, self.last_turn = event.time, None
+            case ev.Replied():
+                self.open_calls = {call.id: call for call in event.calls}
+                self.usage = event.usage or self.usage
+            case ev.ToolStarted():
+                self.started_calls.add(event.call)
+            case ev.Asked():
+                self.requests[event.id] = event
+            case ev.Answered():
+                self.requests.pop(event.id, None)
+            case ev.ToolFinished():
+                self.open_calls.pop(event.call, None)
+                self.started_calls.discard(event.call)
+                self.requests = {id: asked for id, asked in self.requests.items() if asked.call != event.call}
+            case ev.TurnEnded():
+                self.turn_started, self.last_turn, self.activity = None, event, ""
+                self.requests, self.open_calls, self.started_calls = {}, {}, set()

@@ -1,0 +1,183 @@
+"""Reading YAML or JSON that a person typed into typed values, with faults placed by file, line and key."""
+
+import difflib
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from types import UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+
+import msgspec
+import yaml
+
+from zhiling_tui.base.encoding import read_text
+from zhiling_tui.base.errors import UsageError, UserError
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
+
+SIZE_LIMIT = 4 * 1024 * 1024
+DEPTH_LIMIT = 32
+FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_LEADING_TABS = re.compile(r"^\t+", re.MULTILINE)
+
+S = TypeVar("S", bound=msgspec.Struct)
+Key = Sequence[str | int]
+
+
+def plain_key(key: object) -> str:
+    """`baseURL`, `base_url` and `base-url` are one key."""
+    return re.sub(r"[-_\s]", "", str(key)).lower()
+
+
+def read_source(path: Path) -> str:
+    try:
+        return read_text(path, SIZE_LIMIT)
+    except UserError as error:
+        raise UsageError(str(error)) from None
+
+
+class Document:
+    """The keys and values of one file, or of its front matter."""
+
+    def __init__(self, path: Path, text: str, first_line: int = 1) -> None:
+        self.path = path
+        self.text = _LEADING_TABS.sub(lambda tabs: "  " * len(tabs[0]), text) if _uses_tabs(text) else text
+        self.first_line = first_line
+        self.warnings: list[str] = []
+        self.data = self._parse()
+
+    def _parse(self) -> dict[Any, Any]:
+        try:
+            if self.path.suffix == ".json":
+                data = json.loads((self.text.strip() and self.text) or "{}", strict=False)
+            else:
+                self._check_depth()
+                data = yaml.safe_load(self.text)
+        except json.JSONDecodeError as error:
+            raise self._unreadable(error.lineno - 1, error.msg) from None
+        except yaml.MarkedYAMLError as error:
+            mark = error.context_mark or error.problem_mark
+            raise self._unreadable(mark.line if mark else 0, error.problem or "") from None
+        except (yaml.YAMLError, ValueError, RecursionError) as error:
+            raise self._unreadable(0, one_line(str(error), 80)) from None
+        if not isinstance(data, dict | None):
+            problem = tr("expected lines of `key: value`", "应为“键: 值”，冒号用半角，后接空格")
+            raise self._unreadable(0, problem)
+        return data or {}
+
+    def _check_depth(self) -> None:
+        depth = 0
+        for event in yaml.parse(self.text, yaml.SafeLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > DEPTH_LIMIT:
+                raise ValueError(tr(f"nested over {DEPTH_LIMIT} deep", f"嵌套超过 {DEPTH_LIMIT} 层"))
+
+    def _unreadable(self, line: int, problem: str) -> UsageError:
+        place = f"{self.path}:{line + self.first_line}"
+        return UsageError(
+            tr(
+                f"{place}: cannot be read ({problem}). Mend the file there.",
+                f"{place}：无法解析（{problem}）。请修改此处。",
+            )
+        )
+
+    def place(self, key: Key) -> str:
+        """`file:line: a.b`, with the line of the deepest part of the key that exists."""
+        line = 0
+        try:
+            node = yaml.compose(self.text.replace("\t", " "), yaml.SafeLoader)
+        except yaml.YAMLError:
+            node = None
+        for part in key:
+            if isinstance(node, yaml.SequenceNode) and isinstance(part, int):
+                marker = node = node.value[part]
+            elif isinstance(node, yaml.MappingNode):
+                pairs = [pair for pair in node.value if plain_key(pair[0].value) == plain_key(part)]
+                if not pairs:
+                    break
+                marker, node = pairs[-1]
+            else:
+                break
+            line = marker.start_mark.line
+        return f"{self.path}:{line + self.first_line}: {one_line('.'.join(map(str, key)), 80)}"
+
+    def read(self, kind: type[S], value: object, key: Key = ()) -> S:
+        return kind(**self.fields(kind, value, key))
+
+    def fields(self, kind: type[msgspec.Struct], value: object, key: Key = ()) -> dict[str, Any]:
+        """The fields of `kind` that `value` sets. An unknown key only warns."""
+        if not isinstance(value, dict):
+            raise self._wrong(key, value, tr("keys and values", "一组键值"))
+        known = {plain_key(field.name): field for field in msgspec.structs.fields(kind)}
+        found = {}
+        for name, item in value.items():
+            if (field := known.get(plain_key(name))) is None:
+                nearest = known[difflib.get_close_matches(plain_key(name)[:80], known, 1, 0)[0]].encode_name
+                place = self.place([*key, name])
+                self.warnings.append(
+                    tr(
+                        f"{place} is no known key and is ignored. The nearest is {nearest}.",
+                        f"{place} 不是已知的键，已忽略。最接近的是 {nearest}。",
+                    )
+                )
+            elif item is not None:
+                found[field.name] = self._convert(field.type, item, [*key, name])
+        for field in known.values():
+            if field.required and field.name not in found:
+                place, name = self.place(key), field.encode_name
+                raise UsageError(tr(f"{place} lacks {name}. Add it.", f"{place} 缺少 {name}，请补上。"))
+        return found
+
+    def _convert(self, kind: Any, value: Any, key: Key) -> Any:
+        origin, inner = get_origin(kind), get_args(kind)
+        if origin in (Union, UnionType):
+            return self._convert(inner[0], value, key)
+        if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
+            return self.read(kind, value, key)
+        if origin is dict and isinstance(value, dict):
+            return {str(name): self._convert(inner[1], item, [*key, name]) for name, item in value.items()}
+        if origin is list and isinstance(value, list):
+            return [self._convert(inner[0], item, [*key, index]) for index, item in enumerate(value)]
+        if kind is str and type(value) in (int, float):
+            return str(value)
+        if isinstance(value, str) and kind is not str and kind is not Any:
+            value = value.strip().lower()
+        try:
+            return msgspec.convert(value, kind, strict=False)
+        except msgspec.ValidationError:
+            raise self._wrong(key, value, _expected(kind)) from None
+
+    def _wrong(self, key: Key, value: object, expected: str) -> UsageError:
+        shown = {list: "[…]", dict: "{…}"}.get(type(value)) or one_line(str(value), 40)
+        place = self.place(key)
+        return UsageError(
+            tr(f"{place} is {shown}; it must be {expected}.", f"{place} 的值是 {shown}，应为{expected}。")
+        )
+
+
+def _uses_tabs(text: str) -> bool:
+    """Indented with tabs alone, which YAML forbids but editors produce."""
+    return "\n\t" in text and "\n " not in text
+
+
+def _expected(kind: Any) -> str:
+    origin, inner = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return tr(f"one of {', '.join(inner)}", f" {'、'.join(inner)} 之一")
+    if hasattr(kind, "__metadata__"):
+        return tr(f"a whole number of at least {inner[1].ge}", f"不小于 {inner[1].ge} 的整数")
+    names = {
+        bool: tr("true or false", " true 或 false"),
+        str: tr("text", "文本"),
+        list: tr("a list", "列表"),
+    }
+    return names.get(origin or kind, tr("keys and values", "一组键值"))
+
+
+def split_front_matter(path: Path) -> tuple[Document, str]:
+    """A Markdown file's front matter, which may be absent, and its body."""
+    text = read_source(path)
+    if match := FRONT_MATTER.match(text):
+        return Document(path, match[1], text.count("\n", 0, match.start(1)) + 1), text[match.end() :].strip()
+    return Document(path, ""), text.strip()

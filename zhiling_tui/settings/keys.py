@@ -1,0 +1,55 @@
+"""API keys: where they are kept, and keeping them out of everything else."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from zhiling_tui.base.paths import config_home, private_folder
+from zhiling_tui.settings.document import Document, read_source
+from zhiling_tui.settings.save import save_value
+from zhiling_tui.settings.schema import Settings
+
+_KEY_VARIABLE = re.compile(r"_(API_KEY|AUTH_TOKEN)$")
+# Anything shorter is a placeholder such as "none", and hiding it would garble ordinary text.
+_SHORTEST_KEY = 8
+
+
+def keys_file() -> Path:
+    return config_home() / "keys.yaml"
+
+
+def stored_keys() -> dict[str, str]:
+    path = keys_file()
+    data = Document(path, read_source(path)).data if path.exists() else {}
+    return {str(name): str(key).strip() for name, key in data.items() if key}
+
+
+def save_key(provider: str, key: str) -> None:
+    private_folder(config_home())
+    save_value(keys_file(), [provider], key, mode=0o600)
+
+
+def _holds_key(variable: str, settings: Settings) -> bool:
+    return bool(_KEY_VARIABLE.search(variable)) or any(
+        variable == provider.api_key_env for provider in settings.providers.values()
+    )
+
+
+def known_keys(settings: Settings) -> set[str]:
+    from_environment = {value.strip() for name, value in os.environ.items() if _holds_key(name, settings)}
+    return {key for key in from_environment | set(stored_keys().values()) if len(key) >= _SHORTEST_KEY}
+
+
+def without_keys(text: str, keys: Iterable[str]) -> str:
+    for key in keys:
+        text = text.replace(key, "[hidden key]")
+    return text
+
+
+def child_environment(settings: Settings, keys: set[str]) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not _holds_key(name, settings) and value.strip() not in keys
+    }

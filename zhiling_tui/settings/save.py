@@ -1,0 +1,81 @@
+"""Changing one value in a settings file while its comments and layout stay."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from zhiling_tui.base.encoding import decode
+from zhiling_tui.base.files import write_atomically
+from zhiling_tui.base.paths import config_home, private_folder
+from zhiling_tui.settings.document import Document, plain_key, read_source
+from zhiling_tui.settings.load import settings_file
+
+
+def save_setting(key: Sequence[str], value: object) -> None:
+    """Set a key, such as `["providers", "lab"]`, in the user's settings."""
+    save_value(settings_file(private_folder(config_home())), key, value)
+
+
+def save_value(path: Path, key: Sequence[str | int], value: object, mode: int | None = None) -> None:
+    document = Document(path, read_source(path) if path.exists() else "")
+    if path.suffix == ".json":
+        text = json.dumps(_with(document.data, key, value), ensure_ascii=False, indent=2) + "\n"
+    else:
+        text = _spliced(document.text, key, value)
+    before = decode(path.read_bytes()) if path.exists() else None
+    if before and "\r\n" in before.text:
+        text = text.replace("\n", "\r\n")
+    write_atomically(path, before.encode(text) if before else text.encode(), mode=mode)
+
+
+def _with(data: Any, key: Sequence[str | int], value: object) -> Any:
+    if not key:
+        return value
+    if isinstance(data, list):
+        return [_with(item, key[1:], value) if index == key[0] else item for index, item in enumerate(data)]
+    data = data if isinstance(data, dict) else {}
+    name = next((name for name in data if plain_key(name) == plain_key(key[0])), key[0])
+    return data | {name: _with(data.get(name), key[1:], value)}
+
+
+def _flow(value: object) -> str:
+    """One line of YAML, which is valid at any depth."""
+    style = '"' if "\\n" in json.dumps(value) else None
+    options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": 2**30}
+    return str(yaml.safe_dump([value], default_flow_style=True, default_style=style, **options)).strip()[1:-1]
+
+
+def _spliced(text: str, key: Sequence[str | int], value: object) -> str:
+    node = yaml.compose(text, yaml.SafeLoader)
+    for depth, part in enumerate(key):
+        if isinstance(node, yaml.SequenceNode):
+            node = node.value[part]
+            continue
+        pairs = node.value if isinstance(node, yaml.MappingNode) else []
+        if found := [child for name, child in pairs if plain_key(name.value) == plain_key(part)]:
+            node = found[-1]
+            continue
+        entry = f"{_flow(part)}: {_flow(_with(None, key[depth + 1 :], value))}"
+        if depth == 0 and not getattr(node, "flow_style", False):
+            return f"{text.rstrip()}\n{entry}\n".lstrip("\n")
+        if pairs:
+            first = pairs[0][0].start_mark
+            separator = ", " if node.flow_style else "\n" + " " * first.column
+            return f"{text[: first.index]}{entry}{separator}{text[first.index :]}"
+        value = _with(None, key[depth:], value)
+        break
+    start, end = node.start_mark.index, _end(node)
+    end = start + len(text[start:end].rstrip())
+    block = isinstance(node, yaml.CollectionNode) and not node.flow_style
+    return f"{text[:start]}{' ' if start == end or block else ''}{_flow(value)}{text[end:]}"
+
+
+def _end(node: yaml.Node) -> int:
+    """A block's own end mark lies past the comments that follow it."""
+    if isinstance(node, yaml.CollectionNode) and not node.flow_style:
+        last = node.value[-1]
+        return _end(last[1] if isinstance(last, tuple) else last)
+    return int(node.end_mark.index)

@@ -1,0 +1,81 @@
+"""What a tool may reach while it runs."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from zhiling_tui.base.errors import Refusal
+from zhiling_tui.changes.browse import Page
+from zhiling_tui.changes.store import Changeset
+from zhiling_tui.modes.catalog import Mode
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.log import SessionLog
+from zhiling_tui.sessions.requests import Requests
+from zhiling_tui.settings.keys import without_keys
+from zhiling_tui.settings.schema import Settings
+
+ALLOW, DENY = "allow", "deny"
+OUTSIDE_PLAN = "outside-plan"
+
+
+class Reading:
+    """How much of each file the model has seen, so that it never rewrites lines it does not know."""
+
+    def __init__(self) -> None:
+        self.spans: dict[Path, list[tuple[int, int]]] = {}
+        self.whole: set[Path] = set()
+
+    def note(self, path: Path, page: Page) -> None:
+        spans = self.spans.setdefault(path, [])
+        if not page.clipped:
+            spans.append((page.first, page.last))
+        reached = 0
+        for first, last in sorted(spans):
+            reached = max(reached, last) if first <= reached + 1 else reached
+        if page.total is not None and reached >= page.total:
+            self.whole.add(path)
+
+
+@dataclass
+class ToolContext:
+    call: ev.Call
+    mode: Mode
+    settings: Settings
+    keys: set[str]
+    log: SessionLog
+    requests: Requests
+    changes: Changeset
+    reading: Reading
+    shell_allowed: bool
+    auto_apply: Callable[[], Awaitable[None]]
+
+    @property
+    def project(self) -> Path:
+        return self.changes.project
+
+    @property
+    def planning(self) -> bool:
+        return self.mode.base == "plan"
+
+    @property
+    def label(self) -> str:
+        return OUTSIDE_PLAN if self.planning else ""
+
+    def without_keys(self, text: str) -> str:
+        return without_keys(text, self.keys)
+
+    async def request(self, kind: ev.RequestKind, text: str, options: list[str]) -> ev.Answered:
+        """A restart runs a waiting call again from its start, so a tool asks at most once, before it acts."""
+        if self.call.id not in self.requests.resumed:
+            await self.auto_apply()
+        answer = await self.requests.ask(ev.Asked(self.call.id, self.call.id, kind, text, options))
+        if kind != "question" and answer.answer == DENY:
+            reason = f"They said: {answer.note}" if answer.note else "Do not try to get round that."
+            raise Refusal(f"The user denied this, so it was not done. {reason}")
+        await self.log.flush()
+        return answer
+
+    async def rejoin_request(self) -> None:
+        """Wait for the answer to what this call asked before a restart, even if it need not ask now."""
+        asked = self.requests.resumed[self.call.id]
+        await self.request(asked.kind, asked.text, asked.options)

@@ -1,0 +1,56 @@
+"""Writing plans and keeping their todos true."""
+
+import asyncio
+from typing import Literal
+
+from msgspec import Struct
+
+from zhiling_tui.base.errors import Refusal
+from zhiling_tui.plans import files
+from zhiling_tui.sessions.events import PlanChosen
+from zhiling_tui.tools.context import ToolContext
+from zhiling_tui.tools.tool import Effect, Result, tool
+
+
+class NewTodo(Struct):
+    id: str | int
+    content: str
+
+
+@tool(Effect.WRITE)
+async def write_plan(
+    context: ToolContext, name: str, overview: str, todos: list[NewTodo], body: str
+) -> Result:
+    """Save a plan for the user's plan panel, or revise yours of the same name. `body` is Markdown."""
+    contents = {str(todo.id).strip(): todo.content.strip() for todo in todos}
+    if len(contents) < len(todos) or "" in contents:
+        raise Refusal("Each todo needs an id of its own.")
+    session = context.log.state.id
+    path = await asyncio.to_thread(files.write_plan, context.project, session, name, overview, contents, body)
+    relative = str(path.relative_to(context.project))
+    context.log.record(PlanChosen(relative))
+    renamed = path.name != files.file_stem(name) + files.SUFFIX
+    remark = " Another session's plan has that name and was left alone." if renamed else ""
+    return Result(f"Saved {relative}.{remark}", summary=path.name)
+
+
+@tool(Effect.WRITE)
+async def update_todo(
+    context: ToolContext,
+    id: str | int,
+    status: Literal["pending", "in_progress", "completed", "cancelled", "done"],
+    plan: str | None = None,
+) -> Result:
+    """Set a todo's status in the current plan, or in `plan`: in_progress as you start, completed once checked."""
+    if wanted := plan or context.log.state.plan:
+        path = await asyncio.to_thread(files.find_plan, context.project, wanted)
+    elif paths := await asyncio.to_thread(files.plan_paths, context.project):
+        path = paths[0]
+    else:
+        raise Refusal("There is no plan yet. Make one with write_plan.")
+    await asyncio.to_thread(files.set_todo, path, str(id), status)
+    context.log.record(PlanChosen(str(path.relative_to(context.project))))
+    todos = (await asyncio.to_thread(files.read_plan, path)).todos
+    still_open = [todo.id for todo in todos if todo.open]
+    progress = f"{len(todos) - len(still_open)}/{len(todos)}"
+    return Result(f"{id} is {status}. Still open: {', '.join(still_open) or 'none'}.", summary=progress)

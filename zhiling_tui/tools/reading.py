@@ -1,0 +1,49 @@
+"""Reading, listing and searching, through the pending changes."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from zhiling_tui.changes import browse
+from zhiling_tui.tools.context import ALLOW, DENY, ToolContext
+from zhiling_tui.tools.tool import Effect, Result, tool
+
+
+async def _ask_if_outside(context: ToolContext, path: str) -> Path:
+    place = await asyncio.to_thread(context.changes.locate, path)
+    if not place.is_relative_to(context.project):
+        await context.request("read", str(place), [ALLOW, DENY])
+    return place
+
+
+async def _stoppable(work: Callable[[threading.Event], str]) -> Result:
+    stop = threading.Event()
+    try:
+        return Result(await asyncio.to_thread(work, stop))
+    finally:
+        stop.set()
+
+
+@tool(Effect.READ)
+async def read_file(context: ToolContext, path: str, offset: int = 1, limit: int | None = None) -> Result:
+    """Read a file as numbered lines: `limit` lines from line `offset`."""
+    place = await _ask_if_outside(context, path)
+    page = await asyncio.to_thread(browse.read_page, context.changes, path, offset, limit)
+    context.reading.note(place, page)
+    return Result(page.text)
+
+
+@tool(Effect.READ)
+async def list_files(context: ToolContext, pattern: str | None = None, offset: int = 0) -> Result:
+    """List the project's files, or those matching a glob such as `src/**/*.py`. Skips git-ignored files."""
+    return await _stoppable(lambda stop: browse.list_files(context.changes, pattern, offset, stop))
+
+
+@tool(Effect.READ)
+async def search(
+    context: ToolContext, pattern: str, path: str | None = None, glob: str | None = None, offset: int = 0
+) -> Result:
+    """Find lines matching a regular expression, under `path` and in files matching `glob` if given."""
+    await _ask_if_outside(context, path or ".")
+    return await _stoppable(lambda stop: browse.search(context.changes, pattern, path, glob, offset, stop))

@@ -1,0 +1,91 @@
+"""What a tool is: a typed function whose signature is its schema and whose docstring is its description."""
+
+import inspect
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from zhiling_tui.base.errors import Refusal
+from zhiling_tui.providers.messages import ToolSchema
+from zhiling_tui.tools.context import ToolContext
+
+
+class Effect(Enum):
+    READ = auto()  # changes nothing; may run beside other reads
+    ASK = auto()  # changes nothing
+    WRITE = auto()
+    RUN = auto()
+
+
+@dataclass
+class Result:
+    output: str  # for the model; the rest is for the screen
+    ok: bool = True
+    summary: str = ""
+    added: int = 0
+    removed: int = 0
+
+
+ToolFunction = Callable[..., Awaitable[Result]]
+
+
+class Tool:
+    def __init__(self, function: ToolFunction, effect: Effect) -> None:
+        self.name = function.__name__
+        self.effect = effect
+        self._function = function
+
+    @cached_property
+    def _arguments(self) -> type[msgspec.Struct]:
+        _, *parameters = inspect.signature(self._function).parameters.values()
+        fields: list[Any] = [
+            (p.name, p.annotation) if p.default is p.empty else (p.name, p.annotation, p.default)
+            for p in parameters
+        ]
+        return msgspec.defstruct(self.name, fields, forbid_unknown_fields=True)
+
+    @cached_property
+    def schema(self) -> ToolSchema:
+        schema = msgspec.json.schema(self._arguments)
+        description = " ".join((self._function.__doc__ or "").split())
+        return ToolSchema(self.name, description, _plain(schema, schema["$defs"]))
+
+    async def run(self, context: ToolContext, arguments: str) -> Result:
+        return await self._function(context, **self._checked(arguments))
+
+    def _checked(self, arguments: str) -> dict[str, Any]:
+        try:
+            given = json.loads(arguments.strip() or "{}", strict=False)
+            if isinstance(given, dict):
+                given = {name: value for name, value in given.items() if value is not None}
+            msgspec.json.encode(given)  # fails on a lone surrogate, which no file could hold
+            return msgspec.structs.asdict(msgspec.convert(given, self._arguments, strict=False))
+        except (ValueError, RecursionError, msgspec.ValidationError) as error:
+            kind = "not valid JSON" if isinstance(error, json.JSONDecodeError) else "wrong"
+            expected = json.dumps(self.schema.parameters, separators=(",", ":"))
+            raise Refusal(
+                f"The arguments are {kind}: {error}. Call {self.name} again with: {expected}"
+            ) from None
+
+
+def tool(effect: Effect) -> Callable[[ToolFunction], Tool]:
+    return lambda function: Tool(function, effect)
+
+
+def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """No references, unions or untyped enums: some provider rejects each of them."""
+    if "$ref" in schema:
+        return _plain(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if "anyOf" in schema:
+        return _plain(next(option for option in schema["anyOf"] if option.get("type") != "null"), definitions)
+    plain = {"type": "string"} | {key: schema[key] for key in ("type", "enum", "required") if schema.get(key)}
+    if "items" in schema:
+        plain["items"] = _plain(schema["items"], definitions)
+    if "properties" in schema:
+        plain["properties"] = {name: _plain(item, definitions) for name, item in schema["properties"].items()}
+    return plain

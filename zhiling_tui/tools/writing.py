@@ -1,0 +1,91 @@
+"""Changing files. Everything goes into the pending changeset; nothing here touches the project."""
+
+import asyncio
+from collections.abc import Callable
+
+from zhiling_tui.base.errors import Refusal
+from zhiling_tui.changes import edit
+from zhiling_tui.changes.lines import compare, split_lines
+from zhiling_tui.changes.store import TEXT_LIMIT
+from zhiling_tui.tools.context import ToolContext
+from zhiling_tui.tools.tool import Effect, Result, tool
+
+_STAGED = "pending the user's review"
+_ONE_PAGE_LINES, _ONE_PAGE_BYTES = 2000, 50_000
+
+
+def _exists(context: ToolContext, path: str) -> bool:
+    try:
+        return bool(context.changes.source(path))
+    except Refusal:
+        return False
+
+
+def _current_bytes(context: ToolContext, path: str) -> bytes:
+    source = context.changes.source(path)
+    if source.stat().st_size > TEXT_LIMIT:
+        raise Refusal(f"{path} is over {TEXT_LIMIT >> 20} MB, too large to edit. Use a command.")
+    return source.read_bytes()
+
+
+def _staged(context: ToolContext, path: str, verb: str, before: bytes, after: bytes) -> Result:
+    if before == after and verb != "Created":
+        return Result(f"{path} already has that content.")
+    context.changes.write(path, after, context.label)
+    blocks = compare(*(split_lines(data.decode("latin-1")) for data in (before, after)))
+    added = sum(block.new_end - block.new_start for block in blocks)
+    removed = sum(block.old_end - block.old_start for block in blocks)
+    return Result(f"{verb} {path}; {_STAGED}.", added=added, removed=removed)
+
+
+async def _locked(context: ToolContext, work: Callable[[], Result]) -> Result:
+    def run() -> Result:
+        with context.changes.lock:
+            return work()
+
+    return await asyncio.to_thread(run)
+
+
+@tool(Effect.WRITE)
+async def write_file(context: ToolContext, path: str, content: str) -> Result:
+    """Create a file, or replace all of one, with `content`."""
+
+    def write() -> Result:
+        place = context.project / context.changes.writable(path)
+        before = _current_bytes(context, path) if _exists(context, path) else None
+        if before and place not in context.reading.whole:
+            long = before.count(b"\n") > _ONE_PAGE_LINES or len(before) > _ONE_PAGE_BYTES
+            if long or place in context.reading.spans:
+                raise Refusal(f"You have not read all of {path}; the rest would be lost. Use edit_file.")
+        verb = "Created" if before is None else "Rewrote"
+        result = _staged(context, path, verb, before or b"", edit.rewrite(path, before, content))
+        context.reading.whole.add(place)
+        return result
+
+    return await _locked(context, write)
+
+
+@tool(Effect.WRITE)
+async def edit_file(context: ToolContext, path: str, old: str, new: str, all: bool = False) -> Result:
+    """Replace the text `old` with `new` in a file. `old` must stand there once, unless `all` is set."""
+
+    def replace() -> Result:
+        context.changes.writable(path)
+        before = _current_bytes(context, path)
+        return _staged(context, path, "Edited", before, edit.edit(path, before, old, new, all))
+
+    return await _locked(context, replace)
+
+
+@tool(Effect.WRITE)
+async def delete_file(context: ToolContext, path: str) -> Result:
+    """Delete one file."""
+    change = await asyncio.to_thread(context.changes.delete, path, context.label)
+    return Result(f"Deleted {path}; {_STAGED}.", removed=change.removed if change else 0)
+
+
+@tool(Effect.WRITE)
+async def move_file(context: ToolContext, path: str, to: str) -> Result:
+    """Move or rename one file."""
+    await asyncio.to_thread(context.changes.move, path, to, context.label)
+    return Result(f"Moved {path} to {to}; {_STAGED}.")

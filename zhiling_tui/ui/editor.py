@@ -1,0 +1,43 @@
+"""Handing the terminal to `$EDITOR`."""
+
+import asyncio
+import contextlib
+import os
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from textual.app import App
+
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import tr
+from zhiling_tui.settings.keys import child_environment
+from zhiling_tui.settings.schema import Settings
+
+
+def _editor() -> list[str]:
+    chosen = os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    for command in [chosen] if chosen else ["nano", "vim", "vi"]:
+        if (words := shlex.split(command)) and shutil.which(words[0]):
+            return words
+    raise UserError(tr("No editor was found. Set $EDITOR to one.", "没有找到编辑器，请设置 $EDITOR。"))
+
+
+async def edit_file(app: App[Any], path: Path) -> bool:
+    """Whether the editor ended well."""
+    command = await asyncio.to_thread(_editor)
+    with app.batch_update(), contextlib.nullcontext() if app.is_headless else app.suspend():
+        process = await asyncio.create_subprocess_exec(
+            *command, path, env=child_environment(Settings(), set())
+        )
+        return await process.wait() == 0
+
+
+async def edit_bytes(app: App[Any], name: str, data: bytes) -> bytes:
+    """`data` as the user left it, edited in a private file of that name."""
+    with tempfile.TemporaryDirectory(prefix="zhiling-") as folder:
+        path = Path(folder, name)
+        await asyncio.to_thread(path.write_bytes, data)
+        return await asyncio.to_thread(path.read_bytes) if await edit_file(app, path) else data

@@ -1,0 +1,82 @@
+"""The open session as the screen knows it: its state, kept current by its worker. No widget in here."""
+
+import asyncio
+from collections.abc import Callable
+
+from zhiling_tui.base.errors import UserError, explain
+from zhiling_tui.changes.store import Change, Changeset
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.state import SessionState
+from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.worker import protocol as do
+from zhiling_tui.worker.client import Connection
+
+
+class Link:
+    def __init__(
+        self,
+        files: SessionFiles,
+        on_load: Callable[[list[ev.AnyEvent]], None],
+        on_event: Callable[[ev.AnyEvent], None],
+    ) -> None:
+        self.files = files
+        self.state = SessionState(files.id)
+        self.changeset: Changeset | None = None  # for reading; only the worker writes
+        self.changes: list[Change] = []
+        self.change_listeners: list[Callable[[], None]] = []
+        self._on_load = on_load
+        self._on_event = on_event
+        self._connection: asyncio.Future[Connection] = asyncio.get_running_loop().create_future()
+        self._changes_stale = asyncio.Event()
+        self._tasks = [
+            asyncio.create_task(self._stay_connected()),
+            asyncio.create_task(self._follow_changes()),
+        ]
+
+    async def request(self, command: do.Command) -> str:
+        """The worker's line for the user. Raises `UserError` if the command was refused."""
+        if self._tasks[0].done():
+            self._connection = asyncio.get_running_loop().create_future()
+            self._tasks[0] = asyncio.create_task(self._stay_connected())
+        return await (await asyncio.shield(self._connection)).request(command)
+
+    def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
+    async def _stay_connected(self) -> None:
+        """After a drop, or the worker's death, everything is read again from the log."""
+        try:
+            while True:
+                stored = await asyncio.to_thread(self.files.read)
+                self.state = self.files.fold(stored.events)
+                self._on_load(stored.events)
+                self._changes_stale.set()
+                connection = await Connection.open(self.files, stored.end, self._receive)
+                self._connection.set_result(connection)
+                try:
+                    await connection.closed.wait()
+                finally:
+                    connection.close()
+                self._connection = asyncio.get_running_loop().create_future()
+                await asyncio.sleep(0.2)
+        except Exception as error:
+            self._connection.set_exception(UserError(explain(error)))
+            self._receive(ev.Notice(str(self._connection.exception()), "error"))
+
+    def _receive(self, event: ev.AnyEvent) -> None:
+        self.state.apply(event)
+        if isinstance(event, ev.PendingChanged):
+            self._changes_stale.set()
+        self._on_event(event)
+
+    async def _follow_changes(self) -> None:
+        while await self._changes_stale.wait():
+            self._changes_stale.clear()
+            try:
+                self.changeset = await asyncio.to_thread(Changeset, self.files.project, self.files.changes)
+            except (UserError, OSError):
+                continue  # the worker reports it
+            self.changes = self.changeset.changes()
+            for listener in list(self.change_listeners):
+                listener()

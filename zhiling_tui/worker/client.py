@@ -1,0 +1,140 @@
+"""Talking to a session's worker, starting one if there is none."""
+
+import asyncio
+import contextlib
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+
+import msgspec
+
+from zhiling_tui.base.errors import UsageError, UserError
+from zhiling_tui.base.language import tr
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.worker import protocol as do
+
+CONNECT_S = 30
+_decode = msgspec.json.Decoder(ev.AnyEvent | do.Done).decode
+_starting: dict[SessionFiles, subprocess.Popen[bytes]] = {}
+
+
+class WorkerGone(UserError):
+    def __init__(self) -> None:
+        super().__init__(
+            tr(
+                "The session's process stopped. Nothing is lost; go on with --continue.",
+                "会话进程已停止。内容没有丢失，可用 --continue 继续。",
+            )
+        )
+
+
+def start_worker(files: SessionFiles) -> None:
+    """Calling this early lets the worker start while the caller does."""
+    if files not in _starting and files.owner() is None:
+        # -P keeps the project's own `yaml.py` or `random.py` from being imported in place of ours.
+        command = [sys.executable, "-P", "-m", "zhiling_tui.worker", str(files.project), files.id]
+        _starting[files] = subprocess.Popen(
+            command,
+            cwd=files.project,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+
+def _checked(done: do.Done) -> str:
+    if done.status:
+        raise (UsageError if done.status == 2 else UserError)(done.text)
+    return done.text
+
+
+def _find_socket(files: SessionFiles) -> str | None:
+    start_worker(files)
+    if (process := _starting.pop(files, None)) and process.stdout:
+        with process.stdout:
+            report = process.stdout.readline()
+        if not report:
+            raise WorkerGone
+        _checked(msgspec.json.decode(report, type=do.Done))
+    owner = files.owner()
+    if owner and not owner.here:
+        raise UserError(
+            tr(
+                f"Session {files.id} is open on {owner.host}. Go on with it there.",
+                f"会话 {files.id} 正在 {owner.host} 上运行，请到该主机继续。",
+            )
+        )
+    return owner and owner.socket
+
+
+class Connection:
+    """Events go to `on_event` in the order of the log; `closed` is set when no more will come."""
+
+    def __init__(
+        self,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        on_event: Callable[[ev.AnyEvent], None],
+    ) -> None:
+        self.closed = asyncio.Event()
+        self._writer = writer
+        self._waiting: deque[asyncio.Future[do.Done | None]] = deque()
+        self._reading = asyncio.create_task(self._read(reader, on_event))
+
+    @classmethod
+    async def open(
+        cls, files: SessionFiles, offset: int, on_event: Callable[[ev.AnyEvent], None]
+    ) -> "Connection":
+        """When this returns, `on_event` has had everything in the log from `offset`."""
+        deadline = time.monotonic() + CONNECT_S
+        while time.monotonic() < deadline:
+            if socket := await asyncio.to_thread(_find_socket, files):
+                # A worker that is just ending refuses or drops us; the next round starts another.
+                with contextlib.suppress(OSError, WorkerGone):
+                    streams = await asyncio.open_unix_connection(socket, limit=do.LINE_LIMIT)
+                    connection = cls(*streams, on_event)
+                    await connection.request(do.Attach(offset))
+                    return connection
+            await asyncio.sleep(0.02)
+        raise UserError(
+            tr(
+                f"The process of session {files.id} does not answer. Its id is in {files.owner_file}; end it.",
+                f"会话 {files.id} 的进程没有响应。其进程号见 {files.owner_file}，请结束它。",
+            )
+        )
+
+    async def request(self, command: do.Command) -> str:
+        if self.closed.is_set():
+            raise WorkerGone
+        line = ev.encode(command)
+        self._waiting.append(answer := asyncio.get_running_loop().create_future())
+        self._writer.write(line)
+        if (done := await answer) is None:
+            raise WorkerGone
+        return _checked(done)
+
+    def close(self) -> None:
+        self._writer.close()
+
+    async def _read(self, reader: asyncio.StreamReader, on_event: Callable[[ev.AnyEvent], None]) -> None:
+        try:
+            with contextlib.suppress(ConnectionError):
+                while (line := await reader.readline()).endswith(b"\n"):
+                    try:
+                        message = _decode(line)
+                    except msgspec.DecodeError:
+                        continue  # from a newer worker
+                    if not isinstance(message, do.Done):
+                        on_event(message)
+                    elif not (answer := self._waiting.popleft()).done():
+                        answer.set_result(message)
+        finally:
+            self.closed.set()
+            self._writer.close()
+            for answer in self._waiting:
+                if not answer.done():
+                    answer.set_result(None)

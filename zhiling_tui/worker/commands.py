@@ -1,0 +1,40 @@
+"""What each command does to a session."""
+
+from zhiling_tui.agent.agent import Agent
+from zhiling_tui.base.text import one_line
+from zhiling_tui.changes.apply import apply
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.worker import protocol as do
+
+
+async def carry_out(agent: Agent, command: do.Command) -> str:
+    """Returns a line for the user, where the command has one."""
+    record = agent.log.record
+    match command:
+        case do.Send():
+            if command.cancel_request and agent.state.requests:
+                await agent.interrupt()
+            await agent.send(command.text, command.mode or agent.state.mode)
+        case do.Retry():
+            await agent.retry()
+        case do.Interrupt():
+            return await agent.interrupt()
+        case do.Answer():
+            agent.requests.answer(command.request, command.answer, command.note)
+        case do.SetMode():
+            record(ev.ModeSet(agent.configuration.modes.named(command.mode).id))
+        case do.SetModel():
+            record(ev.ModelSet(command.model.strip()))
+        case do.SetAutoApply():
+            record(ev.AutoApplySet(command.on))
+        case do.Rename():
+            record(ev.Titled(one_line(command.title, 120)))
+        case do.Apply():
+            return await agent.review.write(
+                lambda changes: apply(
+                    changes, command.paths, seen=command.seen, only_accepted=command.only_accepted
+                )
+            )
+        case do.Discard():
+            return await agent.review.discard(command.paths)
+    return ""

@@ -1,0 +1,100 @@
+"""What a client can ask of a worker. Each command is one JSON line and gets one `Done`, in order."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from zhiling_tui.sessions.events import Event, snake_case
+
+LINE_LIMIT = 256 * 1024 * 1024
+
+
+class Command(Struct, tag_field="type", tag=snake_case):
+    pass
+
+
+class Attach(Command):
+    """Send the log from this offset, and then every new event."""
+
+    offset: int
+
+
+class Allow(Command):
+    """Auto-apply and approved commands, for as long as this client stays."""
+
+    apply: bool
+    shell: bool
+
+
+class Send(Command):
+    text: str
+    mode: str = ""  # else the session's
+    cancel_request: bool = False
+
+
+class Retry(Command):
+    pass
+
+
+class Interrupt(Command):
+    pass
+
+
+class Answer(Command):
+    answer: str
+    note: str = ""
+    request: str = ""
+
+
+class SetMode(Command):
+    mode: str
+
+
+class SetModel(Command):
+    model: str
+
+
+class SetAutoApply(Command):
+    on: bool
+
+
+class Rename(Command):
+    title: str
+
+
+class Delete(Command):
+    pass
+
+
+class Apply(Command):
+    paths: list[str] | None = None
+    seen: dict[str, str] | None = None  # the revision of each file as the user saw it
+    only_accepted: bool = False
+
+
+class Discard(Command):
+    paths: list[str] | None = None
+
+
+AnyCommand = (
+    Attach
+    | Allow
+    | Send
+    | Retry
+    | Interrupt
+    | Answer
+    | SetMode
+    | SetModel
+    | SetAutoApply
+    | Rename
+    | Delete
+    | Apply
+    | Discard
+)
+
+
+class Done(Event):
+    """A command's outcome. It follows the events that the command caused."""
+
+    text: str = ""
+    status: Literal[0, 1, 2] = 0

@@ -1,0 +1,125 @@
+"""The worker: one session's engine behind a socket, for as long as it has a turn or a client."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+
+import msgspec
+
+from zhiling_tui.agent.agent import Agent, Allowed
+from zhiling_tui.agent.configuration import load_configuration
+from zhiling_tui.agent.model import Model
+from zhiling_tui.agent.review import Review
+from zhiling_tui.base.errors import UsageError, explain
+from zhiling_tui.base.language import choose_language, tr
+from zhiling_tui.base.text import storable
+from zhiling_tui.changes.store import Changeset
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.log import SessionLog
+from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.worker import protocol as do
+from zhiling_tui.worker.commands import carry_out
+
+FIRST_CLIENT_S = 30
+BACKLOG_LIMIT = 8 * 1024 * 1024  # a client this far behind is dropped, and catches up from the log
+_decode_command = msgspec.json.Decoder(do.AnyCommand).decode
+
+
+async def open_session(files: SessionFiles) -> Agent:
+    configuration = load_configuration(files.project)
+    choose_language(configuration.settings.language)
+    stored = files.read()
+    log = SessionLog(files, stored.events)
+    if not stored.events:
+        log.record(ev.Session(ev.LOG_VERSION, files.id, storable(str(files.project)), "agent"))
+    if files.log.exists() and files.log.stat().st_size > stored.end:
+        torn = tr("The log's last record was cut short and is skipped.", "日志的最后一条记录不完整，已跳过。")
+        log.record(ev.Notice(torn, "warning"))
+    if (gone := log.state.mode) not in configuration.modes.by_id:
+        log.record(ev.ModeSet("ask"))
+        notice = tr(
+            f"The mode {gone} no longer exists; this is now ask.", f"模式 {gone} 已不存在，已改为问答模式。"
+        )
+        log.record(ev.Notice(notice, "warning"))
+    agent = Agent(log, Review(Changeset(files.project, files.changes), log), configuration)
+    await agent.review.recover()
+    await agent.resume()
+    return agent
+
+
+class Worker:
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._log = agent.log
+        self._clients: set[asyncio.StreamWriter] = set()
+        self._changed = asyncio.Event()
+        self._one_at_a_time = asyncio.Lock()
+        self.deleted = False
+
+    async def listen(self, socket: Path) -> None:
+        self._server = await asyncio.start_unix_server(self._serve, socket, limit=do.LINE_LIMIT)
+        self._warming = asyncio.create_task(Model.warm_up())
+
+    async def run_until_unneeded(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._changed.wait(), FIRST_CLIENT_S)
+        self._log.listeners.add(lambda _: None if self._clients else self._changed.set())
+        while (self._clients or self._agent.busy) and not self.deleted:
+            self._changed.clear()
+            await self._changed.wait()
+        self._server.close()
+        await self._log.close()
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        client = _Client(writer)
+        self._clients.add(writer)
+        self._changed.set()
+        try:
+            with contextlib.suppress(ConnectionError, ValueError):
+                while (line := await reader.readline()).endswith(b"\n"):
+                    client.send(ev.encode(await self._outcome(line, client)))
+                    if self.deleted:
+                        break
+        finally:
+            if client.allowed is self._agent.allowed:
+                self._agent.allowed = Allowed()
+            self._log.listeners.discard(client.send)
+            self._clients.discard(writer)
+            self._changed.set()
+            writer.close()
+
+    async def _outcome(self, line: bytes, client: "_Client") -> do.Done:
+        try:
+            done = do.Done(storable(await self._handle(_decode_command(line), client)))
+        except Exception as error:
+            done = do.Done(storable(explain(error)), 2 if isinstance(error, UsageError) else 1)
+        await self._log.flush()
+        return done
+
+    async def _handle(self, command: do.Command, client: "_Client") -> str:
+        match command:
+            case do.Attach():
+                await self._log.subscribe(client.send, command.offset)
+            case do.Allow():
+                client.allowed = self._agent.allowed = Allowed(command.apply, command.shell)
+            case do.Delete():
+                await self._agent.interrupt()
+                await self._log.close()
+                await asyncio.to_thread(self._log.files.delete)
+                self.deleted = True
+            case _:
+                async with self._one_at_a_time:
+                    return await carry_out(self._agent, command)
+        return ""
+
+
+class _Client:
+    def __init__(self, writer: asyncio.StreamWriter) -> None:
+        self.allowed: Allowed | None = None
+        self._writer = writer
+
+    def send(self, data: bytes) -> None:
+        if self._writer.transport.get_write_buffer_size() > BACKLOG_LIMIT:
+            self._writer.transport.abort()
+        elif not self._writer.is_closing():
+            self._writer.write(data)
