@@ -102,7 +102,7 @@ def _difference(old: list[Segment], new: list[Segment]) -> tuple[int, int]:
     for was, now in zip(old, new, strict=False):
         if was != now:
             if was.style == now.style:  # one cell back, in case a combining mark has joined the last letter
-                start += max(0, cell_len(commonprefix([was.text, now.text])) - 1)
+                start += max(0, cell_len(commonprefix([was.text, now.text])) - 1)  # noqa: RUF071
             break
         start += now.cell_length
     return start, end

@@ -1,0 +1,134 @@
+"""Tool calls: one row each, or one for a run of reads, until they are unfolded."""
+
+from collections import Counter
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+
+from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.base.text import one_line
+from zhiling_tui.sessions.events import Call, ToolFinished
+from zhiling_tui.ui.chat.entries import Entry
+from zhiling_tui.ui.chat.parts import BAR, INDENT, LIVE_ROWS, Line, Span, text_lines
+
+READS = ("read_file", "list_files", "search")
+_CHANGES = {"old": ("- ", "removed"), "new": ("+ ", "added"), "content": ("+ ", "added")}
+
+
+def _wording(name: str) -> tuple[str, tuple[str, ...]]:
+    """A tool's verb, and the arguments that follow it."""
+    return {
+        "read_file": (tr("read", "读取"), ("path",)),
+        "list_files": (tr("list", "列出"), ("pattern",)),
+        "search": (tr("search", "搜索"), ("pattern",)),
+        "write_file": (tr("write", "写入"), ("path",)),
+        "edit_file": (tr("edit", "编辑"), ("path",)),
+        "delete_file": (tr("delete", "删除"), ("path",)),
+        "move_file": (tr("move", "移动"), ("path", "to")),
+        "run_shell": ("$", ("command",)),
+        "ask_user": (tr("ask", "提问"), ("question",)),
+        "write_plan": (tr("plan", "计划"), ("name",)),
+        "update_todo": (tr("todo", "待办"), ("id", "status")),
+    }.get(name, (one_line(name, 40), ()))
+
+
+class ToolCall:
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self.state: Literal["waiting", "running", "done", "failed", "stopped"] = "waiting"
+        self.live = ""
+        self.result: ToolFinished | None = None
+
+    @cached_property
+    def arguments(self) -> dict[str, str]:
+        try:
+            values = msgspec.json.decode(self.call.arguments or "{}", type=dict[str, Any])
+            return {
+                k: v if isinstance(v, str) else msgspec.json.encode(v).decode() for k, v in values.items()
+            }
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            return {tr("arguments", "参数"): self.call.arguments}
+
+    @property
+    def subject(self) -> str:
+        keys = _wording(self.call.name)[1] or list(self.arguments)[:1]
+        return " → ".join(self.arguments[key] for key in keys if key in self.arguments)
+
+    def heading(self, arrow: str) -> Line:
+        verb = _wording(self.call.name)[0] + (" " if self.call.name == "run_shell" else "  ")
+        spans = ((verb, "muted"), (one_line(self.subject), "text"))
+        return Line(_mark([self], arrow), spans, "clip", tuple(self._outcome()))
+
+    def details(self) -> list[Line]:
+        lines: list[Line] = []
+        for key, value in self.arguments.items():
+            if key in _CHANGES and self.call.name in ("edit_file", "write_file"):
+                sign, role = _CHANGES[key]
+                lines += [line._replace(spans=((sign, role), *line.spans)) for line in _body(value, role)]
+            else:
+                lines += _body(f"$ {value}" if key == "command" else f"{key}: {value}", "text")
+        return lines + _body(self.result.output if self.result else self.live, "muted")
+
+    def _outcome(self) -> list[Span]:
+        if not (result := self.result):
+            return [(tr("  stopped", "  已停止"), "muted")] if self.state == "stopped" else []
+        if not result.ok:
+            return [INDENT, (one_line(result.summary or result.output) or tr("failed", "失败"), "error")]
+        spans = [(f" +{result.added}", "added")] * bool(result.added)
+        spans += [(f" −{result.removed}", "removed")] * bool(result.removed)
+        spans += [(f" {one_line(result.summary)}", "muted")] * bool(result.summary and not spans)
+        return [(" ", "text"), *spans] if spans else []
+
+
+class Calls(Entry):
+    foldable = compact = True
+
+    def __init__(self) -> None:
+        self.calls: list[ToolCall] = []
+
+    def build(self) -> list[Line]:
+        first, *others = self.calls
+        if not others:
+            if self.unfolded:
+                return [first.heading(self.arrow), *first.details()]
+            # A progress bar redraws its line after a carriage return; only its last state is shown.
+            live = [line.rstrip("\r").rpartition("\r")[2] for line in first.live.split("\n") if line.strip()]
+            rows = (Line(BAR, ((line, "muted"),), "clip") for line in live[-LIVE_ROWS:])
+            return [first.heading(self.arrow), *rows]
+        lines = [self._summary()]
+        for call in self.calls if self.unfolded else ():
+            heading = call.heading("  ")
+            lines += [heading, *call.details()]
+        return lines
+
+    def source(self) -> str:
+        texts = (text for call in self.calls for text in (call.subject, call.result and call.result.output))
+        return "\n".join(text for text in texts if text)
+
+    def _summary(self) -> Line:
+        counts = Counter(call.call.name for call in self.calls)
+        files = len({call.subject for call in self.calls if call.call.name == "read_file"})
+        searches, lists = counts["search"], counts["list_files"]
+        words = (
+            (files, tr("read ", "读取 ") + count_files(files)),
+            (searches, tr(f"{searches} search{'es' * (searches > 1)}", f"搜索 {searches} 次")),
+            (lists, tr(f"{lists} listing{'s' * (lists > 1)}", f"列出文件 {lists} 次")),
+        )
+        text = tr(", ", "，").join(word for count, word in words if count)
+        failed = sum(call.state == "failed" for call in self.calls)
+        tail = ((tr(f"  {failed} failed", f"  {failed} 项失败"), "error"),) if failed else ()
+        return Line(_mark(self.calls, self.arrow), ((text, "muted"),), "clip", tail)
+
+
+def _mark(calls: list[ToolCall], arrow: str) -> Span:
+    states = {call.state for call in calls}
+    if "running" in states:
+        return "● ", "accent"
+    if "waiting" in states:
+        return "○ ", "muted"
+    return ("✗ ", "error") if states == {"failed"} else (arrow, "muted")
+
+
+def _body(text: str, role: str) -> list[Line]:
+    return text_lines(text, role, BAR) if text else []

@@ -1,0 +1,160 @@
+"""The things that a transcript shows, other than tool calls."""
+
+from collections.abc import Sequence
+
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
+from zhiling_tui.sessions.events import Answered, Asked
+from zhiling_tui.ui.chat.parts import BAR, INDENT, Line, Part, Span, text_lines
+from zhiling_tui.ui.text.pieces import Splitter
+
+_USER_LINES = 12  # a longer message, usually a paste, is folded
+_LIVE_CHARACTERS = 1000
+
+
+class Entry:
+    """`parts` is never empty, and is worked out only for entries that come into view."""
+
+    foldable = False
+    unfolded = False
+    compact = False  # no empty row between two such entries
+    gap = True
+    _parts: Sequence[Part] | None = None
+
+    @property
+    def parts(self) -> Sequence[Part]:
+        if self._parts is None:
+            first, *others = self.build()
+            self._parts = [first._replace(gap=self.gap), *others]
+        return self._parts
+
+    def changed(self) -> None:
+        self._parts = None
+
+    def build(self) -> Sequence[Part]:
+        raise NotImplementedError
+
+    def source(self) -> str:
+        """The text to copy."""
+        raise NotImplementedError
+
+    @property
+    def arrow(self) -> str:
+        return "▾ " if self.unfolded else "▸ "
+
+
+def marked(mark: Span, text: str, role: str) -> list[Line]:
+    first, *others = text_lines(text, role)
+    return [first._replace(mark=mark), *others]
+
+
+class Said(Entry):
+    """The user's message, or one that waits for its turn."""
+
+    def __init__(self, text: str, mode: str, *, queued: bool = False) -> None:
+        self.text, self.mode, self.queued = text, mode, queued
+        self.foldable = text.strip("\n").count("\n") > _USER_LINES
+
+    def build(self) -> list[Line]:
+        role = "muted" if self.queued else f"mode.{self.mode}"
+        lines = marked(("› ", f"bold {role}"), self.text, role)
+        if self.foldable and not self.unfolded:
+            more = len(lines) - _USER_LINES
+            note = tr(f"▸ {more} more lines", f"▸ 还有 {more} 行")
+            lines[_USER_LINES:] = text_lines(note, "muted")
+        if self.queued:
+            lines[-1] = lines[-1]._replace(
+                spans=(*lines[-1].spans, (tr("  · queued", "  · 排队中"), "muted"))
+            )
+        return lines
+
+    def source(self) -> str:
+        return self.text
+
+
+class Streamed(Entry):
+    def __init__(self) -> None:
+        self.chunks: list[str] = []
+
+    def append(self, text: str) -> None:
+        self.chunks.append(text)
+        self._parts = None
+
+    def source(self) -> str:
+        return "".join(self.chunks).strip("\n")
+
+
+class Answer(Streamed):
+    _splitter: Splitter | None = None
+    _fed = 0
+
+    def build(self) -> Sequence[Part]:
+        self._splitter = self._splitter or Splitter()
+        self._splitter.feed("".join(self.chunks[self._fed :]))
+        self._fed = len(self.chunks)
+        return self._splitter.pieces() or text_lines("", "text")
+
+
+class Thought(Streamed):
+    foldable = compact = True
+    live = True
+
+    def build(self) -> list[Line]:
+        title = tr("thinking…", "思考中…") if self.live else tr("thought", "思考")
+        text = self.source()
+        heading = Line((self.arrow, "muted"), ((title, "muted"),), "clip")
+        if self.unfolded:
+            return [heading, *text_lines(text, "muted", BAR)]
+        if not self.live:
+            return [heading._replace(spans=((f"{title}  {one_line(text, 60)}", "muted"),))]
+        # The start moves in large steps, so that the rows are not wrapped afresh at each word.
+        start = max(0, len(text) // _LIVE_CHARACTERS - 1) * _LIVE_CHARACTERS
+        return [heading, Line(BAR, ((text[start:], "muted"),), "end")]
+
+
+class Request(Entry):
+    """The record of a question and its answer."""
+
+    compact = True
+
+    def __init__(self, asked: Asked) -> None:
+        self.asked = asked
+        self.answered: Answered | None = None
+        self.waiting = True
+
+    def build(self) -> list[Line]:
+        mark = ("? ", "warning" if self.waiting else "muted")
+        if self.answered:
+            answer = " · ".join(filter(None, (self._answer(self.answered.answer), self.answered.note)))
+        else:
+            answer = tr("waiting for you", "等待你的回复") if self.waiting else tr("no answer", "未回复")
+        role = "accent" if self.answered else "muted"
+        if self.asked.kind == "question":
+            first, *others = text_lines(answer, role, ("    ", "text"))
+            return [*marked(mark, self.asked.text, "text"), first._replace(mark=("  ↳ ", "muted")), *others]
+        verb = tr("run", "运行") if self.asked.kind == "command" else tr("read", "读取")
+        spans = ((f"{verb}  {one_line(self.asked.text)}", "muted"),)
+        return [Line(mark, spans, "clip", (INDENT, (one_line(answer), role)))]
+
+    def _answer(self, answer: str) -> str:
+        known = {"yes": tr("yes", "允许"), "no": tr("no", "拒绝"), "always": tr("always", "始终允许")}
+        return answer if self.asked.kind == "question" else known.get(answer, answer)
+
+    def source(self) -> str:
+        return f"{self.asked.text}\n{self.answered.answer}" if self.answered else self.asked.text
+
+
+class Remark(Entry):
+    """A notice, or how a turn ended."""
+
+    _LOOKS = {"info": ("· ", "muted"), "warning": ("! ", "warning"), "error": ("✗ ", "error")}
+
+    def __init__(self, text: str, level: str) -> None:
+        self.text, self.level = text, level
+
+    def build(self) -> list[Line]:
+        mark, role = self._LOOKS[self.level]
+        return marked((mark, role), self.text, role)
+
+    def source(self) -> str:
+        return self.text

@@ -1,0 +1,154 @@
+"""Folding a session's events into the entries of its transcript."""
+
+from typing import TypeVar
+
+from zhiling_tui.base.language import tr
+from zhiling_tui.sessions import events
+from zhiling_tui.ui.chat.calls import READS, Calls, ToolCall
+from zhiling_tui.ui.chat.entries import Answer, Entry, Remark, Request, Said, Thought
+
+_E = TypeVar("_E", bound=Entry)
+
+
+class History:
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []  # queued messages stay at the end
+        self.unfolded = False
+        self._queued: dict[str, Said] = {}
+        self._calls: dict[str, tuple[Calls, ToolCall]] = {}  # those with no result yet
+        self._requests: dict[str, Request] = {}
+        self._answer: Answer | None = None
+        self._thought: Thought | None = None
+        self._blank = ""  # white space that may turn out to begin an answer
+
+    def add(self, event: events.AnyEvent) -> bool:
+        """Whether the event is one that a transcript shows."""
+        match event:
+            case events.Text():
+                self._add_text(event.text)
+            case events.Reasoning():
+                if self._thought or event.text.strip():
+                    self._thought = self._thought or self._append(Thought())
+                    self._thought.append(event.text)
+            case events.UserMessage():
+                self._end_reply()
+                self._dequeue(event.id)
+                self._append(Said(event.text, event.mode))
+            case events.Replied():
+                self._end_reply()
+                for call in event.calls:
+                    self._add_call(call)
+            case events.TurnEnded():
+                self._end_turn(event)
+            case events.ToolStarted() | events.ToolOutput() | events.ToolFinished():
+                self._update_call(event)
+            case events.Queued():
+                self._dequeue(event.id)
+                self._queued[event.id] = Said(event.text, event.mode, queued=True)
+                self.entries.append(self._queued[event.id])
+            case events.Withdrawn():
+                self._dequeue(event.id)
+            case events.Asked():
+                self._add_request(event)
+            case events.Answered():
+                if request := self._requests.pop(event.id, None):
+                    request.answered, request.waiting = event, False
+                    request.changed()
+            case events.Notice():
+                self._append(Remark(event.text, event.level))
+            case _:
+                return False
+        return True
+
+    def toggle_all(self) -> None:
+        self.unfolded = not self.unfolded
+        for entry in self.entries:
+            if entry.foldable:
+                entry.unfolded = self.unfolded
+                entry.changed()
+
+    def last_answer(self) -> str:
+        return next((entry.source() for entry in reversed(self.entries) if isinstance(entry, Answer)), "")
+
+    @property
+    def _last(self) -> Entry | None:
+        end = len(self.entries) - len(self._queued)
+        return self.entries[end - 1] if end else None
+
+    def _append(self, entry: _E) -> _E:
+        last = self._last
+        entry.gap = last is not None and not (last.compact and entry.compact)
+        entry.unfolded = self.unfolded
+        self.entries.insert(len(self.entries) - len(self._queued), entry)
+        return entry
+
+    def _dequeue(self, id: str) -> None:
+        if entry := self._queued.pop(id, None):
+            self.entries.remove(entry)
+
+    def _add_text(self, text: str) -> None:
+        if not self._answer:
+            self._blank += text
+            if not text.strip():
+                return
+            text, self._answer = self._blank, self._append(Answer())
+        self._end_thought()
+        self._answer.append(text)
+
+    def _add_call(self, call: events.Call) -> None:
+        entry = self._last
+        if not (isinstance(entry, Calls) and call.name in READS and entry.calls[0].call.name in READS):
+            entry = self._append(Calls())
+        entry.calls.append(ToolCall(call))
+        entry.changed()
+        self._calls[call.id] = entry, entry.calls[-1]
+
+    def _update_call(self, event: events.ToolStarted | events.ToolOutput | events.ToolFinished) -> None:
+        if event.call not in self._calls:
+            return
+        entry, call = self._calls[event.call]
+        if isinstance(event, events.ToolFinished):
+            call.state, call.result, call.live = "done" if event.ok else "failed", event, ""
+            del self._calls[event.call]
+        else:
+            call.state, call.live = "running", event.text if isinstance(event, events.ToolOutput) else ""
+        entry.changed()
+
+    def _add_request(self, asked: events.Asked) -> None:
+        request = self._requests[asked.id] = Request(asked)
+        entry, call = self._calls.get(asked.call, (None, None))
+        if not entry or not call:
+            self._append(request)
+            return
+        index = next(i for i in reversed(range(len(self.entries))) if self.entries[i] is entry)
+        if call.call.name == "ask_user":  # the record says all that the call's row would
+            request.gap, self.entries[index] = entry.gap, request
+            del self._calls[asked.call]
+        else:
+            request.gap = False
+            self.entries.insert(index + 1, request)
+
+    def _end_thought(self) -> None:
+        if self._thought:
+            self._thought.live = False
+            self._thought.changed()
+            self._thought = None
+
+    def _end_reply(self) -> None:
+        self._end_thought()
+        self._answer, self._blank = None, ""
+
+    def _end_turn(self, event: events.TurnEnded) -> None:
+        self._end_reply()
+        for entry, call in self._calls.values():
+            call.state, call.live = "stopped", ""
+            entry.changed()
+        for request in self._requests.values():
+            request.waiting = False
+            request.changed()
+        self._calls.clear()
+        self._requests.clear()
+        if event.outcome == "interrupted":
+            self._append(Remark(tr("Interrupted.", "已中断。"), "info"))
+        elif event.outcome == "failed":
+            self._append(Remark(event.error or tr("The turn failed.", "本轮失败。"), "error"))
