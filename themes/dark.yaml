@@ -17,7 +17,7 @@ roles:
   removed: [color(203), bright_red]
   added_line: ["on #12301c", none]
   removed_line: ["on #3c1618", none]
-  added_word: ["on #17602a", bold underline]
+  added_word: ["on #1a752c", bold underline]
   removed_word: ["on #7d2226", bold underline]
   mode.agent: [color(74), cyan]
   mode.plan: [color(179), yellow]

@@ -112,6 +112,7 @@ def _textual_theme(name: str, dark: bool) -> Theme:
     }.items():
         variables |= dict.fromkeys(names.split(), colour(value))
     variables |= {"block-cursor-background": selection, "input-selection-background": selection}
+    variables["input-cursor-text-style"] = "none"  # Input's own colours are already reversed
     return Theme(
         name=name,
         dark=dark,

@@ -137,7 +137,7 @@ class Request(Entry):
         return [Line(mark, spans, "clip", (INDENT, (one_line(answer), role)))]
 
     def _answer(self, answer: str) -> str:
-        known = {"yes": tr("yes", "允许"), "no": tr("no", "拒绝"), "always": tr("always", "始终允许")}
+        known = {"allow": tr("allowed", "已允许"), "deny": tr("denied", "已拒绝")}
         return answer if self.asked.kind == "question" else known.get(answer, answer)
 
     def source(self) -> str:

@@ -31,6 +31,7 @@ def parser() -> "MarkdownIt":
 
     markdown = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
     markdown.disable("reference")  # or `[1]: a source` would vanish
+    markdown.disable("lheading")  # or the first `-` of a list would flash the line above as a heading
     markdown.core.ruler.disable("inline")
     markdown.inline.ruler.before("escape", "math", _math)
     markdown.inline.ruler.before("emphasis", "chinese_emphasis", _chinese_emphasis)
