@@ -96,7 +96,7 @@ class Transcript(Lines, can_focus=True):
             if not marked or not marked[0] <= place <= marked[1]:
                 rows.append(Strip([_NO_CURSOR, *strip], strip.cell_length + 1) if strip else strip)
             elif self._selection:
-                rows.append(Strip([cursor, *Segment.apply_style(strip, post_style=style("selection"))]))
+                rows.append(Strip([cursor, Segment(strip.text, style("selection"))]))
             else:
                 rows.append(Strip([cursor, *strip]))
         if view.more_below:
