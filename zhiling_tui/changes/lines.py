@@ -61,6 +61,16 @@ def compare(old: Sequence[str], new: Sequence[str]) -> list[Block]:
     return _slid_down(blocks, old, new)
 
 
+def hunks(blocks: list[Block], context: int) -> list[list[Block]]:
+    """The blocks, grouped where their lines of context would meet."""
+    groups: list[list[Block]] = []
+    for block in blocks:
+        if not groups or block.old_start - groups[-1][-1].old_end > 2 * context:
+            groups.append([])
+        groups[-1].append(block)
+    return groups
+
+
 def _add(blocks: list[Block], block: Block) -> None:
     if blocks and blocks[-1].old_end == block.old_start:
         last = blocks.pop()

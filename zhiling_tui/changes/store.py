@@ -34,6 +34,7 @@ class Changeset:
         self.project = Path(os.path.realpath(project))
         self.folder = folder
         self.blobs = Blobs(folder / "blobs")
+        self.journal_file = folder / "journal.json"
         self.lock = threading.RLock()
         self._changes: dict[str, Change] = {}
         self._in_transaction = False
@@ -235,7 +236,7 @@ class Changeset:
     def collect(self) -> None:
         """Remove the blobs that nothing refers to."""
         with self.lock:
-            if self._in_transaction or (self.folder / "journal.json").exists():
+            if self._in_transaction or self.journal_file.exists():
                 return
             used = [
                 version for change in self._changes.values() for version in (change.base, change.proposed)

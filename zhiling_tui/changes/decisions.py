@@ -1,0 +1,117 @@
+"""What the user does in review: accept, reject, comment and edit."""
+
+import os
+import re
+from typing import Literal
+
+from msgspec.structs import replace
+
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line, printable, storable
+from zhiling_tui.changes.blobs import Content
+from zhiling_tui.changes.diff import WHOLE, FileDiff, diff_of, stale
+from zhiling_tui.changes.store import Change, Changeset, Comment
+
+Verdict = Literal["accept", "reject", "undecided"]
+_MOST_EDIT_NOTES = 8000  # characters about one file
+
+
+def decide(changeset: Changeset, path: str, revision: str, units: list[int] | None, verdict: Verdict) -> None:
+    """None stands for every unit of the file. Numbers of unchanged lines are passed over."""
+    with changeset.transaction():
+        change = _as_shown(changeset, path, revision)
+        every = frozenset(diff_of(changeset, change).units())
+        chosen = every if units is None else every.intersection(units)
+        changeset.put(_decided(change, chosen, verdict))
+        if WHOLE in chosen and (other := changeset.get(change.other_half or "")):
+            changeset.put(_decided(other, frozenset([WHOLE]), verdict))
+
+
+def add_comment(changeset: Changeset, path: str, revision: str, lines: list[int], text: str) -> Comment:
+    """`lines` are numbered as units are, but may be unchanged ones. With none, it is about the file."""
+    with changeset.lock:
+        change = _as_shown(changeset, path, revision)
+        if not text.strip():
+            raise UserError(tr("The comment is empty. Type something first.", "评论为空，请先输入内容。"))
+        diff = diff_of(changeset, change)
+        lines = [line for line in lines if line and -len(diff.old_lines) <= line <= len(diff.new_lines)]
+        span = [line for line in lines if line > 0] or lines or [WHOLE]
+        first, last = min(span, key=abs), max(span, key=abs)
+        comment = Comment(os.urandom(4).hex(), first, last, diff.quote(lines), storable(text.strip()))
+        changeset.put(replace(change, comments=(*change.comments, comment)))
+        return comment
+
+
+def remove_comment(changeset: Changeset, path: str, comment_id: str) -> None:
+    with changeset.lock:
+        if change := changeset.get(path):
+            changeset.put(replace(change, comments=tuple(c for c in change.comments if c.id != comment_id)))
+
+
+def take_comments(changeset: Changeset) -> str:
+    """All comments as one message to the agent, after which they are gone. "" if there are none."""
+    with changeset.transaction():
+        commented = [change for change in changeset.changes() if change.comments]
+        for change in commented:
+            changeset.put(replace(change, comments=()))
+    if not commented:
+        return ""
+    heading = tr("My comments on the pending changes:", "我对待审阅更改的意见：")
+    return "\n\n".join([heading, *map(comments_on, commented)])
+
+
+def comments_on(change: Change) -> str:
+    parts = []
+    for comment in sorted(change.comments, key=lambda comment: abs(comment.first)):
+        place = printable(change.path)
+        if comment.first:
+            place += f":{abs(comment.first)}" + (
+                f"-{abs(comment.last)}" if comment.last != comment.first else ""
+            )
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", comment.excerpt))])
+        excerpt = f"{fence}diff\n{comment.excerpt}\n{fence}\n" if comment.excerpt else ""
+        parts.append(f"{place}\n{excerpt}{comment.text}")
+    return "\n\n".join(parts)
+
+
+def edit_proposal(changeset: Changeset, path: str, revision: str, data: bytes) -> str:
+    """Replace a proposal with the user's own bytes.
+
+    The model hears of it when the change is applied. If the edit leaves no change to apply, what it
+    should hear is returned instead.
+    """
+    with changeset.lock:
+        change = _as_shown(changeset, path, revision)
+        if change.proposed is None or change.proposed.link or change.proposed.large:
+            raise UserError(
+                tr(
+                    f"{one_line(path)} has no proposed text to edit. Accept or reject it.",
+                    f"{one_line(path)} 没有可编辑的内容，请直接接受或拒绝。",
+                )
+            )
+        edited = Content.of(data, change.proposed.mode)
+        if edited.version == change.proposed:
+            return ""
+        diff = FileDiff(change, changeset.blobs.get(change.proposed), edited)
+        note = diff.excerpt(diff.units()) or "(not as lines of text)"
+        notes = f"{change.user_edits}\nand then:\n{note}" if change.edited else note
+        proposed = changeset.blobs.keep(edited)
+        if changeset.put(replace(change, proposed=proposed, user_edits=notes[-_MOST_EDIT_NOTES:])):
+            return ""
+        return f"The user edited your change to {printable(path)} away: the file stays as it was."
+
+
+def _as_shown(changeset: Changeset, path: str, revision: str) -> Change:
+    change = changeset.get(path)
+    if change is None or change.revision != revision:
+        raise stale(path)
+    return change
+
+
+def _decided(change: Change, units: frozenset[int], verdict: Verdict) -> Change:
+    return replace(
+        change,
+        accepted=change.accepted | units if verdict == "accept" else change.accepted - units,
+        rejected=change.rejected | units if verdict == "reject" else change.rejected - units,
+    )
