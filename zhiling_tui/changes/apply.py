@@ -89,6 +89,8 @@ def rebase(changeset: Changeset, path: str, keep: Keep) -> Change | None:
         now = disk.read(intent.source)
         try:
             wanted = merge(intent.base, now, intent.wanted, keep)
+            if keep != "mine" and not now:
+                wanted = wanted or intent.wanted  # a file that was only to be moved has been deleted
             if intent.source != intent.path and (there := disk.read(intent.path)):
                 wanted = merge(None, there, wanted or intent.wanted, keep)
                 changeset.drop([intent.source])
