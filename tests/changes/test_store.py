@@ -62,7 +62,7 @@ def test_a_reader_follows_after_reload_and_a_label_sticks(bench):
         "pipe",
         "a\x00b",
         "x" * 300,
-        "�",
+        "\ud800",
         "~/x",
     ],
 )

@@ -3,6 +3,7 @@
 Decisions are stored by line number, so the result depends on the input alone and never on a clock.
 """
 
+import io
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
@@ -23,11 +24,7 @@ class Block(NamedTuple):
 
 def split_lines(text: str) -> list[str]:
     """Lines with their endings. Only LF ends a line."""
-    *ended, last = text.split("\n")
-    lines = [line + "\n" for line in ended]
-    if last:
-        lines.append(last)
-    return lines
+    return io.StringIO(text, newline="\n").readlines()
 
 
 def compare(old: Sequence[str], new: Sequence[str]) -> list[Block]:
@@ -45,7 +42,7 @@ def compare(old: Sequence[str], new: Sequence[str]) -> list[Block]:
         region = Block(a, a_end, b, b_end)
         if a == a_end and b == b_end:
             continue
-        if a == a_end or b == b_end or set(old[a:a_end]).isdisjoint(new[b:b_end]):
+        if a == a_end or b == b_end or _unrelated(old[a:a_end], new[b:b_end]):
             _add(blocks, region)
             continue
         scan_budget -= a_end - a + b_end - b
@@ -69,6 +66,11 @@ def hunks(blocks: list[Block], context: int) -> list[list[Block]]:
             groups.append([])
         groups[-1].append(block)
     return groups
+
+
+def _unrelated(old: Sequence[str], new: Sequence[str]) -> bool:
+    # A sample spares most large regions the full test.
+    return set(old[:100]).isdisjoint(new[:100]) and set(old).isdisjoint(new)
 
 
 def _add(blocks: list[Block], block: Block) -> None:
