@@ -75,7 +75,7 @@ class Agent:
                     f"消息长度应为 1 到 {MESSAGE_LIMIT:,} 个字符。更长的内容请存为文件。",
                 )
             )
-        await self._check_ready()
+        await self.check_ready()
         mode = self.configuration.modes.named(mode_id)
         message = ev.Queued(os.urandom(4).hex(), without_keys(text, self.configuration.keys), mode.id)
         context = await self._context_of(message) if self._turn is None else ""
@@ -86,7 +86,7 @@ class Agent:
             self.log.record(message)
 
     async def retry(self) -> None:
-        await self._check_ready()
+        await self.check_ready()
         if not (self.state.last_turn and self.state.last_turn.outcome != "done"):
             raise UserError(tr("The last turn needs no retry.", "上一轮无需重试。"))
         self._start_turn()
@@ -102,7 +102,7 @@ class Agent:
             await asyncio.wait([turn])
         return "\n".join(message.text for message in queued)
 
-    async def _check_ready(self) -> None:
+    async def check_ready(self) -> None:
         """A message is refused, and stays with its sender, when there is no model to send it to."""
         try:
             self.configuration = await asyncio.to_thread(load_configuration, self.log.files.project)

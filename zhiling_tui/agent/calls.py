@@ -41,7 +41,7 @@ class CallRunner:
             if count >= STOP_AFTER:
                 raise UserError(
                     tr(
-                        f"Stopped: the model made the same failing {name} call {count} times. Give it a hint.",
+                        f"Stopped: the model made one failing {name} call {count} times. Give it a hint.",
                         f"已停止：模型连续 {count} 次发出同样失败的 {name} 调用。请给它一些提示。",
                     )
                 )

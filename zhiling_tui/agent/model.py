@@ -66,7 +66,7 @@ class Model:
         if endpoint.model not in self._leases:
             gguf = await fetch(endpoint.model, show_progress)
             record(ev.Activity(tr("loading the model", "正在加载模型")))
-            template = Path(local.template).expanduser() if local.template else None
+            template = await asyncio.to_thread(Path(local.template).expanduser) if local.template else None
             self._leases = {endpoint.model: await acquire(gguf, context=local.context, template=template)}
             record(ev.Activity(""))
         lease = self._leases[endpoint.model]

@@ -121,10 +121,13 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
             "paths", metavar="PATH", nargs="*", help=tr("only these files or folders", "仅限这些文件或文件夹")
         )
 
+    command("undo", "changes.undo", tr("take back the last apply", "撤销上一次应用"))
+    command("redo", "changes.redo", tr("apply again what was undone", "重做已撤销的应用"))
+
     _add_json(
         command("sessions", "listings.sessions", tr("list this project's sessions", "列出本项目的会话"))
     )
-    return root, group.choices
+    return root, dict(group.choices)
 
 
 def parse_arguments(argv: list[str]) -> argparse.Namespace:

@@ -1,4 +1,4 @@
-"""`diff`, `apply` and `discard`."""
+"""`diff`, `apply`, `discard`, `undo` and `redo`."""
 
 import asyncio
 import sys
@@ -11,7 +11,7 @@ from zhiling_tui.cli.output import say
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import SessionFiles, list_sessions
 from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.client import Connection
+from zhiling_tui.worker.client import request_once
 
 
 def diff(arguments: Namespace) -> int:
@@ -36,6 +36,14 @@ def discard(arguments: Namespace) -> int:
     return _request(arguments, do.Discard(arguments.paths or None))
 
 
+def undo(arguments: Namespace) -> int:
+    return _request(arguments, do.Undo())
+
+
+def redo(arguments: Namespace) -> int:
+    return _request(arguments, do.Redo())
+
+
 def _name_others(files: SessionFiles) -> None:
     for other in list_sessions(files.project):
         if other.pending and other.id != files.id and other.parent is None:
@@ -52,19 +60,12 @@ def _request(arguments: Namespace, command: do.Command) -> int:
     if files := existing_session(arguments):
         if isinstance(command, do.Apply):
             _name_others(files)
-        say(asyncio.run(request_once(files, command)))
+        say(asyncio.run(request_once(files, command, _show_warning)))
     else:
         say(tr("This folder has no session, so there is nothing to do.", "此文件夹没有会话，无需操作。"))
     return 0
 
 
-async def request_once(files: SessionFiles, command: do.Command) -> str:
-    def show_warnings(event: ev.AnyEvent) -> None:
-        if isinstance(event, ev.Notice) and event.level != "info":
-            say(event.text)
-
-    connection = await Connection.open(files, files.read().end, show_warnings)
-    try:
-        return await connection.request(command)
-    finally:
-        connection.close()
+def _show_warning(event: ev.AnyEvent) -> None:
+    if isinstance(event, ev.Notice) and event.level != "info":
+        say(event.text)

@@ -19,7 +19,7 @@ def open_workspace(arguments: Namespace) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
         raise UsageError(
             tr(
-                "The workspace needs a terminal (over SSH, use `ssh -t`). In scripts, use `zhiling run PROMPT`.",
+                "The workspace needs a terminal (over SSH: `ssh -t`). In scripts, use `zhiling run PROMPT`.",
                 "工作区需要在终端中运行（SSH 请加 `-t`）。脚本中请用 `zhiling run 提示词`。",
             )
         )

@@ -43,7 +43,7 @@ def _decoded(path: Path) -> Decoded:
     if decoded is None:
         raise UserError(
             tr(
-                f"{path} is missing, or not a text file of at most 1 MB. `zhiling plan list` shows the plans.",
+                f"{path} is missing, or no text file of at most 1 MB. `zhiling plan list` shows the plans.",
                 f"{path} 不存在，或不是 1 MB 以内的文本文件。可用 `zhiling plan list` 查看计划。",
             )
         )

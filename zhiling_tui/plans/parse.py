@@ -1,4 +1,4 @@
-"""Reading a plan in any of its shapes, noting where each todo's state stands so it can be changed in place."""
+"""Reading a plan in any of its shapes, noting where each state stands so it can be changed in place."""
 
 import re
 from collections.abc import Iterator

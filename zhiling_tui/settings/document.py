@@ -149,7 +149,7 @@ class Document:
             raise self._wrong(key, value, _expected(kind)) from None
 
     def _wrong(self, key: Key, value: object, expected: str) -> UsageError:
-        shown = {list: "[…]", dict: "{…}"}.get(type(value)) or one_line(str(value), 40)
+        shown = "…" if isinstance(value, list | dict) else one_line(str(value), 40)
         place = self.place(key)
         return UsageError(
             tr(f"{place} is {shown}; it must be {expected}.", f"{place} 的值是 {shown}，应为{expected}。")

@@ -49,7 +49,7 @@ def _flow(value: object) -> str:
 
 
 def _spliced(text: str, key: Sequence[str | int], value: object) -> str:
-    node = yaml.compose(text, yaml.SafeLoader)
+    node: Any = yaml.compose(text, yaml.SafeLoader)
     for depth, part in enumerate(key):
         if isinstance(node, yaml.SequenceNode):
             node = node.value[part]

@@ -41,7 +41,7 @@ async def update_todo(
     status: Literal["pending", "in_progress", "completed", "cancelled", "done"],
     plan: str | None = None,
 ) -> Result:
-    """Set a todo's status in the current plan, or in `plan`: in_progress as you start, completed once checked."""
+    """Set a todo's status in the current plan or `plan`: in_progress as you start, completed once done."""
     if wanted := plan or context.log.state.plan:
         path = await asyncio.to_thread(files.find_plan, context.project, wanted)
     elif paths := await asyncio.to_thread(files.plan_paths, context.project):

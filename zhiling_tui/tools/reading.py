@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from zhiling_tui.changes import browse
+from zhiling_tui.changes.notebook import CELL_HELP
 from zhiling_tui.tools.context import ALLOW, DENY, ToolContext
 from zhiling_tui.tools.tool import Effect, Result, tool
 
@@ -31,7 +32,7 @@ async def read_file(context: ToolContext, path: str, offset: int = 1, limit: int
     place = await _ask_if_outside(context, path)
     page = await asyncio.to_thread(browse.read_page, context.changes, path, offset, limit)
     context.reading.note(place, page)
-    return Result(page.text)
+    return Result(f"{page.text}\n[{CELL_HELP}]" if "⟦cell " in page.text[:200] else page.text)
 
 
 @tool(Effect.READ)

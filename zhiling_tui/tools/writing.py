@@ -6,7 +6,6 @@ from collections.abc import Callable
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes import edit
 from zhiling_tui.changes.lines import compare, split_lines
-from zhiling_tui.changes.store import TEXT_LIMIT
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.tool import Effect, Result, tool
 
@@ -23,8 +22,8 @@ def _exists(context: ToolContext, path: str) -> bool:
 
 def _current_bytes(context: ToolContext, path: str) -> bytes:
     source = context.changes.source(path)
-    if source.stat().st_size > TEXT_LIMIT:
-        raise Refusal(f"{path} is over {TEXT_LIMIT >> 20} MB, too large to edit. Use a command.")
+    if source.stat().st_size > edit.EDIT_LIMIT:
+        raise Refusal(f"{path} is over {edit.EDIT_LIMIT >> 20} MB, too large to edit. Use a command.")
     return source.read_bytes()
 
 

@@ -11,6 +11,7 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from zhiling_tui.base.language import tr
@@ -25,6 +26,12 @@ _FILTER_FROM = 8  # a list this long gets a search line
 def plain(text: str) -> Content:
     """Text for a Textual label or title, which would otherwise be read as markup."""
     return Content(printable(text))
+
+
+def set_title(widget: Widget, text: str) -> None:
+    """Only if it differs, since a new title repaints the whole widget."""
+    if widget.border_title != plain(text).markup:
+        widget.border_title = plain(text)
 
 
 @dataclass(frozen=True)
@@ -42,10 +49,13 @@ class Dialog(ModalScreen[T | None]):
     Dialog { align: center middle; background: transparent; }
     Dialog > Vertical {
         width: 96; max-width: 100%; height: auto; max-height: 100%; padding: 0 1;
-        background: $background; border: round $accent; border-title-style: bold; border-subtitle-color: $muted;
+        background: $background; border: round $accent;
+        border-title-style: bold; border-subtitle-color: $muted;
     }
     Dialog .message { margin: 1 0; max-height: 12; }
-    Dialog Input, Dialog Input:focus { border: none; height: 1; padding: 0; margin-bottom: 1; background: $surface; }
+    Dialog Input, Dialog Input:focus {
+        border: none; height: 1; padding: 0 1; margin-bottom: 1; background: $surface;
+    }
     """
 
     def __init__(self, title: str, message: str = "") -> None:
@@ -112,7 +122,7 @@ class _Picker(Dialog[T]):
 
     def body(self) -> ComposeResult:
         if len(self._choices) >= _FILTER_FROM:
-            yield _input(placeholder=tr(" type to filter", " 输入以筛选"))
+            yield _input(placeholder=tr("type to filter", "输入以筛选"))
         yield self._list
 
     def on_input_changed(self, event: Input.Changed) -> None:
@@ -128,7 +138,11 @@ class _Picker(Dialog[T]):
         self._list.action_move(steps)
 
     def action_choose(self) -> None:
-        self.call_after_refresh(lambda: self.is_current and self._list.action_choose())  # after the filter
+        self.call_after_refresh(self._choose_filtered)
+
+    def _choose_filtered(self) -> None:
+        if self.is_active:
+            self._list.action_choose()
 
 
 class _TextEntry(Dialog[str]):

@@ -24,6 +24,7 @@ class Link:
         self.changeset: Changeset | None = None  # for reading; only the worker writes
         self.changes: list[Change] = []
         self.change_listeners: list[Callable[[], None]] = []
+        self.loaded = asyncio.Event()
         self._on_load = on_load
         self._on_event = on_event
         self._connection: asyncio.Future[Connection] = asyncio.get_running_loop().create_future()
@@ -51,6 +52,7 @@ class Link:
                 stored = await asyncio.to_thread(self.files.read)
                 self.state = self.files.fold(stored.events)
                 self._on_load(stored.events)
+                self.loaded.set()
                 self._changes_stale.set()
                 connection = await Connection.open(self.files, stored.end, self._receive)
                 self._connection.set_result(connection)
@@ -61,6 +63,7 @@ class Link:
                 self._connection = asyncio.get_running_loop().create_future()
                 await asyncio.sleep(0.2)
         except Exception as error:
+            self.loaded.set()
             self._connection.set_exception(UserError(explain(error)))
             self._receive(ev.Notice(str(self._connection.exception()), "error"))
 

@@ -91,7 +91,8 @@ class Listing(Lines, Generic[T], can_focus=True):
             self.choose(item)
 
     def on_click(self, event: events.Click) -> None:
-        if (offset := event.get_content_offset(self)) and offset.y < len(self._item_at_row):
+        offset = event.get_content_offset(self)
+        if offset is not None and offset.y < len(self._item_at_row) and self._item_at_row[offset.y] >= 0:
             self.show(self.items, self._item_at_row[offset.y])
             self.action_choose()
 

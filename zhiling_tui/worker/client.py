@@ -68,7 +68,7 @@ def _find_socket(files: SessionFiles) -> str | None:
                 f"会话 {files.id} 正在 {owner.host} 上运行，请到该主机继续。",
             )
         )
-    return owner and owner.socket
+    return owner.socket if owner else None
 
 
 class Connection:
@@ -102,7 +102,7 @@ class Connection:
             await asyncio.sleep(0.02)
         raise UserError(
             tr(
-                f"The process of session {files.id} does not answer. Its id is in {files.owner_file}; end it.",
+                f"The process of session {files.id} does not answer. End it (see {files.owner_file}).",
                 f"会话 {files.id} 的进程没有响应。其进程号见 {files.owner_file}，请结束它。",
             )
         )
@@ -138,3 +138,14 @@ class Connection:
             for answer in self._waiting:
                 if not answer.done():
                     answer.set_result(None)
+
+
+async def request_once(
+    files: SessionFiles, command: do.Command, on_event: Callable[[ev.AnyEvent], None] = lambda _: None
+) -> str:
+    stored = await asyncio.to_thread(files.read)
+    connection = await Connection.open(files, stored.end, on_event)
+    try:
+        return await connection.request(command)
+    finally:
+        connection.close()

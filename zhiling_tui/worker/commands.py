@@ -2,9 +2,9 @@
 
 from zhiling_tui.agent.agent import Agent
 from zhiling_tui.base.text import one_line
-from zhiling_tui.changes.apply import apply
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.worker import protocol as do
+from zhiling_tui.worker.review_commands import carry_out_review
 
 
 async def carry_out(agent: Agent, command: do.Command) -> str:
@@ -29,12 +29,6 @@ async def carry_out(agent: Agent, command: do.Command) -> str:
             record(ev.AutoApplySet(command.on))
         case do.Rename():
             record(ev.Titled(one_line(command.title, 120)))
-        case do.Apply():
-            return await agent.review.write(
-                lambda changes: apply(
-                    changes, command.paths, seen=command.seen, only_accepted=command.only_accepted
-                )
-            )
-        case do.Discard():
-            return await agent.review.discard(command.paths)
+        case _:
+            return await carry_out_review(agent, command)
     return ""

@@ -7,6 +7,7 @@ from msgspec import Struct
 from zhiling_tui.sessions.events import Event, snake_case
 
 LINE_LIMIT = 256 * 1024 * 1024
+Verdict = Literal["accept", "reject", "undecided"]
 
 
 class Command(Struct, tag_field="type", tag=snake_case):
@@ -76,6 +77,59 @@ class Discard(Command):
     paths: list[str] | None = None
 
 
+class Undo(Command):
+    pass
+
+
+class Redo(Command):
+    pass
+
+
+class Decide(Command):
+    path: str
+    revision: str
+    units: list[int] | None
+    verdict: Verdict
+
+
+class DecideFiles(Command):
+    seen: dict[str, str]
+    verdict: Verdict
+
+
+class AddComment(Command):
+    path: str
+    revision: str
+    first: int
+    last: int
+    text: str
+    lines: list[int] = []  # every line to quote, where that is not just `first` to `last`
+
+
+class RemoveComment(Command):
+    path: str
+    id: str
+
+
+class SendComments(Command):
+    pass
+
+
+class EditProposal(Command):
+    path: str
+    revision: str
+    data: bytes
+
+
+class Resolve(Command):
+    path: str
+    keep: Literal["mine", "proposal", "markers"]
+
+
+class HandOverConflicts(Command):
+    pass
+
+
 AnyCommand = (
     Attach
     | Allow
@@ -90,6 +144,16 @@ AnyCommand = (
     | Delete
     | Apply
     | Discard
+    | Undo
+    | Redo
+    | Decide
+    | DecideFiles
+    | AddComment
+    | RemoveComment
+    | SendComments
+    | EditProposal
+    | Resolve
+    | HandOverConflicts
 )
 
 

@@ -1,0 +1,81 @@
+import contextlib
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.support.driver import Command, User
+from tests.support.model import ScriptedModel
+from zhiling_tui.base.language import choose_language
+from zhiling_tui.sessions.store import SessionFiles, sessions_folder
+
+os.environ["ZHILING_LANG"] = "en"
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of processes would each compile the package
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """No test sees the settings or the sessions of whoever runs it."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
+    for name in ("BASE_URL", "MODEL", "API_KEY", "API", "SANDBOX"):
+        monkeypatch.delenv(f"ZHILING_{name}", raising=False)
+    choose_language()
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path, home):
+    folder = Path(os.path.realpath(tmp_path / "project"))
+    folder.mkdir()
+    yield folder
+    for owner_file in sessions_folder(folder).glob("*/owner.json"):
+        if (owner := SessionFiles(folder, owner_file.parent.name).owner()) and owner.here:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(owner.pid, signal.SIGTERM)
+
+
+@pytest.fixture
+def settings(home):
+    """Writes the user's settings file."""
+
+    def write(text):
+        path = home / "config" / "zhiling" / "settings.yaml"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def model(monkeypatch, home):
+    scripted = ScriptedModel()
+    monkeypatch.setenv("ZHILING_BASE_URL", scripted.url)
+    monkeypatch.setenv("ZHILING_MODEL", "scripted")
+    monkeypatch.setenv("ZHILING_API_KEY", "sk-secret-for-tests")
+    yield scripted
+    scripted.close()
+
+
+@pytest.fixture
+def zhiling(project):
+    return Command(project)
+
+
+@pytest.fixture
+def workspace(project):
+    """`async with workspace() as user:` opens the real app on a real worker."""
+    from zhiling_tui.agent.configuration import load_configuration
+    from zhiling_tui.ui.app import ZhilingApp
+
+    @contextlib.asynccontextmanager
+    async def open_workspace(files=None, size=(140, 40), mode=""):
+        app = ZhilingApp(files or SessionFiles.new(project), load_configuration(project), mode)
+        async with app.run_test(size=size) as pilot:
+            await app.workspace.link.loaded.wait()
+            yield User(pilot)
+
+    return open_workspace

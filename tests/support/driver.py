@@ -1,0 +1,97 @@
+"""Using Zhiling as a user does: the command in a process, and keys in the app."""
+
+import asyncio
+import json
+import subprocess
+import sys
+import time
+
+from zhiling_tui.sessions.store import latest_session
+
+PATIENCE_S = 30
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return value
+
+
+async def until(condition, describe=lambda: "it never happened"):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, describe()
+        await asyncio.sleep(0.01)
+    return value
+
+
+class Command:
+    def __init__(self, project):
+        self.project = project
+
+    def start(self, *arguments):
+        command = [sys.executable, "-P", "-m", "zhiling_tui", *arguments]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen(command, cwd=self.project, text=True, **pipes)
+
+    def __call__(self, *arguments, status=0, input=""):
+        process = self.start(*arguments)
+        out, err = process.communicate(input, timeout=60)
+        assert "Traceback" not in err and "Unexpected error" not in err, err
+        assert process.returncode == status, err
+        return subprocess.CompletedProcess(arguments, status, out, err)
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json").stdout)
+
+    @property
+    def session(self):
+        return latest_session(self.project)
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    @property
+    def screen(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    @property
+    def typed(self):
+        return self.app.workspace.composer.prompt.text
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    async def type(self, text):
+        from textual.events import Key
+
+        for character in text:
+            self.app.post_message(Key(character if character != " " else "space", character))
+        await self.pilot.pause()
+
+    async def send(self, text):
+        await self.type(text)
+        await self.press("enter")
+
+    async def sees(self, *texts):
+        await until(
+            lambda: all(text in self.screen for text in texts), lambda: f"{texts} not in\n{self.screen}"
+        )
+
+    async def misses(self, text):
+        await until(lambda: text not in self.screen, lambda: f"{text} still in\n{self.screen}")
+
+    async def choose(self, *keys):
+        """Answer the request above the prompt, once it takes keys."""
+        from zhiling_tui.ui.prompt.request import SETTLE_S
+
+        await until(lambda: self.app.workspace.composer.request.settled_id, lambda: self.screen)
+        await asyncio.sleep(SETTLE_S)
+        await self.press(*keys, "enter")
+
+    async def idle(self):
+        await until(lambda: self.app.workspace.link.state.last_turn, lambda: self.screen)

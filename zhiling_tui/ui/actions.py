@@ -1,0 +1,192 @@
+"""What the user can ask of the workspace. Keys, the palette, help and `/commands` all read this."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.ui.dialogs import Choice, ask_text, confirm, pick
+from zhiling_tui.ui.editor import edit_bytes
+from zhiling_tui.worker import protocol as do
+
+if TYPE_CHECKING:
+    from zhiling_tui.ui.workspace import Workspace
+
+# Gets the text after the `/command`, and returns a line to flash, if any.
+Run = Callable[["Workspace", str], Awaitable[str | None]]
+
+
+@dataclass(frozen=True)
+class Action:
+    name: str
+    description: str
+    keys: str
+    run: Run
+
+
+ACTIONS: dict[str, Action] = {}
+
+
+def action(name: str, description: str, keys: str = "") -> Callable[[Run], Run]:
+    def register(run: Run) -> Run:
+        ACTIONS[name] = Action(name, description, keys, run)
+        return run
+
+    return register
+
+
+@action("review", tr("review the pending changes", "审阅更改"), "ctrl+r")
+async def review(workspace: "Workspace", path: str) -> str | None:
+    from zhiling_tui.ui.review.screen import ReviewScreen
+
+    return await workspace.app.push_screen_wait(ReviewScreen(workspace.link, path))
+
+
+@action("mode", tr("choose a mode", "选择模式"))
+async def choose_mode(workspace: "Workspace", name: str) -> None:
+    modes = workspace.configuration.modes
+    order = list(modes.by_id.values())
+    choices = [
+        Choice(
+            mode.id,
+            mode.name,
+            mode.description,
+            tr("reads only", "只读") if mode.readonly else tr("reads, edits, runs", "可读、可改、可运行"),
+            f"mode.{mode.id}",
+        )
+        for mode in order
+    ]
+    if chosen := name or await pick(
+        workspace.app, tr("Mode", "模式"), choices, start=order.index(workspace.mode)
+    ):
+        workspace.select_mode(modes.named(chosen))
+
+
+@action("model", tr("choose a model", "选择模型"))
+async def choose_model(workspace: "Workspace", name: str) -> None:
+    from zhiling_tui.ui import setup
+
+    if chosen := name or await setup.choose_model(workspace.app, workspace.endpoint):
+        await workspace.link.request(do.SetModel(chosen))
+        await workspace.reload_configuration()
+
+
+@action("new", tr("start a new session", "新建会话"), "ctrl+n")
+async def new_session(workspace: "Workspace", _: str) -> None:
+    await workspace.open(SessionFiles.new(workspace.project))
+
+
+@action("sessions", tr("show or hide the sessions", "显示或隐藏会话列表"), "ctrl+l,f2")
+async def show_sessions(workspace: "Workspace", _: str) -> None:
+    workspace.panes.toggle(workspace.panes.sessions)
+
+
+@action("todos", tr("show or hide the plan and pending files", "显示或隐藏计划与待审阅文件"), "ctrl+t,f3")
+async def show_todos(workspace: "Workspace", _: str) -> None:
+    workspace.panes.toggle(workspace.panes.plan)
+
+
+@action("rename", tr("rename this session", "重命名当前会话"))
+async def rename(workspace: "Workspace", title: str) -> None:
+    await rename_session(workspace, workspace.link.files, workspace.link.state.title, title)
+
+
+async def rename_session(workspace: "Workspace", files: SessionFiles, old: str, new: str = "") -> None:
+    if title := new or await ask_text(workspace.app, tr("Rename the session", "重命名会话"), value=old):
+        await workspace.request_of(files, do.Rename(title))
+
+
+@action("delete", tr("delete this session", "删除当前会话"))
+async def delete(workspace: "Workspace", _: str) -> None:
+    state = workspace.link.state
+    await delete_session(workspace, workspace.link.files, state.title, state.pending)
+
+
+async def delete_session(workspace: "Workspace", files: SessionFiles, title: str, pending: int) -> None:
+    held = count_files(pending)
+    loss = (
+        tr(f"\nIts pending changes ({held}) go with it.", f"\n其中待审阅的更改（{held}）也会一并删除。")
+        if pending
+        else ""
+    )
+    if await confirm(
+        workspace.app, tr("Delete this session?", "删除这个会话？"), title + loss, tr("Delete", "删除")
+    ):
+        if files == workspace.link.files:
+            await workspace.open(SessionFiles.new(workspace.project))
+        await workspace.request_of(files, do.Delete())
+
+
+@action("undo", tr("take back the last apply", "撤销上一次应用"))
+async def undo(workspace: "Workspace", _: str) -> None:
+    await workspace.link.request(do.Undo())
+
+
+@action("redo", tr("apply again what was undone", "重做已撤销的应用"))
+async def redo(workspace: "Workspace", _: str) -> None:
+    await workspace.link.request(do.Redo())
+
+
+@action("auto", tr("switch auto-apply for this session", "开关本会话的自动应用"))
+async def switch_auto_apply(workspace: "Workspace", word: str) -> str:
+    on = word.lower() == "on" if word else not workspace.link.state.auto_apply
+    await workspace.link.request(do.SetAutoApply(on))
+    if on:
+        return tr(
+            "Changes are now applied without review. /undo takes them back.",
+            "更改将不经审阅直接应用，可用 /undo 撤销。",
+        )
+    return tr("Changes wait for your review again.", "更改将重新等待你的审阅。")
+
+
+@action("retry", tr("try the failed turn again", "重试失败的一轮"))
+async def retry(workspace: "Workspace", _: str) -> None:
+    await workspace.link.request(do.Retry())
+
+
+@action("editor", tr("write the message in $EDITOR", "用 $EDITOR 编写消息"), "ctrl+g")
+async def write_in_editor(workspace: "Workspace", _: str) -> None:
+    prompt = workspace.composer.prompt
+    edited = await edit_bytes(workspace.app, "message.md", prompt.text.encode())
+    prompt.set_text(edited.decode("utf-8-sig", "replace").rstrip())
+
+
+@action("unfold", tr("unfold or fold all tool calls", "展开或折叠所有工具调用"), "ctrl+o")
+async def unfold(workspace: "Workspace", _: str) -> None:
+    workspace.panes.chat.toggle_all()
+
+
+@action("copy", tr("copy the last answer", "复制上一条回答"))
+async def copy(workspace: "Workspace", text: str) -> str:
+    if not (text := text or workspace.panes.chat.last_answer()):
+        raise UserError(tr("There is no answer to copy yet.", "还没有可复制的回答。"))
+    workspace.app.copy_to_clipboard(text)
+    return tr(
+        "Sent to the terminal's clipboard. If nothing arrives, select with shift held down.",
+        "已发往终端剪贴板。若未生效，请按住 shift 用鼠标选择。",
+    )
+
+
+@action("theme", tr("choose a theme", "选择主题"))
+async def choose_theme(workspace: "Workspace", name: str) -> None:
+    from zhiling_tui.settings.save import save_setting
+    from zhiling_tui.ui.theme import theme_names, use_theme
+
+    choices = [Choice(theme, theme) for theme in theme_names()]
+    if chosen := name or await pick(workspace.app, tr("Theme", "主题"), choices):
+        use_theme(workspace.app, chosen)
+        await asyncio.to_thread(save_setting, ["theme"], chosen)
+
+
+@action("help", tr("list the keys", "查看按键"))
+async def show_help(workspace: "Workspace", _: str) -> None:
+    await workspace.app.run_action("help")
+
+
+@action("quit", tr("quit", "退出"), "ctrl+q")
+async def leave(workspace: "Workspace", _: str) -> None:
+    await workspace.composer.save_draft()
+    workspace.app.exit()

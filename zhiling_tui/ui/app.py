@@ -1,0 +1,92 @@
+"""The application: the workspace, and the few keys that work on every screen."""
+
+import gc
+import time
+
+from textual.app import App
+from textual.binding import Binding
+
+from zhiling_tui.agent.configuration import Configuration
+from zhiling_tui.base.errors import UserError, explain
+from zhiling_tui.base.language import tr
+from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.ui.dialogs import Dialog
+from zhiling_tui.ui.palette import show_keys, show_palette
+from zhiling_tui.ui.theme import use_theme
+from zhiling_tui.ui.workspace import Workspace
+
+_QUIT_WITHIN_S = 2
+
+
+class ZhilingApp(App[None], inherit_bindings=False):
+    ENABLE_COMMAND_PALETTE = False
+    CSS = "Screen { color: $foreground; background: $background; } Dialog { background: transparent; }"
+    BINDINGS = [
+        Binding("ctrl+p", "palette", tr("all commands", "所有命令"), False, priority=True, id="palette"),
+        Binding("f1", "help", tr("list the keys", "查看按键"), False, priority=True, id="help"),
+        Binding(
+            "ctrl+c",
+            "cancel",
+            tr("interrupt or clear; twice quits", "中断或清空；连按两次退出"),
+            False,
+            priority=True,
+        ),
+        Binding("ctrl+q", "leave", show=False),
+    ]
+
+    def __init__(
+        self, files: SessionFiles, configuration: Configuration, mode: str = "", model: str = ""
+    ) -> None:
+        super().__init__(ansi_color=True)
+        use_theme(self, configuration.settings.theme)
+        self.animation_level = "none"
+        self.failure: Exception | None = None
+        self._opening = files, configuration, mode, model
+        self._cancelled_at = 0.0
+
+    def get_default_screen(self) -> Workspace:
+        self.workspace = Workspace(*self._opening)
+        return self.workspace
+
+    def on_ready(self) -> None:
+        gc.freeze()  # what start-up made lives on, and scanning it would stall a stream
+
+    def action_palette(self) -> None:
+        if not isinstance(self.screen, Dialog):
+            self.workspace.attempt(show_palette(self.workspace))
+
+    def action_help(self) -> None:
+        if not isinstance(self.screen, Dialog):
+            self.workspace.attempt(show_keys(self.screen))
+
+    def action_leave(self) -> None:
+        self.workspace.action_do("quit")
+
+    def action_cancel(self) -> None:
+        workspace, prompt = self.workspace, self.workspace.composer.prompt
+        if self.screen is not workspace:
+            self.screen.dismiss()
+        elif prompt.selected_text:
+            self.copy_to_clipboard(prompt.selected_text)
+        elif prompt.text:
+            prompt.set_text("")
+        elif workspace.link.state.status != "idle":
+            workspace.attempt(workspace.interrupt())
+        elif time.monotonic() - self._cancelled_at < _QUIT_WITHIN_S:
+            self.action_leave()
+        else:
+            self._cancelled_at = time.monotonic()
+            workspace.composer.flash.show(tr("Press ctrl+c again to quit.", "再按一次 ctrl+c 退出。"))
+
+    def _fatal_error(self) -> None:
+        """Textual would print a traceback here, with every local variable and so with keys."""
+        self.failure = self._exception
+        self._close_messages_no_wait()
+
+
+def run_workspace(files: SessionFiles, configuration: Configuration, mode: str, model: str) -> int:
+    app = ZhilingApp(files, configuration, mode, model)
+    app.run()
+    if app.failure:
+        raise UserError(explain(app.failure))
+    return app.return_code or 0

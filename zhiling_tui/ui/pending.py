@@ -1,0 +1,48 @@
+"""The side panel that lists the pending files."""
+
+from rich.segment import Segment
+from textual.binding import Binding
+from textual.message import Message
+
+from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.base.text import one_line
+from zhiling_tui.changes.store import Change
+from zhiling_tui.ui.dialogs import set_title
+from zhiling_tui.ui.listing import Listing, Row, spread
+from zhiling_tui.ui.text.wrap import cells
+from zhiling_tui.ui.theme import style
+
+
+class PendingList(Listing[Change]):
+    BINDINGS = [Binding("enter", "choose", tr("review", "审阅"), id="pending.review")]
+
+    class Chosen(Message):
+        def __init__(self, path: str) -> None:
+            super().__init__()
+            self.path = path
+
+    def present(self, changes: list[Change]) -> None:
+        self.show([change for change in changes if not change.moved_to])
+        set_title(self, tr("Pending", "待审阅") + (f"  {count_files(len(self.items))}" if self.items else ""))
+
+    def when_empty(self) -> str:
+        return tr(
+            "The agent's changes wait here until you review them.", "智能体的更改会先列在这里，等你审阅。"
+        )
+
+    def draw(self, item: Change, width: int) -> list[Row]:
+        letter, role = (
+            ("R", "accent") if item.moved_from
+            else ("A", "added") if item.base is None
+            else ("D", "removed") if item.proposed is None
+            else ("M", "warning")
+        )  # fmt: skip
+        counts = [Segment(f"+{item.added}", style("added"))] if item.added else []
+        counts += [Segment(f" −{item.removed}", style("removed"))] if item.removed else []
+        path = Segment(one_line(item.path))
+        if cells([path, *counts]) + 3 > width:
+            path = Segment(path.text.rpartition("/")[2])
+        return [spread([Segment(f"{letter} ", style(role)), path], counts, width)]
+
+    def choose(self, item: Change) -> None:
+        self.post_message(self.Chosen(item.path))

@@ -1,0 +1,1 @@
+"""The plan panel and the plan reader."""

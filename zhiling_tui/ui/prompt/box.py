@@ -1,0 +1,143 @@
+"""The text box in which messages are written."""
+
+import time
+
+from textual import events
+from textual.binding import Binding
+from textual.message import Message
+from textual.widgets import TextArea
+
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import printable
+from zhiling_tui.ui.prompt.completion import Completions
+from zhiling_tui.ui.prompt.request import RequestBar
+
+_MOST_ROWS = 10
+_NEWLINE_KEYS = ("ctrl+j", "shift+enter")
+
+
+class Prompt(TextArea):
+    BINDINGS = [
+        Binding("enter", "ignore", tr("send", "发送"), show=False, id="prompt.send"),
+        Binding(",".join(_NEWLINE_KEYS), "ignore", tr("new line", "换行"), show=False, id="prompt.newline"),
+    ]
+    DEFAULT_CSS = """
+    Prompt, Prompt:focus {
+        height: 1; padding: 0 1; background: $background; scrollbar-size: 0 0;
+        border: none; border-left: round $border; border-right: round $border;
+    }
+    Prompt .text-area--placeholder { color: $muted; }
+    Prompt:ansi .text-area--cursor { color: $foreground; background: $background; text-style: reverse; }
+    """
+
+    class Submitted(Message):
+        """Enter was pressed. `text` has left the box; whoever cannot use it gives it back."""
+
+        def __init__(self, text: str, answers: str) -> None:
+            super().__init__()
+            self.text = text
+            self.answers = answers  # the id of the request that this text was written for
+
+    def __init__(self, completions: Completions, request: RequestBar) -> None:
+        super().__init__(highlight_cursor_line=False)
+        self.cursor_blink = False
+        self.earlier: list[str] = []
+        self._completions, self._request = completions, request
+        self._recalled = 0
+        self._unsent = ""
+        self._begun_for = ""
+        self._typed_at = 0.0
+
+    @property
+    def before_caret(self) -> str:
+        return self.get_text_range((0, 0), self.cursor_location)
+
+    def set_text(self, text: str) -> None:
+        self.replace(printable(text), (0, 0), self.document.end, maintain_selection_offset=False)
+
+    def give_back(self, text: str) -> None:
+        if text:
+            self.set_text(f"{text}\n{self.text}" if self.text else text)
+
+    def action_ignore(self) -> None:
+        """These keys are handled as they arrive, in order with the text; the bindings name them in help."""
+
+    async def _on_key(self, event: events.Key) -> None:
+        if not self.text:
+            self._begun_for = self._request.settled_id
+        if self._handle(event.key):
+            event.stop()
+            event.prevent_default()
+        if event.key not in ("up", "down"):
+            self._typed_at = time.monotonic()
+
+    async def _on_paste(self, event: events.Paste) -> None:
+        event.stop()
+        event.prevent_default()
+        if not self.text:
+            self._begun_for = self._request.settled_id
+        text = printable(event.text.replace("\r\n", "\n").replace("\r", "\n"))
+        self.replace(text, *self.selection, maintain_selection_offset=False)
+
+    def _handle(self, key: str) -> bool:
+        step = {"up": -1, "down": 1}.get(key, 0)
+        suggestion = self._completions.current
+        if suggestion and not self.before_caret.endswith(self._completions.word):
+            suggestion = None  # the keys came faster than the list
+        if key in _NEWLINE_KEYS:
+            self.replace("\n", *self.selection, maintain_selection_offset=False)
+        elif suggestion and step:
+            self._completions.action_move(step)
+        elif suggestion and key in ("tab", "enter"):
+            self._take(suggestion.text, submit=key == "enter" and suggestion.text.startswith("/"))
+        elif key == "enter":
+            self._submit()
+        elif step and not self.text and self._request.items:
+            self._request.action_move(step)
+        else:
+            return bool(step) and self._recall(step)
+        return True
+
+    def _take(self, text: str, submit: bool) -> None:
+        row, column = self.cursor_location
+        start = (row, column - len(self._completions.word))
+        self.replace(f"{text} ", start, (row, column), maintain_selection_offset=False)
+        self._completions.close()
+        if submit:
+            self._submit()
+
+    def _submit(self) -> None:
+        text = self.text.strip("\n") if self.text.strip() else ""
+        if not text and self._request.asked:
+            self._request.choose_if_meant(self._typed_at)
+            return
+        self.set_text("")
+        self._recalled = 0
+        if text and self.earlier[-1:] != [text]:
+            self.earlier.append(text)
+        self.post_message(self.Submitted(text, self._begun_for))
+
+    def _recall(self, step: int) -> bool:
+        at_edge = self.navigator.is_first_wrapped_line if step < 0 else self.navigator.is_last_wrapped_line
+        back = self._recalled - step
+        if not at_edge(self.cursor_location) or not 0 <= back <= len(self.earlier):
+            return False
+        if not self._recalled:
+            self._unsent = self.text
+        self._recalled = back
+        self.set_text(self.earlier[-back] if back else self._unsent)
+        return True
+
+    @property
+    def recalling(self) -> bool:
+        return bool(self._recalled) and self.text == self.earlier[-self._recalled]
+
+    def on_text_area_changed(self) -> None:
+        self._fit()
+
+    def on_resize(self) -> None:
+        self.call_next(self._fit)
+
+    def _fit(self) -> None:
+        # Not `height: auto`, which would lay the screen out again at every key.
+        self.styles.height = max(1, min(self.wrapped_document.height, _MOST_ROWS, self.app.size.height // 3))

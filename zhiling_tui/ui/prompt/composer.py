@@ -1,0 +1,71 @@
+"""Everything below the chat: requests, completions, and the prompt in its frame."""
+
+import asyncio
+from collections.abc import Callable
+
+from textual.app import ComposeResult
+from textual.containers import VerticalGroup
+from textual.timer import Timer
+
+from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.ui.bars import Flash
+from zhiling_tui.ui.listing import Row
+from zhiling_tui.ui.prompt import memory
+from zhiling_tui.ui.prompt.box import Prompt
+from zhiling_tui.ui.prompt.completion import Completions
+from zhiling_tui.ui.prompt.frame import Edge
+from zhiling_tui.ui.prompt.request import RequestBar
+from zhiling_tui.ui.theme import colour
+
+_DRAFT_S = 0.3
+Labels = Callable[[int], tuple[Row, Row]]
+
+
+class Composer(VerticalGroup):
+    def __init__(self, above: Labels, below: Labels, without_keys: Callable[[str], str]) -> None:
+        super().__init__()
+        self.request = RequestBar()
+        self.completions = Completions()
+        self.flash = Flash()
+        self.prompt = Prompt(self.completions, self.request)
+        self._edges = Edge("╭╮", above), Edge("╰╯", below)
+        self._without_keys = without_keys
+        self._files: SessionFiles | None = None
+        self._draft_due: Timer | None = None
+        self._saving = asyncio.Lock()
+        self._colour = ""
+
+    def compose(self) -> ComposeResult:
+        yield from (self.request, self.flash, self.completions, self._edges[0], self.prompt, self._edges[1])
+
+    def redraw(self, role: str) -> None:
+        if colour(role) != self._colour:
+            self._colour = colour(role)
+            self.prompt.styles.border_left = self.prompt.styles.border_right = ("round", self._colour)
+        for edge in self._edges:
+            edge.role = role
+            edge.redraw()
+
+    async def switch_to(self, files: SessionFiles) -> None:
+        if self._files is None:
+            self.prompt.earlier = await asyncio.to_thread(memory.read_history, files.project)
+        else:
+            await self.save_draft()
+            self.prompt.set_text("")
+        self._files = files
+        self.prompt.give_back(await asyncio.to_thread(memory.read_draft, files))
+
+    async def remember(self, text: str) -> None:
+        """The text is being sent: it joins the history, and is a draft no more."""
+        if self._files:
+            await self.save_draft()
+            await asyncio.to_thread(memory.add_to_history, self._files.project, self._without_keys(text))
+
+    def on_text_area_changed(self) -> None:
+        self._draft_due = self._draft_due or self.set_timer(_DRAFT_S, self.save_draft)
+
+    async def save_draft(self) -> None:
+        self._draft_due = None
+        async with self._saving:
+            if self._files:
+                await asyncio.to_thread(memory.save_draft, self._files, self._without_keys(self.prompt.text))

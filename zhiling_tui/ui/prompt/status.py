@@ -1,0 +1,57 @@
+"""The words on the prompt's borders."""
+
+import time
+
+from rich.segment import Segment
+from rich.style import Style
+
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
+from zhiling_tui.modes.catalog import Mode
+from zhiling_tui.sessions.state import SessionState
+from zhiling_tui.ui.listing import Row
+from zhiling_tui.ui.theme import style
+
+
+def mode_label(state: SessionState, selected: Mode, turn: Mode) -> Row:
+    row = [Segment(one_line(selected.name, 30).lower(), style(f"mode.{selected.id}") + Style(bold=True))]
+    if state.turn_started is not None and turn != selected:
+        row.append(Segment(tr(" · this turn: ", " · 本轮："), style("muted")))
+        row.append(Segment(one_line(turn.name, 30).lower(), style(f"mode.{turn.id}")))
+    if state.auto_apply:
+        row += [Segment(" · ", style("muted")), Segment(tr("auto-apply", "自动应用"), style("warning"))]
+    return row
+
+
+def activity_label(state: SessionState) -> Row:
+    if state.requests:
+        return [Segment(tr("waiting for you", "等待你的答复"), style("warning"))]
+    if state.turn_started is not None:
+        minutes, seconds = divmod(max(0, int(time.time() - state.turn_started)), 60)
+        elapsed = f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
+        doing = Segment(f"● {state.activity or tr('working', '工作中')}", style(f"mode.{state.turn_mode}"))
+        return [doing, Segment(tr(f" {elapsed} · esc stops", f" {elapsed} · esc 中断"), style("muted"))]
+    if state.last_turn and state.last_turn.outcome == "failed":
+        return [Segment(tr("failed · enter retries", "失败 · enter 重试"), style("error"))]
+    if state.pending:
+        return [
+            Segment(tr(f"{state.pending} to review · ^r", f"{state.pending} 个待审阅 · ^r"), style("warning"))
+        ]
+    return []
+
+
+def model_label(state: SessionState, model: str) -> Row:
+    if not model:
+        return [Segment(tr("no model · /model", "未配置模型 · /model"), style("warning"))]
+    row = [Segment(one_line(model.rpartition("/")[2].removesuffix(".gguf"), 24), style("muted"))]
+    if usage := state.usage:
+        used = usage.input + usage.output
+        share = 100 * used // usage.window if usage.window else 0
+        amount = f"{used / 1000:.1f}k" if used >= 1000 else used
+        text = (
+            tr(f"{share}% of context", f"上下文 {share}%")
+            if usage.window
+            else tr(f"{amount} tokens", f"{amount} token")
+        )
+        row.append(Segment(f" · {text}", style("warning" if share >= 80 else "muted")))
+    return row

@@ -1,0 +1,110 @@
+"""The session list."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.binding import Binding
+from textual.message import Message
+
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
+from zhiling_tui.sessions.state import SessionState
+from zhiling_tui.sessions.store import Summary, list_sessions, sessions_folder
+from zhiling_tui.ui.dialogs import ask_text, set_title
+from zhiling_tui.ui.listing import Listing, Row, spread
+from zhiling_tui.ui.theme import style
+
+_LOOK_EVERY_S = 1.0
+
+
+class SessionList(Listing[Summary]):
+    BINDINGS = [
+        Binding("enter", "choose", tr("open", "打开"), id="sessions.open"),
+        Binding("n", "want('new')", tr("new", "新建"), id="sessions.new"),
+        Binding("r", "want('rename')", tr("rename", "重命名"), id="sessions.rename"),
+        Binding("d,delete", "want('delete')", tr("delete", "删除"), id="sessions.delete"),
+        Binding("slash", "filter", tr("filter", "筛选"), id="sessions.filter"),
+    ]
+
+    class Wanted(Message):
+        def __init__(self, action: str, session: Summary | None) -> None:
+            super().__init__()
+            self.action, self.session = action, session
+
+    def __init__(self, project: Path) -> None:
+        super().__init__()
+        self._project = project
+        self._stored: list[Summary] = []
+        self._open: Summary | None = None
+        self._filter = ""
+        self._stamp = 0
+
+    def on_mount(self) -> None:
+        self.run_worker(self._follow_disk())
+
+    async def _follow_disk(self) -> None:
+        """Every change of a summary renames a file in the folder, so one `stat` tells, on NFS too."""
+        while True:
+            if (stored := await asyncio.to_thread(self._read_if_changed)) is not None:
+                self._stored = stored
+                self._arrange()
+            await asyncio.sleep(_LOOK_EVERY_S)
+
+    def _read_if_changed(self) -> list[Summary] | None:
+        with contextlib.suppress(OSError):
+            stamp = sessions_folder(self._project).stat().st_mtime_ns
+            if stamp != self._stamp or any(summary.state == "running" for summary in self._stored):
+                self._stamp = stamp
+                return list_sessions(self._project)
+        return None
+
+    def mark_open(self, state: SessionState) -> None:
+        summary = Summary.of(state)
+        if summary != self._open:
+            switched = self._open is None or self._open.id != summary.id
+            self._open = summary
+            self._arrange(summary.id if switched else "")
+
+    def _arrange(self, wanted: str = "") -> None:
+        wanted = wanted or (self.current.id if self.current else "")
+        by_id = {summary.id: summary for summary in [*self._stored, *([self._open] if self._open else [])]}
+        found = [summary for summary in by_id.values() if self._filter.lower() in summary.title.lower()]
+        found.sort(key=lambda summary: summary.last_active or float("inf"), reverse=True)
+        self.show(found, next((index for index, summary in enumerate(found) if summary.id == wanted), None))
+        set_title(self, tr("Sessions", "会话") + (f" /{self._filter}" if self._filter else ""))
+
+    def when_empty(self) -> str:
+        return tr("Nothing matches. Press / to change the filter.", "没有匹配的会话。按 / 修改筛选。")
+
+    def draw(self, item: Summary, width: int) -> list[Row]:
+        is_open = self._open is not None and item.id == self._open.id
+        glyph = {
+            "running": Segment("● ", style(f"mode.{item.mode}")),
+            "waiting": Segment("? ", style("warning")),
+            "idle": Segment("› " if is_open else "  ", style("accent")),
+        }[item.state]
+        title = one_line(item.title) or tr("New session", "新会话")
+        pending = [Segment(f"±{item.pending}", style("warning"))] if item.pending else []
+        return [
+            spread([glyph, Segment(title, Style(bold=True) if is_open else style("muted"))], pending, width)
+        ]
+
+    def choose(self, item: Summary) -> None:
+        self.post_message(self.Wanted("open", item))
+
+    def action_want(self, action: str) -> None:
+        self.post_message(self.Wanted(action, self.current))
+
+    def action_filter(self) -> None:
+        async def ask() -> None:
+            hint = tr("empty shows all", "留空则显示全部")
+            if (
+                text := await ask_text(self.app, tr("Filter sessions", "筛选会话"), "", self._filter, hint)
+            ) is not None:
+                self._filter = text
+                self._arrange()
+
+        self.run_worker(ask())

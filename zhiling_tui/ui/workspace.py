@@ -1,0 +1,267 @@
+"""The main screen. It only connects: the link's events to the panes, and the panes' messages to the link."""
+
+import asyncio
+import contextlib
+import re
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import Screen
+
+from zhiling_tui.agent.configuration import Configuration, load_configuration
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import tr
+from zhiling_tui.modes.catalog import Mode
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.settings.endpoint import Endpoint, NoModel, choose_endpoint
+from zhiling_tui.settings.keys import without_keys
+from zhiling_tui.ui import actions
+from zhiling_tui.ui.actions import ACTIONS
+from zhiling_tui.ui.bars import hints, shown_bindings
+from zhiling_tui.ui.chat.transcript import Transcript
+from zhiling_tui.ui.dialogs import set_title
+from zhiling_tui.ui.link import Link
+from zhiling_tui.ui.listing import Row
+from zhiling_tui.ui.panes import NARROW, Panes
+from zhiling_tui.ui.pending import PendingList
+from zhiling_tui.ui.prompt import status
+from zhiling_tui.ui.prompt.box import Prompt
+from zhiling_tui.ui.prompt.completion import Suggestion
+from zhiling_tui.ui.prompt.composer import Composer
+from zhiling_tui.ui.prompt.request import RequestBar
+from zhiling_tui.ui.sessions import SessionList
+from zhiling_tui.ui.text.wrap import cells
+from zhiling_tui.worker import protocol as do
+from zhiling_tui.worker.client import request_once
+
+_SLASH_COMMAND = re.compile(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
+
+
+class Workspace(Screen[None]):
+    AUTO_FOCUS = "Prompt"
+    BINDINGS = [
+        Binding(
+            "shift+tab", "cycle_mode", tr("next mode", "下一个模式"), False, priority=True, id="mode.next"
+        ),
+        Binding(
+            "escape", "back", tr("interrupt, or back to the prompt", "中断，或回到输入框"), False, id="back"
+        ),
+        Binding("tab", "app.focus_next", tr("next pane", "下一个窗格"), False, id="pane.next"),
+        Binding("pageup", "page(-1)", tr("scroll the chat up", "向上翻看对话"), False, priority=True),
+        Binding("pagedown", "page(1)", tr("scroll the chat down", "向下翻看对话"), False, priority=True),
+        *(
+            Binding(each.keys, f"do('{each.name}')", each.description, False, priority=True, id=each.name)
+            for each in ACTIONS.values()
+            if each.keys
+        ),
+    ]
+
+    link: Link
+
+    def __init__(self, files: SessionFiles, configuration: Configuration, mode: str, model: str) -> None:
+        super().__init__()
+        self.project = files.project
+        self.configuration = configuration
+        self.mode = configuration.modes.stored(mode or "agent")
+        self.endpoint: Endpoint | None = None
+        self.panes = Panes(self.project)
+        self.composer = Composer(
+            self._above, self._below, lambda text: without_keys(text, self.configuration.keys)
+        )
+        self.attempt = self.composer.flash.attempt
+        self._opening = files, mode, model
+        self._modes_under_way = 0
+        self._sending = asyncio.Lock()
+
+    def compose(self) -> ComposeResult:
+        yield self.panes
+        yield self.composer
+
+    def on_mount(self) -> None:
+        self._clock = self.set_interval(1, self._show_state, pause=True)
+        self._connect(self._opening[0])
+        self.attempt(self._begin(*self._opening))
+
+    async def _begin(self, files: SessionFiles, mode: str, model: str) -> None:
+        if mode:
+            self.select_mode(self.mode)
+        async with self._sending:
+            await self.composer.switch_to(files)
+            if model:
+                await self.link.request(do.SetModel(model))
+        await self.link.loaded.wait()
+        await self.reload_configuration()
+        if self.endpoint is None:
+            await actions.choose_model(self, "")
+
+    async def reload_configuration(self) -> None:
+        self.configuration = await asyncio.to_thread(load_configuration, self.project)
+        self.endpoint = None
+        with contextlib.suppress(NoModel):
+            self.endpoint = await asyncio.to_thread(
+                choose_endpoint, self.configuration.settings, self.link.state.model
+            )
+        self._show_state()
+        if self.configuration.warnings:
+            self.composer.flash.show("\n".join(self.configuration.warnings), "warning")
+
+    async def open(self, files: SessionFiles) -> None:
+        if files != self.link.files:
+            self.link.close()
+            self._connect(files)
+            await self.composer.switch_to(files)
+            await self.link.loaded.wait()
+            await self.reload_configuration()
+        self.composer.prompt.focus()
+
+    async def request_of(self, files: SessionFiles, command: do.Command) -> str:
+        return await (
+            self.link.request(command) if files == self.link.files else request_once(files, command)
+        )
+
+    def select_mode(self, mode: Mode) -> None:
+        async def tell_worker() -> None:
+            try:
+                await self.link.request(do.SetMode(mode.id))
+            finally:
+                self._modes_under_way -= 1
+
+        self.mode = mode
+        self._modes_under_way += 1
+        self._show_state()
+        self.attempt(tell_worker())
+
+    def on_unmount(self) -> None:
+        self.link.close()
+
+    # From the session to the panes
+
+    def _connect(self, files: SessionFiles) -> None:
+        self.link = Link(files, self._load, self._receive)
+        self.link.change_listeners.append(lambda: self.panes.pending.present(self.link.changes))
+
+    def _load(self, events: list[ev.AnyEvent]) -> None:
+        self.panes.chat.load(events)
+        self.panes.plan.follow(self.link.state.plan)
+        self._show_state()
+
+    def _receive(self, event: ev.AnyEvent) -> None:
+        self.panes.chat.add(event)
+        if isinstance(event, ev.PlanChosen):
+            self.panes.plan.follow(event.path)
+        if not isinstance(event, ev.Text | ev.Reasoning | ev.ToolOutput):
+            self._show_state()
+
+    def _show_state(self) -> None:
+        state = self.link.state
+        if not self._modes_under_way:
+            self.mode = self.configuration.modes.stored(state.mode)
+        (self._clock.resume if state.status == "running" else self._clock.pause)()
+        set_title(self.panes.chat, state.title or self.project.name)
+        self.panes.sessions.mark_open(state)
+        self.composer.request.present(next(iter(state.requests.values()), None))
+        self.composer.redraw(f"mode.{self.mode.id}")
+
+    def _above(self, room: int) -> tuple[Row, Row]:
+        state = self.link.state
+        turn_mode = self.configuration.modes.stored(state.turn_mode)
+        return status.mode_label(state, self.mode, turn_mode), status.activity_label(state)
+
+    def _below(self, room: int) -> tuple[Row, Row]:
+        model = status.model_label(self.link.state, self.endpoint.model if self.endpoint else "")
+        keys = [("shift+tab", tr("mode", "模式")), ("ctrl+r", tr("review", "审阅"))]
+        keys += [("ctrl+p", tr("commands", "命令")), ("f1", tr("help", "帮助"))]
+        if self.size.width < NARROW:
+            keys += [("ctrl+l", tr("sessions", "会话")), ("ctrl+t", tr("plan", "计划"))]
+        if self.focused is not self.composer.prompt:
+            keys, model = [*shown_bindings(self), ("escape", tr("back", "返回"))], []
+        return hints(keys, room - cells(model)), model
+
+    def on_descendant_focus(self) -> None:
+        self._show_state()
+
+    # From the user to the session
+
+    def action_do(self, name: str) -> None:
+        self.attempt(ACTIONS[name].run(self, ""))
+
+    def action_cycle_mode(self) -> None:
+        self.select_mode(self.configuration.modes.after(self.mode.id))
+
+    def action_page(self, direction: int) -> None:
+        if not self.composer.request.page(direction):
+            self.panes.chat.page(direction)
+
+    def action_back(self) -> None:
+        if self.focused is not self.composer.prompt:
+            self.composer.prompt.focus()
+        elif self.composer.completions.items:
+            self.composer.completions.close()
+        elif self.link.state.status != "idle":
+            self.attempt(self.interrupt())
+
+    async def interrupt(self) -> None:
+        self.composer.prompt.give_back(await self.link.request(do.Interrupt()))
+
+    def on_text_area_changed(self) -> None:
+        commands = [Suggestion(f"/{each.name}", each.description) for each in ACTIONS.values()]
+        commands += [
+            Suggestion(f"/mode {mode.id}", mode.description)
+            for mode in self.configuration.modes.by_id.values()
+        ]
+        prompt = self.composer.prompt
+        typed = "" if prompt.recalling else prompt.before_caret
+        self.composer.completions.complete(typed, commands, self.link.changeset)
+
+    def on_prompt_submitted(self, message: Prompt.Submitted) -> None:
+        self.composer.flash.show("")
+        self.attempt(self._submit(message.text, self.mode, message.answers))
+
+    async def _submit(self, text: str, mode: Mode, answers: str) -> str | None:
+        command, state = _SLASH_COMMAND.fullmatch(text.strip()), self.link.state
+        try:
+            if command and (known := ACTIONS.get(command[1].lower())):
+                return await known.run(self, command[2] or "")
+            if command and not command[2]:
+                raise UserError(
+                    tr(
+                        f"There is no {text}. Type / to see the commands.",
+                        f"没有命令 {text}。输入 / 查看所有命令。",
+                    )
+                )
+            if not text:
+                failed = state.last_turn and state.last_turn.outcome == "failed"
+                return await self.link.request(do.Retry()) if failed else None
+            self.panes.chat.follow()
+            async with self._sending:
+                await self.composer.remember(text)
+                if asked := state.requests.get(answers):
+                    answer, note = (text, "") if asked.kind == "question" else ("deny", text)
+                    return await self.link.request(do.Answer(answer, note, asked.id))
+                return await self.link.request(do.Send(text, mode.id))
+        except UserError:
+            self.composer.prompt.give_back(text)
+            raise
+
+    def on_request_bar_chosen(self, message: RequestBar.Chosen) -> None:
+        self.attempt(self.link.request(do.Answer(message.option, "", message.asked.id)))
+
+    def on_session_list_wanted(self, message: SessionList.Wanted) -> None:
+        if message.session is None or message.action == "new":
+            self.action_do("new")
+            return
+        session = message.session
+        files = SessionFiles(self.project, session.id)
+        if message.action == "rename":
+            self.attempt(actions.rename_session(self, files, session.title))
+        elif message.action == "delete":
+            self.attempt(actions.delete_session(self, files, session.title, session.pending))
+        else:
+            self.attempt(self.open(files))
+
+    def on_pending_list_chosen(self, message: PendingList.Chosen) -> None:
+        self.attempt(actions.review(self, message.path))
+
+    def on_transcript_copy(self, message: Transcript.Copy) -> None:
+        self.attempt(actions.copy(self, message.text))

@@ -1,0 +1,76 @@
+"""What each of the review's commands does to the pending changes."""
+
+from zhiling_tui.agent.agent import Agent
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import tr
+from zhiling_tui.changes import decisions
+from zhiling_tui.changes.apply import apply, rebase
+from zhiling_tui.changes.store import Changeset
+from zhiling_tui.changes.undo import redo, undo
+from zhiling_tui.sessions.events import Note
+from zhiling_tui.worker import protocol as do
+
+
+async def carry_out_review(agent: Agent, command: do.Command) -> str:
+    review = agent.review
+    match command:
+        case do.Apply(paths, seen, only_accepted):
+            return await review.write(
+                lambda changes: apply(changes, paths, seen=seen, only_accepted=only_accepted)
+            )
+        case do.Discard():
+            return await review.discard(command.paths)
+        case do.Undo():
+            return await review.write(undo)
+        case do.Redo():
+            return await review.write(redo)
+        case do.SendComments():
+            await agent.check_ready()
+            if not (comments := await review.change(decisions.take_comments)):
+                raise UserError(tr("There are no comments to send.", "没有可发送的评论。"))
+            await agent.send(comments, agent.state.mode)
+        case do.HandOverConflicts():
+            await agent.check_ready()
+            await agent.send(await review.change(_mark_conflicts), "agent")
+        case _:
+            if note := await review.change(lambda changes: _decide(changes, command)):
+                agent.log.record(Note(note))
+    return ""
+
+
+def _decide(changes: Changeset, command: do.Command) -> str:
+    """Returns what the model should hear now, if anything."""
+    match command:
+        case do.Decide():
+            decisions.decide(changes, command.path, command.revision, command.units, command.verdict)
+        case do.DecideFiles():
+            with changes.transaction():
+                for path, revision in command.seen.items():
+                    decisions.decide(changes, path, revision, None, command.verdict)
+        case do.AddComment(path, revision, first, last, text, lines):
+            step = -1 if first < 0 else 1
+            lines = lines or (list(range(first, last + step, step)) if first * last > 0 else [first, last])
+            decisions.add_comment(changes, path, revision, lines, text)
+        case do.RemoveComment():
+            decisions.remove_comment(changes, command.path, command.id)
+        case do.EditProposal():
+            return decisions.edit_proposal(changes, command.path, command.revision, command.data)
+        case do.Resolve():
+            rebase(changes, command.path, command.keep)
+            return f"The user resolved a conflict in {command.path}. Read it again before you edit it."
+    return ""
+
+
+def _mark_conflicts(changes: Changeset) -> str:
+    with changes.transaction():
+        paths = [change.path for change in changes.changes() if change.conflict]
+        if not paths:
+            raise UserError(tr("No change is in conflict.", "没有冲突的更改。"))
+        for path in paths:
+            rebase(changes, path, "markers")
+    names = ", ".join(paths)
+    return tr(
+        f"I edited {names} meanwhile. The pending version now has conflict markers; resolve them, "
+        "keeping what both of us meant.",
+        f"我同时修改了 {names}。待审阅的版本中现在有冲突标记，请解决冲突，并保留双方的意图。",
+    )
