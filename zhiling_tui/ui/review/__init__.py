@@ -1,0 +1,1 @@
+"""The full-screen review of the pending changes."""

@@ -1,0 +1,273 @@
+"""The file list beside the diff: which file is open, and moving by file, hunk and search."""
+
+import asyncio
+import re
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container
+
+from zhiling_tui.base.errors import UserError, explain
+from zhiling_tui.base.language import tr
+from zhiling_tui.changes.store import Change
+from zhiling_tui.ui.bars import Flash
+from zhiling_tui.ui.dialogs import Choice, ask_text, pick, plain
+from zhiling_tui.ui.link import Link
+from zhiling_tui.ui.review import facts
+from zhiling_tui.ui.review.document import Document, Row
+from zhiling_tui.ui.review.files import FileList, counts, summary
+from zhiling_tui.ui.review.state import Review
+from zhiling_tui.ui.review.view import DiffView
+
+NARROW = 100  # columns of the screen, below which the list goes on top
+SPLIT_FROM = 130  # columns of the diff
+LOOK_S = 0.8  # how long a version that came unasked is on screen before keys count for it
+_BLANK_AFTER_S = 0.15
+_KEYS_WAIT_S = 0.5  # for a file that is being compared
+
+
+class Browser(Container):
+    DEFAULT_CSS = """
+    Browser { layout: horizontal; height: 1fr; }
+    Browser.narrow { layout: vertical; }
+    Browser > FileList { border: round $border; border-title-color: $text; }
+    Browser > DiffView { border: round $accent; border-title-style: bold; }
+    Browser > Lines { border-subtitle-color: $muted; }
+    """
+    BINDINGS = [
+        Binding("J", "hunk(1)", tr("next hunk", "下一处更改"), False, id="review.next_hunk"),
+        Binding("K", "hunk(-1)", tr("previous hunk", "上一处更改"), False, id="review.previous_hunk"),
+        Binding("right_square_bracket", "hunk(1)", show=False),
+        Binding("left_square_bracket", "hunk(-1)", show=False),
+        Binding("tab,right", "file(1)", tr("next file", "下一个文件"), False, id="review.next_file"),
+        Binding(
+            "shift+tab,left", "file(-1)", tr("previous file", "上一个文件"), False, id="review.previous_file"
+        ),
+        Binding("p", "pick_file", tr("pick a file by name", "按名称选择文件"), False, id="review.pick_file"),
+        Binding("slash", "search", tr("search all the files", "在所有文件中搜索"), False, id="review.search"),
+        Binding("f", "find(1)", tr("next match", "下一个匹配"), False, id="review.next_match"),
+        Binding("F", "find(-1)", tr("previous match", "上一个匹配"), False, id="review.previous_match"),
+        Binding("t", "split", tr("unified or side by side", "切换单栏或并排"), False, id="review.split"),
+    ]
+
+    def __init__(self, link: Link, path: str, flash: Flash) -> None:
+        super().__init__()
+        self.review = Review(link, self._follow)
+        self.view = DiffView()
+        self.files = FileList(self.review, lambda path: flash.attempt(self.open(path)))
+        self.trusted = True  # False while a key may have been meant for what was there before
+        self._flash = flash
+        self._path = path
+        self._revision = ""  # that is shown, or on its way
+        self._loading: asyncio.Task[None] | None = None
+        self._split_chosen: bool | None = None
+        self._banner: list[facts.Note] = []
+
+    def compose(self) -> ComposeResult:
+        yield self.files
+        yield self.view
+
+    async def on_mount(self) -> None:
+        changes = self.review.changes
+        self.review.link.change_listeners.append(self.review.follow_link)
+        moved = next((path for path, change in changes.items() if change.moved_from == self._path), "")
+        self._fit()
+        await self.open(self._path if self._path in changes else moved or next(iter(changes), ""))
+
+    def on_unmount(self) -> None:
+        self.review.link.change_listeners.remove(self.review.follow_link)
+        if self._loading:
+            self._loading.cancel()
+
+    async def on_resize(self) -> None:
+        self._fit()
+        await self._match_split()
+
+    @property
+    def change(self) -> Change | None:
+        return self.review.changes.get(self._path)
+
+    @property
+    def document(self) -> Document | None:
+        """The open file's, once it is on screen."""
+        shown = self.view.document
+        return (
+            shown
+            if shown and (shown.change.path, shown.change.revision) == (self._path, self._revision)
+            else None
+        )
+
+    async def open(self, path: str) -> None:
+        """Keys that were typed ahead wait for the file, unless it takes long."""
+        self.trusted = True
+        self._begin(path)
+        if self._loading:
+            await asyncio.wait([self._loading], timeout=_KEYS_WAIT_S)
+
+    async def opened(self, path: str) -> Document | None:
+        if path != self._path or not self.document:
+            await self.open(path)
+            if self._loading:
+                await asyncio.wait([self._loading])
+        return self.document if path == self._path else None
+
+    def paths_after(self, step: int) -> list[str]:
+        """The other files, going round from this one."""
+        paths = list(self.review.changes)[::step]
+        at = paths.index(self._path) if self._path in paths else 0
+        return paths[at + 1 :] + paths[:at]
+
+    def _begin(self, path: str) -> None:
+        if self._loading:
+            self._loading.cancel()
+        shown = self.view.document
+        line = shown.rows[self.view.cursor] if shown and path == self._path else None
+        change = self.review.changes.get(path)
+        self._path, self._revision = path, change.revision if change else ""
+        self._banner = [("muted", tr("Comparing…", "正在比较…"))] if change else facts.when_empty()
+        self._loading = asyncio.create_task(self._load(change, line)) if change else None
+        # Most files take a moment, and an empty pane in between would flicker.
+        self.set_timer(_BLANK_AFTER_S, self._blank_if_slow)
+        if not change:
+            self.view.show(None)
+        self._refresh()
+
+    def _blank_if_slow(self) -> None:
+        if self.view.document and not self.document:
+            self.view.show(None)
+            self._refresh()
+
+    async def _load(self, change: Change, line: Row | None) -> None:
+        try:
+            document = await self.review.document(change, self._wants_split())
+        except Exception as error:
+            self._banner = [("error", explain(error))]
+            self.view.show(None)
+            self._refresh()
+            return
+        self._banner = facts.about_change() if change.path in self.review.changed else []
+        if document.split != (self._wants_split() and document.has_two_sides()):
+            document.lay_out(self._wants_split())
+        self.view.show(document)
+        self._refresh()
+        undecided = document.next_undecided(0)
+        self.view.go(document.index_of(line) if line else undecided or document.hunks[0].first)
+        while not self.trusted:
+            in_front = self.app.screen is self.screen
+            await asyncio.sleep(LOOK_S)
+            self.trusted = in_front and self.app.screen is self.screen
+        self.review.mark_opened(change)
+        self.files.redraw()
+
+    def _follow(self) -> None:
+        """The changes, or their decisions, are not what they were."""
+        if not self.is_attached:
+            return
+        change, paths = self.change, list(self.review.changes)
+        if (change.revision if change else "") == self._revision and (change or not paths):
+            self._refresh()
+            return
+        self.trusted = not paths
+        self._begin(self._path if change else next((p for p in paths if p > self._path), "".join(paths[-1:])))
+
+    def _refresh(self) -> None:
+        changes, change, document = list(self.review.changes.values()), self.change, self.document
+        if len(changes) != len(self.files.items):
+            self._fit()
+        self.files.show(changes, list(self.review.changes).index(self._path) if change else 0)
+        decided = sum(map(self.review.is_decided, changes))
+        self.files.border_title = plain(summary(changes))
+        self.files.border_subtitle = tr(f"{decided} decided", f"已决定 {decided} 个") if decided else ""
+        if change and document:
+            document.take(change)
+        if document is self.view.document:
+            self.view.border_title = plain(facts.title(change) if change else tr("Review", "审阅"))
+            standing = facts.standing(change) if change else []
+            self.view.notes = [*self._banner, *standing, *(document.warnings if document else [])]
+            self.view.redraw()
+        self.screen.refresh_bindings()
+
+    def _list_width(self) -> int:
+        width = self.app.size.width
+        return 0 if width < NARROW else max(28, min(width // 5, 48))
+
+    def _fit(self) -> None:
+        width, count = self._list_width(), len(self.review.changes)
+        self.set_class(not width, "narrow")
+        self.files.display = bool(count)
+        self.files.styles.width = width or "1fr"
+        self.files.styles.height = "1fr" if width else 2 + min(count, max(self.app.size.height // 7, 1))
+
+    def _wants_split(self) -> bool:
+        roomy = self.app.size.width - self._list_width() >= SPLIT_FROM
+        return roomy if self._split_chosen is None else self._split_chosen
+
+    async def _match_split(self) -> None:
+        document, split = self.view.document, self._wants_split()
+        if document and document.has_two_sides() and document.split != split:
+            await asyncio.to_thread(document.prepare, split)
+            if document is self.view.document:
+                self.view.lay_out(split)
+
+    async def action_split(self) -> None:
+        self._split_chosen = not self._wants_split()
+        await self._match_split()
+
+    async def action_file(self, step: int) -> None:
+        if others := self.paths_after(step):
+            await self.open(others[0])
+
+    async def action_hunk(self, step: int) -> None:
+        document, cursor = self.document, self.view.cursor
+        starts = [hunk.first for hunk in document.hunks][::step] if document else []
+        if (ahead := next((start for start in starts if (start - cursor) * step > 0), None)) is not None:
+            self.view.go(ahead)
+        elif (others := self.paths_after(step)) and (others[0] > self._path) == (step > 0):
+            await self.open(others[0])
+            if document := self.document:
+                self.view.go(document.hunks[0 if step > 0 else -1].first)
+
+    def action_pick_file(self) -> None:
+        async def choose() -> None:
+            choices = [
+                Choice(path, facts.name_of(path), hint="".join(s.text for s in counts(c.added, c.removed)))
+                for path, c in self.review.changes.items()
+            ]
+            path = await pick(self.app, tr("Open a file", "打开文件"), choices, start=self.files.cursor)
+            if path in self.review.changes:
+                await self.open(path or "")
+
+        self._flash.attempt(choose())
+
+    def action_search(self) -> None:
+        async def search() -> None:
+            if (
+                text := await ask_text(self.app, tr("Search the changed files", "在更改的文件中搜索"))
+            ) is not None:
+                case = re.IGNORECASE if text == text.lower() else re.NOFLAG
+                self.view.search = re.compile(re.escape(text), case) if text else None
+                self.view.redraw()
+                await self._find(1)
+
+        self._flash.attempt(search())
+
+    def action_find(self, step: int) -> None:
+        if self.view.search:
+            self._flash.attempt(self._find(step))
+        else:
+            self.action_search()
+
+    async def _find(self, step: int) -> None:
+        pattern, document, start = self.view.search, self.document, self._path
+        if not pattern or not document:
+            return
+        row = document.find(pattern, self.view.cursor, step)
+        for path in [] if row else [*self.paths_after(step), start]:
+            if self._path != start or not (change := self.review.changes.get(path)):
+                return  # the user has gone elsewhere
+            document = await self.review.document(change, self._wants_split())
+            if (row := document.find(pattern, None, step)) and await self.opened(path) is document:
+                break
+        if row is None:
+            raise UserError(tr("None of the changed files holds that.", "更改的文件中没有找到该内容。"))
+        self.view.lay_out(document.split, row)

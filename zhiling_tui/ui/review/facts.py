@@ -1,0 +1,171 @@
+"""What a change does that its lines do not show, in words."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import printable
+from zhiling_tui.changes.blobs import Version
+from zhiling_tui.changes.diff import FileDiff
+from zhiling_tui.changes.store import Change, Changeset
+
+# Characters that take no room, or that reorder their neighbours.
+HIDDEN = (
+    "\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u2028-\u202e\u2060-\u206f"
+    "\u3164\ufeff\uffa0\ufff9-\ufffb\U000e0000-\U000e0fff"
+)
+_HIDDEN = re.compile(f"[{HIDDEN}]")
+Note = tuple[str, str]  # a theme role and a sentence
+
+
+def name_of(path: str) -> str:
+    return printable(path).replace("\n", "␊").replace("\t", "␉")
+
+
+def letter(change: Change) -> Note:
+    if change.moved_from:
+        return "accent", "R"
+    if change.base and change.proposed:
+        return "warning", "M"
+    return ("added", "A") if change.proposed else ("removed", "D")
+
+
+def title(change: Change) -> str:
+    name = name_of(change.path)
+    if change.moved_from:
+        return f"{name_of(change.moved_from)} → {name}"
+    if change.base is None:
+        executable = change.proposed and not change.proposed.link and change.proposed.mode & 0o111
+        return f"{name} · " + (tr("new, executable", "新文件，可执行") if executable else tr("new", "新文件"))
+    return name if change.proposed else f"{name} · {tr('deleted', '已删除')}"
+
+
+def without_lines(change: Change) -> str:
+    """A word for the file list, where there are no lines to count."""
+    versions = [version for version in (change.base, change.proposed) if version]
+    if change.moved_from:
+        return tr("moved", "移动")
+    if any(version.link for version in versions):
+        return tr("link", "链接")
+    if len(versions) == 2 and versions[0].blob == versions[1].blob:
+        return tr("mode", "权限")
+    return _size(versions[-1].size)
+
+
+def as_a_whole(changeset: Changeset, diff: FileDiff) -> list[str]:
+    """What the unit for the whole file decides."""
+    before, after = diff.before, diff.after
+    parts = []
+    if moved := diff.change.moved_from:
+        parts.append(tr(f"Moved from {name_of(moved)}", f"从 {name_of(moved)} 移动而来"))
+    if diff.kind in ("link", "binary", "large", "empty"):
+        was, now = _thing(changeset, diff, before), _thing(changeset, diff, after)
+        if before and after:
+            parts += (
+                []
+                if before == after
+                else [tr(f"Was: {was}", f"原为：{was}"), tr(f"Now: {now}", f"现为：{now}")]
+            )
+        else:
+            parts.append(
+                tr(f"New: {now}", f"新建：{now}") if after else tr(f"Deleted: {was}", f"删除：{was}")
+            )
+    if before and after and diff.mode_changed and not before.link and not after.link:
+        modes = f"{before.mode:o} → {after.mode:o}"
+        if bool(before.mode & 0o111) != bool(after.mode & 0o111):
+            executable = after.mode & 0o111
+            modes += (
+                tr(" (executable)", "（可执行）") if executable else tr(" (not executable)", "（不可执行）")
+            )
+        parts.append(tr(f"Mode {modes}", f"权限 {modes}"))
+    if diff.recoded:
+        parts.append(tr("Encoding ", "编码 ") + " → ".join(diff.recoded))
+    return parts
+
+
+def warnings_about(diff: FileDiff) -> list[Note]:
+    """What is easy to miss in the lines."""
+    old = [line for block in diff.blocks for line in diff.old_lines[block.old_start : block.old_end]]
+    new = [line for block in diff.blocks for line in diff.new_lines[block.new_start : block.new_end]]
+    removed, added = "".join(old), "".join(new)
+    notes = []
+    was, now = _endings(diff.old_lines), _endings(diff.new_lines)
+    if was and now and was != now:
+        notes.append(("warning", tr(f"Line endings change: {was} → {now}.", f"换行符改变：{was} → {now}。")))
+    elif old and new and "".join(removed.split()) == "".join(added.split()):
+        notes.append(("muted", tr("Only whitespace changes.", "只有空白字符改变。")))
+    if count := len(_HIDDEN.findall(added)):
+        english = f"Invisible or bidirectional characters in added lines: {count}, shown as <U+…>."
+        notes.append(("warning", tr(english, f"新增的行中有 {count} 个不可见或双向控制字符，显示为 <U+…>。")))
+    if diff.change.marked and any(line.startswith("<<<<<<< ") for line in new):
+        english = "It holds conflict markers. Press e to edit them out."
+        notes.append(("error", tr(english, "其中含有冲突标记，请按 e 编辑并去除。")))
+    return notes
+
+
+def when_empty() -> list[Note]:
+    english = "Ask the agent for a change. Its edits wait here, and no file is written until you apply them."
+    return [
+        ("text", ""),
+        ("text", tr("Nothing is waiting for review.", "没有待审阅的更改。")),
+        ("muted", tr(english, "请让智能体做出更改。更改会在这里等待，应用之前不会写入任何文件。")),
+        (
+            "muted",
+            tr(
+                "Press esc to go back, or ctrl+z to undo the last apply.",
+                "按 esc 返回，或按 ctrl+z 撤销上一次应用。",
+            ),
+        ),
+    ]
+
+
+def about_change() -> list[Note]:
+    english = "This file changed while the review was open. Look at it, and decide afresh."
+    return [("warning", tr(english, "此文件在审阅期间有变化，请查看后重新决定。"))]
+
+
+def standing(change: Change) -> list[Note]:
+    """What has happened to a change since the agent proposed it."""
+    notes = []
+    if change.conflict:
+        english = "Conflict: the file was also changed on disk, in the same place. Press m to resolve it."
+        notes.append(("error", tr(english, "冲突：磁盘上的文件在同一处也有改动，请按 m 解决。")))
+    if change.label == "outside-plan":
+        notes.append(
+            ("warning", tr("Staged in plan mode, outside the plan.", "在计划模式下暂存，不属于计划。"))
+        )
+    elif change.label:
+        notes.append(("warning", printable(change.label)))
+    if change.edited:
+        notes.append(("muted", tr("You edited this proposal.", "你编辑过此更改。")))
+    return notes
+
+
+def _thing(changeset: Changeset, diff: FileDiff, version: Version | None) -> str:
+    if version is None:
+        return ""
+    if version.link:
+        target = name_of(os.fsdecode(changeset.content(version)))
+        return tr(f"symbolic link to {target}", f"指向 {target} 的符号链接")
+    size = _size(version.size)
+    if not version.size:
+        return tr("empty file", "空文件")
+    if diff.kind == "large":
+        return tr(f"file of {size}, too large to compare", f"{size} 的文件，过大，无法比较")
+    if diff.kind == "binary":
+        return tr(f"binary file, {size}", f"二进制文件，{size}")
+    return tr(f"file, {size}", f"文件，{size}")
+
+
+def _size(size: int) -> str:
+    for unit, name in ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB")):
+        if size >= unit:
+            return f"{size / unit:.1f} {name}"
+    return f"{size} B"
+
+
+def _endings(lines: Iterable[str]) -> str:
+    text = "".join(lines)
+    crlf, every = text.count("\r\n"), text.count("\n")
+    return "" if not every else "CRLF" if crlf == every else "CRLF + LF" if crlf else "LF"

@@ -1,0 +1,69 @@
+"""The list of changed files, each with its counts and how far it is decided."""
+
+from collections.abc import Callable
+
+from rich.cells import cell_len
+from rich.segment import Segment
+
+from zhiling_tui.base.language import count_files
+from zhiling_tui.changes.store import Change
+from zhiling_tui.ui.listing import Listing, Row, spread
+from zhiling_tui.ui.review import facts
+from zhiling_tui.ui.review.state import Review
+from zhiling_tui.ui.text.wrap import cells, fit
+from zhiling_tui.ui.theme import style
+
+_MARKS = {
+    "accepted": ("success", "✓"),
+    "rejected": ("error", "✗"),
+    "mixed": ("success", "±"),
+    "partly": ("warning", "◐"),
+}
+
+
+def counts(added: int, removed: int) -> Row:
+    row = [Segment(f" +{added}", style("added"))] if added else []
+    return [*row, Segment(f" −{removed}", style("removed"))] if removed else row
+
+
+def summary(changes: list[Change]) -> str:
+    total = counts(sum(change.added for change in changes), sum(change.removed for change in changes))
+    return count_files(len(changes)) + "".join(segment.text for segment in total)
+
+
+class FileList(Listing[Change], can_focus=False):
+    always_show_cursor = True
+
+    def __init__(self, review: Review, on_choose: Callable[[str], object]) -> None:
+        super().__init__()
+        self._review = review
+        self._on_choose = on_choose
+
+    def choose(self, item: Change) -> None:
+        self._on_choose(item.path)
+
+    def action_move(self, steps: int) -> None:
+        super().action_move(steps)
+        self.action_choose()
+
+    def draw(self, item: Change, width: int) -> list[Row]:
+        right = counts(item.added, item.removed) or [Segment(f" {facts.without_lines(item)}", style("muted"))]
+        if item.comments:
+            right.insert(0, Segment(f" ✎{len(item.comments)}", style("warning")))
+        if item.label:
+            right.insert(0, Segment(" ⚑", style("warning")))
+        right.append(Segment(" "))
+        room = width - cells(right) - 6
+        folder, slash, name = facts.name_of(item.path).rpartition("/")
+        name, folder = fit(name, room), folder + slash
+        folder = fit(folder[::-1], room - cell_len(name))[::-1]  # its end says more than its start
+        left = [Segment(f" {text}", style(role)) for role, text in (self._mark(item), facts.letter(item))]
+        return [spread([*left, Segment(f" {folder}", style("muted")), Segment(name)], right, width)]
+
+    def _mark(self, change: Change) -> facts.Note:
+        if change.conflict:
+            return "error", "!"
+        if change.path in self._review.changed:
+            return "warning", "↻"
+        unread = ("accent", " " if self._review.is_opened(change) else "•")
+        return _MARKS.get(self._review.progress(change), unread)

@@ -1,0 +1,182 @@
+"""What review does after asking the user something: apply, discard, edit, comment, resolve and undo."""
+
+import asyncio
+from typing import Any, Literal
+
+from textual.app import App
+
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.files import write_atomically
+from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.changes.blobs import TEXT_LIMIT, Content
+from zhiling_tui.changes.diff import FileDiff, stale
+from zhiling_tui.changes.reconcile import listed
+from zhiling_tui.changes.store import Change, Changeset, Comment
+from zhiling_tui.ui.dialogs import Choice, ask_text, confirm, pick
+from zhiling_tui.ui.editor import edit_bytes
+from zhiling_tui.ui.review.facts import name_of
+from zhiling_tui.ui.review.state import Review
+from zhiling_tui.worker import protocol as do
+
+
+async def apply(app: App[Any], review: Review, seen: dict[str, str]) -> str | None:
+    """`seen` is from the moment of the key: what changes during a question is left out."""
+    await review.settle()
+    changes = [change for path, change in review.changes.items() if seen.get(path) == change.revision]
+    only_accepted: bool | None = False
+    if any(change.accepted for change in changes) and not all(map(review.is_decided, changes)):
+        only_accepted = await _ask_how_much(app)
+    if only_accepted is None:
+        return None
+    written = [c for c in changes if (c.accepted if only_accepted else review.progress(c) != "rejected")]
+    if unopened := [change.path for change in written if not review.is_opened(change)]:
+        files = count_files(len(unopened))
+        title = tr(f"Apply {files} that you have not opened?", f"有 {files}尚未查看，仍要应用吗？")
+        if not await confirm(app, title, listed(unopened, 8), tr("Apply", "应用")):
+            return None
+    line = await review.send(do.Apply(seen=seen, only_accepted=only_accepted))
+    if left_out := [path for path in review.changes if path not in seen]:
+        names = listed(left_out)
+        line += tr(f" Changed since you looked: {names}.", f"{names} 在你查看之后有变化。")
+    return line
+
+
+async def _ask_how_much(app: App[Any]) -> bool | None:
+    choices = [
+        Choice(
+            True,
+            tr("Only what I accepted", "只应用已接受的"),
+            tr("the rest stays pending", "其余继续等待审阅"),
+        ),
+        Choice(
+            False,
+            tr("All that I did not reject", "应用所有未拒绝的"),
+            tr("the undecided too", "包括尚未决定的"),
+        ),
+    ]
+    return await pick(
+        app, tr("Some changes are undecided. Apply which?", "还有更改尚未决定，要应用哪些？"), choices
+    )
+
+
+async def discard(app: App[Any], review: Review, change: Change) -> str | None:
+    title = tr("Discard the changes to this file?", "放弃对此文件的更改？")
+    note = tr(
+        "The file on disk stays as it is. This cannot be undone.", "磁盘上的文件保持不变。此操作无法撤销。"
+    )
+    if not await confirm(app, title, f"{name_of(change.path)}\n{note}", tr("Discard", "放弃")):
+        return None
+    if (now := review.changes.get(change.path)) is None or now.revision != change.revision:
+        raise stale(change.path)
+    return await review.send(do.Discard([change.path]))
+
+
+async def edit(app: App[Any], review: Review, diff: FileDiff, change: Change) -> str | None:
+    """The editor gets the file as an apply would write it: without what is rejected."""
+    proposed, name = change.proposed, name_of(change.path)
+    data = None
+    if proposed and not proposed.link and proposed.size <= TEXT_LIMIT and diff.kind != "binary":
+        data = await asyncio.to_thread(diff.bytes_with, set(diff.units()) - change.rejected) or b""
+    if data is None:
+        raise UserError(
+            tr(
+                f"{name} has no proposed text to edit. Accept or reject it.",
+                f"{name} 没有可编辑的内容，请直接接受或拒绝。",
+            )
+        )
+    edited = await edit_bytes(app, change.path.rpartition("/")[2], data)
+    if edited == data:
+        return tr("Nothing was edited.", "没有做任何编辑。")
+    try:
+        return await review.revise(do.EditProposal(change.path, change.revision, edited), change.path)
+    except UserError as error:
+        kept = await asyncio.to_thread(_keep, review, change, edited)
+        raise UserError(tr(f"{error} Your edit is in {kept}", f"{error}你的编辑已保存在 {kept}")) from None
+
+
+def _keep(review: Review, change: Change, data: bytes) -> str:
+    file = review.link.files.folder / f"edit-{change.revision}"
+    write_atomically(file, data, mode=0o600)
+    return str(file)
+
+
+async def comment(
+    app: App[Any], review: Review, change: Change, lines: list[int], old: Comment | None
+) -> None:
+    """With `old`, that comment is rewritten, or removed if its text is."""
+    span = [line for line in lines if line > 0] or lines or [0]
+    first, last = (old.first, old.last) if old else (min(span, key=abs), max(span, key=abs))
+    place = (
+        name_of(change.path)
+        + (f":{abs(first)}" if first else "")
+        + (f"-{abs(last)}" if last != first else "")
+    )
+    title = tr(f"Comment on {place}", f"评论 {place}")
+    hint = tr("for the agent; s sends all comments", "写给智能体；按 s 发送所有评论")
+    text = await ask_text(app, title, value=old.text if old else "", placeholder=hint)
+    if text is None or (old and text == old.text):
+        return
+    if text:
+        now = review.changes.get(change.path, change)
+        if now.revision != change.revision:  # its lines have gone, but the words are not lost
+            first, last, lines = 0, 0, []
+        quoted = [] if old else lines
+        await review.send(do.AddComment(change.path, now.revision, first, last, text, quoted))
+    if old:
+        await review.send(do.RemoveComment(change.path, old.id))
+
+
+async def resolve(app: App[Any], review: Review, change: Change) -> tuple[str | None, bool]:
+    """A line for the user, and whether the agent now has the conflicts."""
+    assert review.changeset
+    choices: list[Choice[Literal["mine", "proposal", "markers", "agent"]]] = [
+        Choice(
+            "mine",
+            tr("Keep mine", "保留我的"),
+            tr("where both changed, the disk wins", "冲突处以磁盘上的为准"),
+        ),
+        Choice(
+            "proposal",
+            tr("Take the proposal", "采用建议"),
+            tr("where both changed, the agent wins", "冲突处以智能体的为准"),
+        ),
+        Choice(
+            "markers",
+            tr("Keep both", "两者都保留"),
+            tr("between conflict markers, to edit", "加上冲突标记，供你编辑"),
+        ),
+        Choice(
+            "agent",
+            tr("Hand it to the agent", "交给智能体"),
+            tr("with all other conflicts", "连同其他所有冲突"),
+        ),
+    ]
+    name = name_of(change.path)
+    on_disk = await asyncio.to_thread(_changed_on_disk, review.changeset, change)
+    keep = await pick(app, tr(f"Conflict in {name}", f"{name} 有冲突"), choices, on_disk)
+    if keep == "agent":
+        return await review.send(do.HandOverConflicts()), True
+    return (await review.revise(do.Resolve(change.path, keep), change.path) if keep else None), False
+
+
+def _changed_on_disk(changeset: Changeset, change: Change) -> str:
+    now = Content.at(changeset.project / (change.moved_from or change.path))
+    if now is None:
+        return tr("The file is no longer on disk.", "磁盘上已没有此文件。")
+    diff = FileDiff(change, changeset.blobs.get(changeset.origin(change)), now)
+    lines = diff.excerpt(diff.units())
+    return tr("Changed on disk meanwhile:\n", "磁盘上在此期间的改动：\n") + lines if lines else ""
+
+
+async def step_history(app: App[Any], review: Review, back: bool) -> str | None:
+    title = (
+        tr("Undo the last apply?", "撤销上一次应用？")
+        if back
+        else tr("Redo the apply?", "重做已撤销的应用？")
+    )
+    note = tr(
+        "This writes to your files. Your later edits are kept.", "这会写入你的文件，之后所做的改动会保留。"
+    )
+    if await confirm(app, title, note, tr("Undo", "撤销") if back else tr("Redo", "重做")):
+        return await review.send(do.Undo() if back else do.Redo())
+    return None

@@ -1,0 +1,150 @@
+"""A document's rows as terminal lines: gutter, one or two columns of code, folds and comments."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import zip_longest
+
+from rich.segment import Segment
+from rich.style import Style
+
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line, printable
+from zhiling_tui.changes.diff import WHOLE
+from zhiling_tui.changes.store import Comment
+from zhiling_tui.ui.listing import Row as Cells
+from zhiling_tui.ui.review import code
+from zhiling_tui.ui.review.colours import Colours
+from zhiling_tui.ui.review.document import Document, Row
+from zhiling_tui.ui.text.wrap import cells, chop, fit_row, wrap
+from zhiling_tui.ui.theme import palette, style
+
+_SIGNS = {"added": "+", "removed": "-", "": " "}
+
+
+class Painter:
+    """Good for one document, search and theme."""
+
+    def __init__(self, document: Document, on_colours: Callable[[], None]) -> None:
+        self.document = document
+        self.colours = Colours(document.diff, on_colours)
+        self.search: re.Pattern[str] | None = None
+        self.unfolded: set[Row] = set()  # rows whose long lines are shown at length
+        diff = document.diff
+        self._digits = max(3, len(str(max(len(diff.old_lines), len(diff.new_lines)))))
+        first = (diff.old_lines or diff.new_lines or [""])[0]
+        self._usual_ending = code.ending_of(first) or "\n"
+        self._wrapped = lru_cache(1000)(self._wrap)
+
+    @property
+    def outdated(self) -> bool:
+        return self.colours.palette is not palette()
+
+    def is_long(self, row: Row) -> bool:
+        old, new = self.document.diff.old_lines, self.document.diff.new_lines
+        return any(len(old[-n - 1] if n < 0 else new[n - 1]) > code.LONG for n in row.lines if n)
+
+    def draw(self, index: int, width: int, marked: bool = False) -> list[Cells]:
+        """`marked` lights up the line numbers."""
+        document = self.document
+        row = document.rows[index]
+        if row.kind == "whole":
+            lines = self._whole(width)
+        elif row.kind == "fold":
+            lines = [self._fold(row, width, marked)]
+        elif document.split:
+            half = (width - 1) // 2
+            sides = self._side(row, False, half, marked), self._side(row, True, width - 1 - half, marked)
+            lines = [
+                [*(left or [Segment(" " * half)]), Segment("│", style("border")), *(right or [])]
+                for left, right in zip_longest(*sides)
+            ]
+        else:
+            lines = self._side(row, row.new is not None, width, marked)
+        for comment in document.comments_at(index) if document.comments else ():
+            lines += self._comment(comment, width)
+        return lines
+
+    def _verdict(self, unit: int) -> Segment:
+        change = self.document.change
+        if unit in change.accepted:
+            return Segment("✓", style("success") + Style(bold=True))
+        return Segment("✗", style("error") + Style(bold=True)) if unit in change.rejected else Segment(" ")
+
+    def _whole(self, width: int) -> list[Cells]:
+        look = (
+            style("muted") + Style(strike=True) if WHOLE in self.document.change.rejected else style("accent")
+        )
+        lines = wrap([Segment("\n".join(self.document.as_a_whole), look)], width - 2)
+        return [[self._verdict(WHOLE), Segment(" "), *line] for line in lines]
+
+    def _fold(self, row: Row, width: int, marked: bool) -> Cells:
+        count = tr(f"{row.size:,} unchanged lines", f"{row.size:,} 行未改动")
+        line = [Segment(f" {'⋯':>{self._digits}} {count}", style("muted"))]
+        if heading := self.document.heading(row):
+            line.append(Segment(f"  {one_line(heading)}", style("muted") + Style(italic=True)))
+        line = _padded(fit_row(line, width), width)
+        return _under(style("selection") if marked else Style(bgcolor=style("surface").color), line)
+
+    def _side(self, row: Row, new: bool, width: int, marked: bool) -> list[Cells]:
+        document = self.document
+        index = row.new if new else row.old
+        if index is None:
+            return []
+        texts = document.diff.old_lines, document.diff.new_lines
+        role = "" if row.kind == "same" else "added" if new else "removed"
+        unit = index + 1 if new else -index - 1
+        both = document.has_two_sides() and not document.split
+        numbers = "".join(
+            f"{'' if number is None else number + 1:>{self._digits}} "
+            for number in ((row.old, row.new) if both else (index,))
+        )
+        pair = document.partner(row)
+        other = (pair.old if new else pair.new) if role else None
+        line = code.Line(
+            texts[new][index],
+            role,
+            None if other is None else texts[not new][other],
+            self.colours.of(new or not role, index if role else row.new or 0),
+            self.search,
+            row in self.unfolded,
+            self._usual_ending,
+        )
+        rejected = bool(role) and unit in document.change.rejected
+        back = Style.null() if rejected else code.background(role)
+        number_look = style("selection") + Style(bold=True) if marked else back + style("muted")
+        gutter = [
+            self._verdict(unit) if role else Segment(" "),
+            Segment(numbers, number_look),
+            Segment(f"{_SIGNS[role]} ", back + style(role if role and not rejected else "muted")),
+        ]
+        more = [Segment(" "), Segment(f"{'↪ ':>{len(numbers) + 2}}", back + style("muted"))]
+        body = self._wrapped(line, max(width - len(numbers) - 3, 4), rejected)
+        return [[*(more if number else gutter), *text] for number, text in enumerate(body)]
+
+    @staticmethod
+    def _wrap(line: code.Line, width: int, rejected: bool) -> list[Cells]:
+        segments, back = code.draw(line), code.background(line.role)
+        if rejected:  # a line that will not be added is struck out; one that will not be removed is plain
+            look = style("muted") + Style(strike=True) if line.role == "added" else style("text")
+            segments, back = [Segment(segment.text, look) for segment in segments], Style.null()
+        return [_under(back, _padded(part, width)) for part in chop(segments, width)]
+
+    def _comment(self, comment: Comment, width: int) -> list[Cells]:
+        indent, look = Segment(" " * (self._digits + 2)), style("warning")
+        first, last = abs(comment.first), abs(comment.last)
+        place = tr(f"line {first}", f"第 {first} 行") if first else tr("the file", "整个文件")
+        if first != last:
+            place = tr(f"lines {first}–{last}", f"第 {first}–{last} 行")
+        heading = tr(f"╭ Your comment on {place}", f"╭ 你的评论：{place}")
+        text = wrap([Segment(printable(comment.text))], width - self._digits - 4)
+        lines = [[indent, Segment("╰ " if n == len(text) else "│ ", look), *t] for n, t in enumerate(text, 1)]
+        return [[indent, Segment(heading, look)], *lines]
+
+
+def _padded(line: Cells, width: int) -> Cells:
+    return [*line, Segment(" " * (width - cells(line)))]
+
+
+def _under(back: Style, line: Cells) -> Cells:
+    return [Segment(text, back + own) for text, own, _ in line]

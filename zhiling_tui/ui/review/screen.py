@@ -1,0 +1,277 @@
+"""The review screen: the keys that decide, comment and apply."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.strip import Strip
+
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.changes.decisions import Verdict
+from zhiling_tui.changes.store import Change
+from zhiling_tui.ui.bars import Flash, hints, shown_bindings
+from zhiling_tui.ui.lines import Lines
+from zhiling_tui.ui.link import Link
+from zhiling_tui.ui.review import flows
+from zhiling_tui.ui.review.browser import Browser
+from zhiling_tui.ui.review.document import Document, Row
+from zhiling_tui.ui.text.wrap import cells
+from zhiling_tui.worker import protocol as do
+
+
+class _Earlier(NamedTuple):
+    """How files stood before a decision, and where it was made."""
+
+    changes: list[Change]
+    path: str
+    row: Row
+
+
+class _Footer(Lines):
+    DEFAULT_CSS = "_Footer { height: 1; padding: 0 1; }"
+
+    def on_mount(self) -> None:
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.redraw())
+
+    def rows(self, width: int, height: int) -> list[Strip]:
+        always = [("escape", tr("back", "返回")), ("f1", tr("all keys", "全部按键"))]
+        keys = shown_bindings(self.screen)
+        if len(keys) > 1:
+            keys += [("J", tr("next hunk", "下一处")), ("tab", tr("next file", "下一个文件"))]
+            keys += [("v", tr("select", "选择")), ("space", tr("unfold", "展开"))]
+        while keys and cells(hints([*keys, *always], 10_000)) > width:
+            keys.pop()
+        return [Strip(hints([*keys, *always], width))]
+
+
+class ReviewScreen(Screen[str | None], inherit_bindings=False):
+    AUTO_FOCUS = "DiffView"
+    BINDINGS = [
+        Binding("m", "resolve", tr("resolve", "解决冲突"), id="review.resolve"),
+        Binding("y", "decide('accept')", tr("accept", "接受"), id="review.accept"),
+        Binding("n", "decide('reject')", tr("reject", "拒绝"), id="review.reject"),
+        Binding("enter", "apply", tr("apply", "应用"), id="review.apply"),
+        Binding("s", "send", tr("send comments", "发送评论"), id="review.send"),
+        Binding("u", "take_back", tr("take back", "收回"), id="review.take_back"),
+        Binding("c", "comment", tr("comment", "评论"), id="review.comment"),
+        Binding("e", "edit", tr("edit", "编辑"), id="review.edit"),
+        Binding("Y", "file('accept')", tr("accept the file", "接受整个文件"), False, id="review.accept_file"),
+        Binding("N", "file('reject')", tr("reject the file", "拒绝整个文件"), False, id="review.reject_file"),
+        Binding(
+            "U",
+            "file('undecided')",
+            tr("clear the file's decisions", "清除此文件的决定"),
+            False,
+            id="review.clear",
+        ),
+        Binding("A", "all('accept')", tr("accept everything", "全部接受"), False, id="review.accept_all"),
+        Binding("R", "all('reject')", tr("reject everything", "全部拒绝"), False, id="review.reject_all"),
+        Binding("x", "uncomment", tr("remove the comment", "删除评论"), False, id="review.uncomment"),
+        Binding(
+            "d", "discard", tr("discard the file's changes", "放弃此文件的更改"), False, id="review.discard"
+        ),
+        Binding(
+            "ctrl+z", "history(True)", tr("undo the last apply", "撤销上一次应用"), False, id="review.undo"
+        ),
+        Binding(
+            "ctrl+y", "history(False)", tr("redo the apply", "重做已撤销的应用"), False, id="review.redo"
+        ),
+        Binding("escape", "back", show=False),
+        Binding("q,ctrl+r", "dismiss", tr("back to the chat", "返回对话"), False, id="review.close"),
+    ]
+
+    def __init__(self, link: Link, path: str = "") -> None:
+        super().__init__()
+        self.flash = Flash()
+        self.browser = Browser(link, path, self.flash)
+        self.review, self.view = self.browser.review, self.browser.view
+        self._earlier: list[_Earlier] = []
+        self._left_at: tuple[Document | None, int] | None = None  # the cursor after the last decision
+        self._busy = False
+
+    def compose(self) -> ComposeResult:
+        yield self.browser
+        yield self.flash
+        yield _Footer()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        change = self.browser.change
+        if action == "resolve":
+            return bool(change and change.conflict)
+        if action == "send":
+            return any(each.comments for each in self.review.changes.values())
+        return bool(change) or action in ("history", "back", "dismiss")
+
+    def action_back(self) -> None:
+        if self.view.anchor_row is not None:
+            self.view.action_select()
+        elif self.view.search:
+            self.view.search = None
+            self.view.redraw()
+        else:
+            self.dismiss()
+
+    def _in_view(self) -> Document | None:
+        """The file that a key is meant for, if that is certain."""
+        if not self.browser.trusted:
+            english = "The view has just changed, so that key did nothing. Look, and press it again."
+            self.flash.show(tr(english, "显示的内容刚刚变化，这次按键未生效。请查看后再按。"), "warning")
+        return self.browser.document if self.browser.trusted and not self._busy else None
+
+    # Deciding
+
+    async def action_decide(self, verdict: Verdict) -> None:
+        if not (document := self._in_view()):
+            return
+        units, last = self._target(document)
+        if self.view.anchor_row is None:  # lines of the hunk that were decided one by one stay so
+            units = document.undecided(units) or units
+        if units:
+            self._decide(document, units, verdict)
+        await self._move_on(document, last + 1)
+
+    async def action_file(self, verdict: Verdict) -> None:
+        if document := self._in_view():
+            self._decide(document, document.diff.units(), verdict)
+            if verdict != "undecided":
+                await self._move_on(document, len(document.rows))
+
+    def action_all(self, verdict: Verdict) -> None:
+        async def decide() -> str:
+            await request
+            files = count_files(len(seen))
+            if verdict == "accept":
+                return tr(f"Accepted {files}. Press enter to apply.", f"已接受 {files}，按 enter 应用。")
+            return tr(f"Rejected {files}. Press enter to drop them.", f"已拒绝 {files}，按 enter 丢弃。")
+
+        if document := self._in_view():
+            seen = self.review.seen()
+            self._remember(document, [self.review.changes[path] for path in seen])
+            request = self.review.send(do.DecideFiles(seen, verdict))
+            self.flash.attempt(decide())
+
+    async def action_take_back(self) -> None:
+        """The last decision; or, once the cursor has been moved to a decided place, the one there."""
+        if not (document := self._in_view()):
+            return
+        units, _ = self._target(document)
+        just_decided = self._earlier and self._left_at == (document, self.view.cursor)
+        if not just_decided and document.undecided(units) != units:
+            self.flash.attempt(self.review.decide(document.change, units, "undecided"))
+            self.view.go(self.view.cursor)
+        elif self._earlier:
+            changes, path, row = self._earlier.pop()
+            self.flash.show("")
+            self.flash.attempt(self.review.restore(changes))
+            if path in self.review.changes and (document := await self.browser.opened(path)):
+                self.view.go(document.index_of(row))
+            self._left_at = self.browser.document, self.view.cursor
+
+    def _target(self, document: Document) -> tuple[list[int], int]:
+        """The units of the selection, or else of the hunk at the cursor, and their last row."""
+        if self.view.anchor_row is not None:
+            rows = self.view.selection
+            return [unit for index in rows for unit in document.rows[index].units], rows[-1]
+        hunk = document.hunk_at(self.view.cursor)
+        return (hunk.units, hunk.last) if hunk else ([], self.view.cursor)
+
+    def _decide(self, document: Document, units: list[int], verdict: Verdict) -> None:
+        self._remember(document, [document.change])
+        self.flash.attempt(self.review.decide(document.change, units, verdict))
+
+    def _remember(self, document: Document, changes: list[Change]) -> None:
+        self._earlier.append(_Earlier(changes, document.change.path, document.rows[self.view.cursor]))
+        self._left_at = document, self.view.cursor
+
+    async def _move_on(self, document: Document, start: int) -> None:
+        """To the next undecided line, going round through all the files."""
+        changes = self.review.changes
+        open_files = (p for p in self.browser.paths_after(1) if not self.review.is_decided(changes[p]))
+        index = document.next_undecided(start)
+        if index is None and (path := next(open_files, None)):
+            await self.browser.open(path)
+        elif index is not None or (index := document.next_undecided(0)) is not None:
+            self.view.go(index)
+        else:
+            self.view.go(self.view.cursor)
+            self.flash.show(
+                tr("Everything is decided. Press enter to apply.", "已全部决定，按 enter 应用。"), "success"
+            )
+        self._left_at = self.browser.document, self.view.cursor
+
+    # With a question on the way
+
+    def _ask(self, flow: Callable[[Document], Awaitable[str | None]]) -> None:
+        """Until it ends, keys that were typed ahead decide nothing."""
+
+        async def run(document: Document) -> str | None:
+            try:
+                return await flow(document)
+            finally:
+                self._busy = False
+
+        if document := self._in_view():
+            self._busy = True
+            self.flash.show("")
+            self.flash.attempt(run(document))
+
+    def _leave(self, line: str | None) -> None:
+        if self.app.screen is self:
+            self.dismiss(line)
+
+    def action_apply(self) -> None:
+        seen = self.review.seen()
+
+        async def apply(_: Document) -> str | None:
+            try:
+                line = await flows.apply(self.app, self.review, seen)
+            except UserError:
+                if path := next((path for path, c in self.review.changes.items() if c.conflict), None):
+                    await self.browser.opened(path)
+                raise
+            if not self.review.changes:
+                self._leave(line)
+            return line
+
+        self._ask(apply)
+
+    def action_discard(self) -> None:
+        self._ask(lambda document: flows.discard(self.app, self.review, document.change))
+
+    def action_edit(self) -> None:
+        self._ask(lambda document: flows.edit(self.app, self.review, document.diff, document.change))
+
+    def action_comment(self) -> None:
+        async def comment(document: Document) -> None:
+            lines = [line for index in self.view.selection for line in document.rows[index].lines if line]
+            here = document.comments_at(self.view.cursor) if self.view.anchor_row is None else []
+            await flows.comment(self.app, self.review, document.change, lines, here[-1] if here else None)
+            if self.view.anchor_row is not None:
+                self.view.action_select()
+
+        self._ask(comment)
+
+    def action_uncomment(self) -> None:
+        if (document := self._in_view()) and (here := document.comments_at(self.view.cursor)):
+            self.flash.attempt(self.review.send(do.RemoveComment(document.change.path, here[-1].id)))
+
+    def action_send(self) -> None:
+        async def send() -> None:
+            self._leave(await self.review.send(do.SendComments()) or None)
+
+        self.flash.attempt(send())
+
+    def action_resolve(self) -> None:
+        async def resolve(document: Document) -> str | None:
+            line, handed_over = await flows.resolve(self.app, self.review, document.change)
+            if handed_over:
+                self._leave(line or None)
+            return line
+
+        self._ask(resolve)
+
+    def action_history(self, back: bool) -> None:
+        self.flash.attempt(flows.step_history(self.app, self.review, back))
