@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.driver import Command, User
+from tests.support.driver import Command, Engine, User
 from tests.support.model import ScriptedModel
 from zhiling_tui.base.language import choose_language
 from zhiling_tui.sessions.store import SessionFiles, sessions_folder
@@ -79,3 +79,17 @@ def workspace(project):
             yield User(pilot)
 
     return open_workspace
+
+
+@pytest.fixture
+async def engine(project, model):
+    """The engine in this process, for tests that need no client."""
+    from zhiling_tui.base.paths import private_folder
+    from zhiling_tui.worker.server import open_session
+
+    files = SessionFiles.new(project)
+    private_folder(files.folder)
+    agent = await open_session(files)
+    yield Engine(agent, model)
+    await agent.interrupt()
+    await agent.log.close()

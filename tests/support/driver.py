@@ -95,3 +95,36 @@ class User:
 
     async def idle(self):
         await until(lambda: self.app.workspace.link.state.last_turn, lambda: self.screen)
+
+
+class Engine:
+    def __init__(self, agent, model):
+        self.agent, self.model, self.state = agent, model, agent.state
+
+    async def settle(self):
+        await until(lambda: not self.agent.busy)
+
+    async def turn(self, *steps, text="go", mode="agent"):
+        self.model.script(*steps)
+        await self.agent.send(text, mode)
+        await self.settle()
+
+    async def answer(self, answer, note=""):
+        self.agent.requests.answer("", answer, note)
+        await self.settle()
+
+    async def results(self, *calls, mode="agent"):
+        """What the model gets back for one reply with these calls."""
+        await self.turn(list(calls), "ok", mode=mode)
+        assert self.state.last_turn and self.state.last_turn.outcome == "done", self.state
+        return self.model.results()[-len(calls) :]
+
+    def events(self, kind):
+        return [event for event in self.agent.log.events if isinstance(event, kind)]
+
+    @property
+    def pending(self):
+        changes = self.agent.review.changes
+        return {
+            change.path: change.proposed and changes.content(change.proposed) for change in changes.changes()
+        }

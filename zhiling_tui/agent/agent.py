@@ -172,7 +172,7 @@ class Agent:
         self.log.record(ev.Requested())
         mode = self.turn_mode
         request = Request(
-            instructions(self.log.files.project, mode),
+            instructions(mode),
             conversation(self.log.events),
             [tool.schema for tool in offered(mode)],
         )

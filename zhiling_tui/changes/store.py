@@ -95,7 +95,7 @@ class Changeset:
     def writable(self, path: str, *, follow: bool = True) -> str:
         relative = self._relative(self.locate(path, follow=follow))
         if relative is None:
-            raise Refusal(f"{path} is outside the project ({self.project}). Only files in it can be changed.")
+            raise Refusal(f"{path} is outside the project ({self.project}). Give a path relative to it.")
         if ".git" in relative.lower().split("/"):
             raise Refusal(f"{path} is in .git, which cannot be changed. Use a git command.")
         return relative

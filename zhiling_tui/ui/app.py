@@ -60,7 +60,7 @@ class ZhilingApp(App[None], inherit_bindings=False):
             self.workspace.attempt(show_keys(self.screen))
 
     def action_leave(self) -> None:
-        self.workspace.action_do("quit")
+        self.workspace.do("quit")
 
     def action_cancel(self) -> None:
         workspace, prompt = self.workspace, self.workspace.composer.prompt

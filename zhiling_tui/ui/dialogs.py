@@ -11,15 +11,18 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
+from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line, printable
 from zhiling_tui.ui.listing import Listing, Row, spread
+from zhiling_tui.ui.text.wrap import wrap
 from zhiling_tui.ui.theme import style
 
 T = TypeVar("T")
+_WIDTH = 96
 _FILTER_FROM = 8  # a list this long gets a search line
 
 
@@ -72,7 +75,8 @@ class Dialog(ModalScreen[T | None]):
         with Vertical() as frame:
             frame.border_title, frame.border_subtitle = plain(self._heading), plain(self.keys())
             if self._message:
-                yield Static(plain(self._message), classes="message")
+                rows = wrap([Segment(printable(self._message))], min(_WIDTH, self.app.size.width) - 4)
+                yield Static(plain("\n".join(Strip(row).text for row in rows)), classes="message")
             yield from self.body()
 
 

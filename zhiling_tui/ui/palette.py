@@ -19,7 +19,7 @@ def _bound(screen: Screen[Any]) -> dict[str, tuple[list[str], partial[Any]]]:
         if enabled and binding.description and (binding.id or binding.priority):
             run = partial(screen.app.run_action, binding.action, node)
             found.setdefault(binding.description, ([], run))[0].append(key_name(binding.key))
-    return found
+    return dict(sorted(found.items(), key=lambda item: item[1][0][0].startswith(("^", "pg", "f1"))))
 
 
 async def show_keys(screen: Screen[Any]) -> None:

@@ -48,11 +48,11 @@ class Panes(Horizontal):
         column = pane if pane is self.sessions else self._side
         if self._focused_in(column):
             self._hidden.add(column)
-            self.screen.query_one("Prompt").focus()
+            self.screen.set_focus(self.screen.query_one("Prompt"))
         else:
             self._hidden.discard(column)
             column.display = True
-            pane.focus()
+            self.screen.set_focus(pane)
 
     def _focused_in(self, column: Widget) -> bool:
         focused = self.screen.focused

@@ -183,8 +183,12 @@ class Workspace(Screen[None]):
 
     # From the user to the session
 
-    def action_do(self, name: str) -> None:
+    def do(self, name: str) -> None:
         self.attempt(ACTIONS[name].run(self, ""))
+
+    async def action_do(self, name: str) -> None:
+        self.do(name)
+        await asyncio.sleep(0)  # let it begin before the next key, which on a slow link is already here
 
     def action_cycle_mode(self) -> None:
         self.select_mode(self.configuration.modes.after(self.mode.id))
@@ -249,7 +253,7 @@ class Workspace(Screen[None]):
 
     def on_session_list_wanted(self, message: SessionList.Wanted) -> None:
         if message.session is None or message.action == "new":
-            self.action_do("new")
+            self.do("new")
             return
         session = message.session
         files = SessionFiles(self.project, session.id)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from functools import partial
 from pathlib import Path
 
 from rich.segment import Segment
@@ -32,7 +33,7 @@ class PlanPanel(Listing[Todo]):
         self.border_title = plain(tr("Plan", "计划"))
 
     def follow(self, chosen: str) -> None:
-        self.run_worker(self._load(chosen), exclusive=True)
+        self.run_worker(partial(self._load, chosen), exclusive=True)
 
     async def _load(self, chosen: str) -> None:
         plan = await asyncio.to_thread(self._read, chosen)

@@ -7,6 +7,7 @@ import re
 import threading
 import time
 from dataclasses import dataclass
+from functools import partial
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -55,7 +56,7 @@ class Completions(Listing[Suggestion], can_focus=False):
                 [c for c in commands if c.text.startswith(word) and (" " in c.text) == (" " in word)],
             )
         elif match and changes:
-            self.run_worker(self._complete_file(match[0], changes), exclusive=True)
+            self.run_worker(partial(self._complete_file, match[0], changes), exclusive=True)
         elif self.items or self.word:
             self.close()
 
