@@ -16,7 +16,7 @@ from zhiling_tui.ui.listing import Row as Cells
 from zhiling_tui.ui.review import code
 from zhiling_tui.ui.review.colours import Colours
 from zhiling_tui.ui.review.document import Document, Row
-from zhiling_tui.ui.text.wrap import cells, chop, fit_row, wrap
+from zhiling_tui.ui.text.wrap import cells, fit_row, wrap
 from zhiling_tui.ui.theme import palette, style
 
 _SIGNS = {"added": "+", "removed": "-", "": " "}
@@ -128,7 +128,7 @@ class Painter:
         if rejected:  # a line that will not be added is struck out; one that will not be removed is plain
             look = style("muted") + Style(strike=True) if line.role == "added" else style("text")
             segments, back = [Segment(segment.text, look) for segment in segments], Style.null()
-        return [_under(back, _padded(part, width)) for part in chop(segments, width)]
+        return [_under(back, _padded(part, width)) for part in wrap(segments, width)]
 
     def _comment(self, comment: Comment, width: int) -> list[Cells]:
         indent, look = Segment(" " * (self._digits + 2)), style("warning")

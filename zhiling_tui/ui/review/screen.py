@@ -37,7 +37,7 @@ class _Footer(Lines):
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.redraw())
 
     def rows(self, width: int, height: int) -> list[Strip]:
-        always = [("escape", tr("back", "返回")), ("f1", tr("all keys", "全部按键"))]
+        always = [("escape", tr("back", "返回")), ("f1", tr("help", "帮助"))]
         keys = shown_bindings(self.screen)
         if len(keys) > 1:
             keys += [("J", tr("next hunk", "下一处")), ("tab", tr("next file", "下一个文件"))]

@@ -92,12 +92,14 @@ class DiffView(Lines, can_focus=True):
             self._moved()
 
     def lay_out(self, split: bool, go_to: Row | None = None) -> None:
-        """Make the rows again. The cursor stays on its line, and that line where it is on screen."""
+        """Make the rows again. Without `go_to`, the cursor's line stays where it is on screen."""
         if document := self.document:
             row, below_top = document.rows[self.cursor], self.cursor - self._top
+            top = document.rows[min(self._top, self.cursor)]
             document.lay_out(split)
             self.cursor, self.anchor_row = document.index_of(go_to or row), None
-            self._top = max(0, self.cursor - below_top)
+            self._top = document.index_of(top) if go_to else max(0, self.cursor - below_top)
+            self._skip = 0
             self._moved()
 
     def action_move(self, steps: int) -> None:
@@ -201,19 +203,18 @@ class DiffView(Lines, can_focus=True):
         through, self._show_through = self._show_through, None
         if self._skip:
             self._top = self.cursor
-        elif through is not None and not self._on_screen(painter, through):
+            return
+        if through is not None and not self._on_screen(painter, through):
             self._top = self._top_above(painter, self.cursor, min(CONTEXT + 1, height // 3))
         elif self.cursor < self._top:
             self._top = self._top_above(painter, self.cursor, height // 3)
         elif not self._on_screen(painter, self.cursor):
             self._top = self._top_above(painter, self.cursor, height * 2 // 3)
-        else:
-            return
-        if not self._skip:
+        if not self._on_screen(painter, self.cursor):
             own = len(painter.draw(self.cursor, self._room[0]))
-            self._top = max(self._top, self._top_above(painter, self.cursor, height - own))
-            if (end := len(painter.document.rows)) - self._top < height:
-                self._top = min(self._top, self._top_above(painter, end, height))
+            self._top = self._top_above(painter, self.cursor, height - own)
+        if (end := len(painter.document.rows)) - self._top < height:
+            self._top = min(self._top, self._top_above(painter, end, height))
 
     def _on_screen(self, painter: Painter, last: int) -> bool:
         """Whether the rows from the cursor through `last` are."""
