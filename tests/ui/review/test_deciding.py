@@ -1,6 +1,5 @@
 """Keys in the review, and the bytes and messages that follow from them."""
 
-import asyncio
 import shlex
 import sys
 
@@ -209,18 +208,20 @@ async def test_a_file_that_changes_meanwhile_is_left_out_until_it_is_seen(review
     assert (project / "b.txt").read_text() == "second\n"
 
 
-async def test_a_key_just_after_a_change_does_not_count(review, propose, project, model, monkeypatch):
+@pytest.mark.parametrize("path", ["a.txt", "b.txt"], ids=["in view", "next in turn"])
+async def test_a_key_just_after_a_change_does_not_count(review, propose, project, model, monkeypatch, path):
     monkeypatch.setattr("zhiling_tui.ui.review.browser.LOOK_S", 60)
     propose("a.txt", "old\n", "first\n")
-    model.script(call("edit_file", path="a.txt", old="first", new="second"), "Done.")
+    propose("b.txt", "old\n", "first\n")
+    model.script(call("edit_file", path=path, old="first", new="second"), "Done.")
     async with review() as user:
         await user.app.workspace.link.request(do.Send("change it"))
-        await user.sees("second")
-        await user.press("y", "A", "enter")
-        await user.sees("that key did nothing")
-        await asyncio.sleep(0.1)
-        assert "✓" not in user.screen
-    assert (project / "a.txt").read_text() == "old\n"
+        await user.sees(f"↻ M {path}")
+        await user.press("y", "y", "A", "enter")
+        await user.sees("second", "that key did nothing")
+        await user.app.screen.review.settle()
+        assert not user.app.screen.review.changes[path].accepted
+    assert (project / path).read_text() == "old\n"
 
 
 @pytest.mark.parametrize(("moves", "second_line"), [(0, "line 2 mine"), (1, "line 2 new")])

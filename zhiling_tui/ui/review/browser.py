@@ -1,6 +1,7 @@
 """The file list beside the diff: which file is open, and moving by file, hunk and search."""
 
 import asyncio
+import contextlib
 import re
 
 from textual.app import ComposeResult
@@ -23,6 +24,7 @@ NARROW = 100  # columns of the screen, below which the list goes on top
 SPLIT_FROM = 130  # columns of the diff
 LOOK_S = 0.8  # how long a version that came unasked is on screen before keys count for it
 _BLANK_AFTER_S = 0.15
+_READ_AHEAD_AFTER_S, _READ_AHEAD_BYTES = 0.2, 200_000
 _KEYS_WAIT_S = 0.5  # for a file that is being compared
 
 
@@ -60,6 +62,7 @@ class Browser(Container):
         self._path = path
         self._revision = ""  # that is shown, or on its way
         self._loading: asyncio.Task[None] | None = None
+        self._looking: asyncio.Task[None] | None = None
         self._split_chosen: bool | None = None
         self._banner: list[facts.Note] = []
 
@@ -76,8 +79,7 @@ class Browser(Container):
 
     def on_unmount(self) -> None:
         self.review.link.change_listeners.remove(self.review.follow_link)
-        if self._loading:
-            self._loading.cancel()
+        self._stop_loading()
 
     async def on_resize(self) -> None:
         self._fit()
@@ -99,7 +101,7 @@ class Browser(Container):
 
     async def open(self, path: str) -> None:
         """Keys that were typed ahead wait for the file, unless it takes long."""
-        self.trusted = True
+        self.trusted = path not in self.review.changed
         self._begin(path)
         if self._loading:
             await asyncio.wait([self._loading], timeout=_KEYS_WAIT_S)
@@ -118,8 +120,7 @@ class Browser(Container):
         return paths[at + 1 :] + paths[:at]
 
     def _begin(self, path: str) -> None:
-        if self._loading:
-            self._loading.cancel()
+        self._stop_loading()
         shown = self.view.document
         line = shown.rows[self.view.cursor] if shown and path == self._path else None
         change = self.review.changes.get(path)
@@ -152,12 +153,32 @@ class Browser(Container):
         self._refresh()
         undecided = document.next_undecided(0)
         self.view.go(document.index_of(line) if line else undecided or document.hunks[0].first)
+        if self.trusted:
+            self.review.mark_opened(change)
+        self._looking = asyncio.create_task(self._look_at(change))
+
+    async def _look_at(self, change: Change) -> None:
         while not self.trusted:
             in_front = self.app.screen is self.screen
             await asyncio.sleep(LOOK_S)
             self.trusted = in_front and self.app.screen is self.screen
         self.review.mark_opened(change)
         self.files.redraw()
+        await self._read_ahead()
+
+    async def _read_ahead(self) -> None:
+        """So that the next file comes at once, and in colour."""
+        await asyncio.sleep(_READ_AHEAD_AFTER_S)
+        change = self.review.changes.get("".join(self.paths_after(1)[:1]))
+        if change and all(v is None or v.size < _READ_AHEAD_BYTES for v in (change.base, change.proposed)):
+            with contextlib.suppress(UserError, OSError):  # opening it will say so
+                document = await self.review.document(change, self._wants_split())
+                await document.colours.catch_up(lambda: None)
+
+    def _stop_loading(self) -> None:
+        for task in (self._loading, self._looking):
+            if task:
+                task.cancel()
 
     def _follow(self) -> None:
         """The changes, or their decisions, are not what they were."""

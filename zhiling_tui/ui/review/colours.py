@@ -1,6 +1,7 @@
-"""Syntax colours from the top of each whole file, read in short slices and only as far as is on screen."""
+"""Syntax colours from the top of each whole file, read in short slices to a little beyond the screen."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable, Iterator
 
@@ -12,9 +13,9 @@ from zhiling_tui.ui.theme import palette
 
 Runs = tuple[tuple[int, Style | None], ...]  # lengths and their looks
 
-_SLICE_S = 0.01
-_QUIET_S = 0.08  # a lexer holds the interpreter, so it waits for a pause in the keys
-_AHEAD = 200
+_SLICE_S = 0.005
+_QUIET_S = 0.06  # a lexer holds the interpreter, so it waits for a pause in the keys
+_AHEAD = 1500
 
 
 class _Side:
@@ -23,13 +24,15 @@ class _Side:
         self.wanted = 0
         self.size = len(lines)
         self._source = self._lex(lines, path)
+        self._lock = threading.Lock()  # a cancelled slice may still be running
 
     def advance(self) -> None:
-        deadline, goal = time.monotonic() + _SLICE_S, min(self.wanted + _AHEAD, self.size)
-        while len(self.done) < goal:
-            self.done.append(next(self._source, ()))
-            if time.monotonic() > deadline:
-                break
+        deadline = time.monotonic() + _SLICE_S
+        with self._lock:
+            while len(self.done) < self.size:
+                self.done.append(next(self._source, ()))
+                if time.monotonic() > deadline:
+                    break
 
     @staticmethod
     def _lex(lines: list[str], path: str) -> Iterator[Runs]:
@@ -40,43 +43,38 @@ class _Side:
 
 
 class Colours:
-    def __init__(self, diff: FileDiff, on_ready: Callable[[], None]) -> None:
+    def __init__(self, diff: FileDiff) -> None:
         self.palette = palette()
-        change = diff.change
-        self._sides = (
-            _Side(diff.old_lines, change.moved_from or change.path),
-            _Side(diff.new_lines, change.path),
-        )
-        self._on_ready = on_ready
-        self._asked_at = 0.0
-        self._task: asyncio.Task[None] | None = None
+        old_path = diff.change.moved_from or diff.change.path
+        self._sides = _Side(diff.old_lines, old_path), _Side(diff.new_lines, diff.change.path)
+        self._drawn_at = 0.0
+        self._missing = False
 
     def new_frame(self) -> None:
-        """What earlier frames asked for is no longer wanted."""
+        self._drawn_at, self._missing = time.monotonic(), False
         for side in self._sides:
             side.wanted = 0
 
     def of(self, new: bool, line: int) -> Runs | None:
-        """None for now, and `on_ready` later, if the lexer has not come that far."""
+        """None if the lexer has not come that far."""
         side = self._sides[new]
+        side.wanted = max(side.wanted, line + 1)
         if line < len(side.done):
             return side.done[line]
-        side.wanted = max(side.wanted, line + 1)
-        if self._task is None or self._task.done():
-            self._task = asyncio.create_task(self._catch_up())
-        else:
-            self._asked_at = time.monotonic()
+        self._missing = True
         return None
 
-    def close(self) -> None:
-        if self._task:
-            self._task.cancel()
-
-    async def _catch_up(self) -> None:
-        while behind := [side for side in self._sides if len(side.done) < side.wanted]:
-            far = behind[0].wanted - len(behind[0].done) > _AHEAD
-            if far and (wait := self._asked_at + _QUIET_S - time.monotonic()) > 0:
+    async def catch_up(self, on_ready: Callable[[], None]) -> None:
+        """Lex for the last frame and call `on_ready`; or, if it lacked nothing, lex ahead."""
+        while side := self._behind(0) or self._behind(_AHEAD):
+            if (wait := self._drawn_at + _QUIET_S - time.monotonic()) > 0:
                 await asyncio.sleep(wait)
-            else:
-                await asyncio.to_thread(behind[0].advance)
-        self._on_ready()
+                continue
+            await asyncio.to_thread(side.advance)
+            if self._missing and not self._behind(0):
+                break
+        if self._missing:
+            on_ready()
+
+    def _behind(self, ahead: int) -> _Side | None:
+        return next((s for s in self._sides if len(s.done) < min(s.wanted + ahead, s.size)), None)

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from zhiling_tui.changes.diff import WHOLE, diff_of, units_of
 from zhiling_tui.changes.lines import Block, hunks
 from zhiling_tui.changes.store import Change, Changeset, Comment
+from zhiling_tui.ui.review.colours import Colours
 from zhiling_tui.ui.review.facts import as_a_whole, warnings_about
 
 CONTEXT = 3
@@ -58,6 +59,7 @@ class Document:
         self.change = change
         self.as_a_whole = as_a_whole(changeset, diff)
         self.warnings = warnings_about(diff)
+        self.colours = Colours(diff)
         self.rows: list[Row] = []
         self.hunks: list[Hunk] = []
         self.comments: dict[int, list[Comment]] = {}  # by the line that they follow; 0 is the top

@@ -16,6 +16,7 @@ HIDDEN = (
     "\u3164\ufeff\uffa0\ufff9-\ufffb\U000e0000-\U000e0fff"
 )
 _HIDDEN = re.compile(f"[{HIDDEN}]")
+_MOST_SQUEEZED = 1_000_000  # characters compared without their whitespace
 Note = tuple[str, str]  # a theme role and a sentence
 
 
@@ -93,9 +94,9 @@ def warnings_about(diff: FileDiff) -> list[Note]:
     was, now = _endings(diff.old_lines), _endings(diff.new_lines)
     if was and now and was != now:
         notes.append(("warning", tr(f"Line endings change: {was} → {now}.", f"换行符改变：{was} → {now}。")))
-    elif old and new and "".join(removed.split()) == "".join(added.split()):
+    elif old and new and len(added) < _MOST_SQUEEZED and "".join(removed.split()) == "".join(added.split()):
         notes.append(("muted", tr("Only whitespace changes.", "只有空白字符改变。")))
-    if count := len(_HIDDEN.findall(added)):
+    if not added.isascii() and (count := len(_HIDDEN.findall(added))):
         english = f"Invisible or bidirectional characters in added lines: {count}, shown as <U+…>."
         notes.append(("warning", tr(english, f"新增的行中有 {count} 个不可见或双向控制字符，显示为 <U+…>。")))
     if diff.change.marked and any(line.startswith("<<<<<<< ") for line in new):

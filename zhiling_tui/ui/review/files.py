@@ -1,6 +1,7 @@
 """The list of changed files, each with its counts and how far it is decided."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -11,7 +12,7 @@ from zhiling_tui.ui.listing import Listing, Row, spread
 from zhiling_tui.ui.review import facts
 from zhiling_tui.ui.review.state import Review
 from zhiling_tui.ui.text.wrap import cells, fit
-from zhiling_tui.ui.theme import style
+from zhiling_tui.ui.theme import Palette, palette, style
 
 _MARKS = {
     "accepted": ("success", "✓"),
@@ -47,6 +48,11 @@ class FileList(Listing[Change], can_focus=False):
         self.action_choose()
 
     def draw(self, item: Change, width: int) -> list[Row]:
+        return [self._row(item, self._mark(item), width, palette())]
+
+    @staticmethod
+    @lru_cache(256)
+    def _row(item: Change, mark: facts.Note, width: int, _: Palette) -> Row:
         right = counts(item.added, item.removed) or [Segment(f" {facts.without_lines(item)}", style("muted"))]
         if item.comments:
             right.insert(0, Segment(f" ✎{len(item.comments)}", style("warning")))
@@ -57,8 +63,8 @@ class FileList(Listing[Change], can_focus=False):
         folder, slash, name = facts.name_of(item.path).rpartition("/")
         name, folder = fit(name, room), folder + slash
         folder = fit(folder[::-1], room - cell_len(name))[::-1]  # its end says more than its start
-        left = [Segment(f" {text}", style(role)) for role, text in (self._mark(item), facts.letter(item))]
-        return [spread([*left, Segment(f" {folder}", style("muted")), Segment(name)], right, width)]
+        left = [Segment(f" {text}", style(role)) for role, text in (mark, facts.letter(item))]
+        return spread([*left, Segment(f" {folder}", style("muted")), Segment(name)], right, width)
 
     def _mark(self, change: Change) -> facts.Note:
         if change.conflict:

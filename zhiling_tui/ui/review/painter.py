@@ -1,7 +1,6 @@
 """A document's rows as terminal lines: gutter, one or two columns of code, folds and comments."""
 
 import re
-from collections.abc import Callable
 from functools import lru_cache
 from itertools import zip_longest
 
@@ -23,22 +22,24 @@ _SIGNS = {"added": "+", "removed": "-", "": " "}
 
 
 class Painter:
-    """Good for one document, search and theme."""
-
-    def __init__(self, document: Document, on_colours: Callable[[], None]) -> None:
+    def __init__(self, document: Document) -> None:
         self.document = document
-        self.colours = Colours(document.diff, on_colours)
         self.search: re.Pattern[str] | None = None
         self.unfolded: set[Row] = set()  # rows whose long lines are shown at length
         diff = document.diff
         self._digits = max(3, len(str(max(len(diff.old_lines), len(diff.new_lines)))))
         first = (diff.old_lines or diff.new_lines or [""])[0]
         self._usual_ending = code.ending_of(first) or "\n"
+        self._drawn: dict[tuple[int, int, bool], list[Cells]] = {}  # scrolling measures rows many times
         self._wrapped = lru_cache(1000)(self._wrap)
 
-    @property
-    def outdated(self) -> bool:
-        return self.colours.palette is not palette()
+    def new_frame(self, search: re.Pattern[str] | None) -> None:
+        self.search = search
+        self._drawn.clear()
+        if self.document.colours.palette is not palette():
+            self.document.colours = Colours(self.document.diff)
+            self._wrapped.cache_clear()
+        self.document.colours.new_frame()
 
     def is_long(self, row: Row) -> bool:
         old, new = self.document.diff.old_lines, self.document.diff.new_lines
@@ -46,6 +47,11 @@ class Painter:
 
     def draw(self, index: int, width: int, marked: bool = False) -> list[Cells]:
         """`marked` lights up the line numbers."""
+        if (key := (index, width, marked)) not in self._drawn:
+            self._drawn[key] = self._draw(*key)
+        return self._drawn[key]
+
+    def _draw(self, index: int, width: int, marked: bool) -> list[Cells]:
         document = self.document
         row = document.rows[index]
         if row.kind == "whole":
@@ -105,7 +111,7 @@ class Painter:
             texts[new][index],
             role,
             None if other is None else texts[not new][other],
-            self.colours.of(new or not role, index if role else row.new or 0),
+            document.colours.of(new or not role, index if role else row.new or 0),
             self.search,
             row in self.unfolded,
             self._usual_ending,

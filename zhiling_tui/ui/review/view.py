@@ -1,5 +1,6 @@
 """The pane that shows one file's diff, with its cursor, selection and scrolling."""
 
+import asyncio
 import re
 
 from rich.segment import Segment
@@ -54,6 +55,7 @@ class DiffView(Lines, can_focus=True):
         self.cursor = 0
         self.anchor_row: int | None = None  # where a selection began
         self._painter: Painter | None = None
+        self._colouring: asyncio.Task[None] | None = None
         self._top = 0
         self._skip = 0  # lines scrolled off a row that is taller than the pane
         self._show_through: int | None = None
@@ -72,16 +74,19 @@ class DiffView(Lines, can_focus=True):
         return range(min(ends), max(ends) + 1)
 
     def show(self, document: Document | None) -> None:
-        if self._painter:
-            self._painter.colours.close()
-        self._painter = Painter(document, self.redraw) if document else None
+        self._stop_colouring()
+        self._painter = Painter(document) if document else None
         self.cursor = self._top = self._skip = 0
         self.anchor_row = None
         self._moved()
 
     def on_unmount(self) -> None:
-        if self._painter:
-            self._painter.colours.close()
+        self._stop_colouring()
+
+    def _stop_colouring(self) -> None:
+        if self._colouring:
+            self._colouring.cancel()
+        self._colouring = None
 
     def go(self, index: int) -> None:
         """Jump to a row, and bring as much of its hunk into view as fits."""
@@ -170,14 +175,10 @@ class DiffView(Lines, can_focus=True):
     def rows(self, width: int, height: int) -> list[Strip]:
         lines = [line for role, text in self.notes for line in self._note(role, text, width)]
         self._row_at = [None] * len(lines)
-        if self._painter and self._painter.outdated:
-            self._painter.colours.close()
-            self._painter = Painter(self._painter.document, self.redraw)
         if painter := self._painter:
-            painter.search = self.search
+            painter.new_frame(self.search)
             self._room = width - 1, max(height - len(lines), 1)
             self._scroll(painter)
-            painter.colours.new_frame()
             hunk, selection = painter.document.hunk_at(self.cursor), self.selection
             target = range(hunk.first, hunk.last + 1) if hunk and self.anchor_row is None else selection
             for index in range(self._top, len(painter.document.rows)):
@@ -189,6 +190,8 @@ class DiffView(Lines, can_focus=True):
                     bar = "▶" if index == self.cursor and not number else "▎" if index in target else " "
                     lines.append([Segment(bar, style("accent")), *line])
                 self._row_at += [index] * len(drawn)
+            self._stop_colouring()
+            self._colouring = asyncio.create_task(painter.document.colours.catch_up(self.redraw))
         return [Strip(line) for line in lines]
 
     def _note(self, role: str, text: str, width: int) -> list[Cells]:
