@@ -1,6 +1,8 @@
 """Keys in the review, and the bytes and messages that follow from them."""
 
+import os
 import shlex
+import signal
 import sys
 
 import pytest
@@ -256,3 +258,19 @@ async def test_a_conflict_can_go_to_the_agent(review, propose, project, model):
         await user.sees("I will look.")
         await user.press("ctrl+r")
         await user.sees("<<<<<<< on disk", "It holds conflict markers")
+
+
+async def test_leaving_while_the_worker_is_slow_loses_no_decision(review, propose, session):
+    propose("a.txt", "old\n", "new\n")
+    async with review() as user:
+        screen, worker = user.app.screen, (await until(session.owner)).pid
+        os.kill(worker, signal.SIGSTOP)
+        try:
+            await user.press("A", "q")
+            await until(lambda: not screen.is_attached)
+        finally:
+            os.kill(worker, signal.SIGCONT)
+        await until(lambda: user.app.workspace.link.changes[0].accepted)
+        await screen.review.settle()
+        await user.press("ctrl+r")
+        await user.sees("1 decided")
