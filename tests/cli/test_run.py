@@ -131,8 +131,13 @@ def test_a_wrong_key_is_one_line_and_the_message_is_kept(zhiling, model, home):
 
 def test_keys_reach_neither_commands_nor_the_stored_session(zhiling, model, home, project):
     (project / ".env").write_text("KEY=sk-secret-for-tests\n")
-    model.script([call("run_shell", command="env | rev"), call("read_file", path=".env")], "ok")
-    zhiling("run", "is sk-secret-for-tests right?", "--allow-shell")
+    model.script(
+        [call("run_shell", command="env | rev"), call("read_file", path=".env")],
+        call("ask_user", question="Key?"),
+        "ok",
+    )
+    zhiling("run", "is sk-secret-for-tests right?", "--allow-shell", status=3)
+    zhiling("reply", "sk-secret-for-tests")
     assert "HTAP" in model.results()[0] and "sk-secret"[::-1] not in model.results()[0]
     assert not [path for path in home.rglob("*") if path.is_file() and b"sk-secret" in path.read_bytes()]
 

@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+import os
 import subprocess
 import sys
 import time
 
 from zhiling_tui.sessions.store import latest_session
 
-PATIENCE_S = 30
+PATIENCE_S = int(os.environ.get("PATIENCE_S", "30"))
 
 
 def wait_for(condition):
@@ -65,6 +66,7 @@ class User:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+        await self.app.keys.join()
 
     async def type(self, text):
         from textual.events import Key
@@ -72,6 +74,7 @@ class User:
         for character in text:
             self.app.post_message(Key(character if character != " " else "space", character))
         await self.pilot.pause()
+        await self.app.keys.join()
 
     async def send(self, text):
         await self.type(text)

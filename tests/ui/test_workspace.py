@@ -142,6 +142,10 @@ async def test_the_prompt_has_lines_history_and_completion(workspace, model, pro
         await user.send("/nothing")
         await user.sees("There is no /nothing")
         assert user.typed == "/nothing"
+        await user.press("ctrl+c")
+        await user.send("/new feature: a flag")
+        await user.sees("does not take that")
+        assert user.typed == "/new feature: a flag"
 
 
 async def test_the_editor_writes_the_message(workspace, model, monkeypatch):

@@ -73,7 +73,7 @@ class CallRunner:
                 raise Refusal("Not run: the session cannot be saved. Ask the user to free some disk space.")
             return await tool.run(context, call.arguments)
         except Refusal as refusal:
-            return Result(str(refusal), ok=False)
+            return Result(str(refusal), False, refusal.summary)
         except Exception as error:
             return Result(explain(error), ok=False)
 

@@ -23,6 +23,8 @@ class UsageError(UserError):
 class Refusal(Exception):
     """For the model, in English: why its call did nothing, and what it can do instead."""
 
+    summary = ""  # for the screen, where the user's own language is wanted
+
 
 def explain(error: BaseException) -> str:
     """One line for the user. The traceback of an unexpected error goes to a log file."""

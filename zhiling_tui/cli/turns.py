@@ -18,7 +18,7 @@ from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.state import SessionState
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.client import Connection, WorkerGone, start_worker
+from zhiling_tui.worker.client import Connection, start_worker
 
 WAITING = 3
 _INPUT_LIMIT = 16 * 1024 * 1024
@@ -84,7 +84,7 @@ async def _drive(files: SessionFiles, arguments: Namespace, commands: list[do.Co
         if interrupted.is_set():
             await connection.request(do.Interrupt())
         elif connection.closed.is_set():
-            raise WorkerGone
+            raise connection.failure
         else:
             changed.clear()
             await changed.wait()

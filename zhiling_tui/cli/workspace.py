@@ -24,8 +24,9 @@ def open_workspace(arguments: Namespace) -> int:
             )
         )
     start_worker(files)
-    # The kitty keyboard protocol breaks Chinese input methods. Textual reads this when it is imported.
+    # The kitty keyboard protocol breaks Chinese input methods. Textual reads these as it is imported.
     os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
+    os.environ.setdefault("ESCDELAY", "35")
     from zhiling_tui.ui.app import run_workspace
 
     return run_workspace(files, configuration, mode, arguments.model or "")

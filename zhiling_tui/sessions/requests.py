@@ -10,6 +10,11 @@ from zhiling_tui.sessions.log import SessionLog
 _SYNONYMS = {"yes": "allow", "y": "allow", "允许": "allow", "no": "deny", "n": "deny", "拒绝": "deny"}
 
 
+def option_named(asked: ev.Asked, text: str) -> str:
+    word = text.strip().lower()
+    return word if (word := _SYNONYMS.get(word, word)) in asked.options else ""
+
+
 class Requests:
     def __init__(self, log: SessionLog) -> None:
         self._log = log
@@ -35,12 +40,9 @@ class Requests:
                     "没有这样的待答复请求。可用 `zhiling sessions` 查看哪些会话在等待。",
                 )
             )
-        if asked.kind != "question":
-            answer = answer.strip().lower()
-            answer = _SYNONYMS.get(answer, answer)
-            if answer not in asked.options:
-                options = ", ".join(asked.options)
-                raise UsageError(tr(f"Answer with one of: {options}.", f"请用以下之一答复：{options}。"))
+        if asked.kind != "question" and not (answer := option_named(asked, answer)):
+            options = ", ".join(asked.options)
+            raise UsageError(tr(f"Answer with one of: {options}.", f"请用以下之一答复：{options}。"))
         answered = ev.Answered(asked.id, answer, note)
         self._log.record(answered)
         self._future(asked.id).set_result(answered)

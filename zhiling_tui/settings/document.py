@@ -143,6 +143,7 @@ class Document:
             return str(value)
         if isinstance(value, str) and kind is not str and kind is not Any:
             value = value.strip().lower()
+            value = re.split("[-_.]", value)[0] if "zh" in inner else value  # a locale such as zh_CN
         try:
             return msgspec.convert(value, kind, strict=False)
         except msgspec.ValidationError:

@@ -13,6 +13,8 @@ from zhiling_tui.base.paths import config_home, private_folder
 from zhiling_tui.settings.document import Document, plain_key, read_source
 from zhiling_tui.settings.load import settings_file
 
+_PLAIN: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": 2**30}
+
 
 def save_setting(key: Sequence[str], value: object) -> None:
     """Set a key, such as `["providers", "lab"]`, in the user's settings."""
@@ -44,8 +46,7 @@ def _with(data: Any, key: Sequence[str | int], value: object) -> Any:
 def _flow(value: object) -> str:
     """One line of YAML, which is valid at any depth."""
     style = '"' if "\\n" in json.dumps(value) else None
-    options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": 2**30}
-    return str(yaml.safe_dump([value], default_flow_style=True, default_style=style, **options)).strip()[1:-1]
+    return str(yaml.safe_dump([value], default_flow_style=True, default_style=style, **_PLAIN)).strip()[1:-1]
 
 
 def _spliced(text: str, key: Sequence[str | int], value: object) -> str:
@@ -60,7 +61,8 @@ def _spliced(text: str, key: Sequence[str | int], value: object) -> str:
             continue
         entry = f"{_flow(part)}: {_flow(_with(None, key[depth + 1 :], value))}"
         if depth == 0 and not getattr(node, "flow_style", False):
-            return f"{text.rstrip()}\n{entry}\n".lstrip("\n")
+            block = yaml.safe_dump(_with(None, key, value), **_PLAIN)
+            return f"{text.rstrip()}\n{block}".lstrip("\n")
         if pairs:
             first = pairs[0][0].start_mark
             separator = ", " if node.flow_style else "\n" + " " * first.column
@@ -69,8 +71,8 @@ def _spliced(text: str, key: Sequence[str | int], value: object) -> str:
         break
     start, end = node.start_mark.index, _end(node)
     end = start + len(text[start:end].rstrip())
-    block = isinstance(node, yaml.CollectionNode) and not node.flow_style
-    return f"{text[:start]}{' ' if start == end or block else ''}{_flow(value)}{text[end:]}"
+    indented = isinstance(node, yaml.CollectionNode) and not node.flow_style
+    return f"{text[:start]}{' ' if start == end or indented else ''}{_flow(value)}{text[end:]}"
 
 
 def _end(node: yaml.Node) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
+from zhiling_tui.base.language import tr
 from zhiling_tui.changes.browse import Page
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.modes.catalog import Mode
@@ -71,7 +72,9 @@ class ToolContext:
         answer = await self.requests.ask(ev.Asked(self.call.id, self.call.id, kind, text, options))
         if kind != "question" and answer.answer == DENY:
             reason = f"They said: {answer.note}" if answer.note else "Do not try to get round that."
-            raise Refusal(f"The user denied this, so it was not done. {reason}")
+            refusal = Refusal(f"The user denied this, so it was not done. {reason}")
+            refusal.summary = tr("not done", "未执行")
+            raise refusal
         await self.log.flush()
         return answer
 

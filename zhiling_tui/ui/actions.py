@@ -1,6 +1,7 @@
 """What the user can ask of the workspace. Keys, the palette, help and `/commands` all read this."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -25,27 +26,38 @@ class Action:
     description: str
     keys: str
     run: Run
+    takes: str  # a pattern for what may follow the `/command`
+
+    async def run_typed(self, workspace: "Workspace", text: str) -> str | None:
+        if text and not re.fullmatch(self.takes, text, re.IGNORECASE):
+            raise UserError(
+                tr(
+                    f"/{self.name} does not take that. To send it as a message, leave out the /.",
+                    f"/{self.name} 不接受这样的参数。若要作为消息发送，请去掉开头的 /。",
+                )
+            )
+        return await self.run(workspace, text)
 
 
 ACTIONS: dict[str, Action] = {}
 
 
-def action(name: str, description: str, keys: str = "") -> Callable[[Run], Run]:
+def action(name: str, description: str, keys: str = "", takes: str = "") -> Callable[[Run], Run]:
     def register(run: Run) -> Run:
-        ACTIONS[name] = Action(name, description, keys, run)
+        ACTIONS[name] = Action(name, description, keys, run, takes)
         return run
 
     return register
 
 
-@action("review", tr("review the pending changes", "审阅更改"), "ctrl+r")
+@action("review", tr("review the pending changes", "审阅更改"), "ctrl+r", takes=r"\S+")
 async def review(workspace: "Workspace", path: str) -> str | None:
     from zhiling_tui.ui.review.screen import ReviewScreen
 
     return await workspace.app.push_screen_wait(ReviewScreen(workspace.link, path))
 
 
-@action("mode", tr("choose a mode", "选择模式"))
+@action("mode", tr("choose a mode", "选择模式"), takes=".+")
 async def choose_mode(workspace: "Workspace", name: str) -> None:
     modes = workspace.configuration.modes
     order = list(modes.by_id.values())
@@ -65,7 +77,7 @@ async def choose_mode(workspace: "Workspace", name: str) -> None:
         workspace.select_mode(modes.named(chosen))
 
 
-@action("model", tr("choose a model", "选择模型"))
+@action("model", tr("choose a model", "选择模型"), takes=r"\S+|local:.+")
 async def choose_model(workspace: "Workspace", name: str) -> None:
     from zhiling_tui.ui import setup
 
@@ -89,7 +101,7 @@ async def show_todos(workspace: "Workspace", _: str) -> None:
     workspace.panes.toggle(workspace.panes.plan)
 
 
-@action("rename", tr("rename this session", "重命名当前会话"))
+@action("rename", tr("rename this session", "重命名当前会话"), takes=".+")
 async def rename(workspace: "Workspace", title: str) -> None:
     await rename_session(workspace, workspace.link.files, workspace.link.state.title, title)
 
@@ -130,7 +142,7 @@ async def redo(workspace: "Workspace", _: str) -> None:
     await workspace.link.request(do.Redo())
 
 
-@action("auto", tr("switch auto-apply for this session", "开关本会话的自动应用"))
+@action("auto", tr("switch auto-apply for this session", "开关本会话的自动应用"), takes="on|off")
 async def switch_auto_apply(workspace: "Workspace", word: str) -> str:
     on = word.lower() == "on" if word else not workspace.link.state.auto_apply
     await workspace.link.request(do.SetAutoApply(on))
@@ -170,7 +182,7 @@ async def copy(workspace: "Workspace", text: str) -> str:
     )
 
 
-@action("theme", tr("choose a theme", "选择主题"))
+@action("theme", tr("choose a theme", "选择主题"), takes=r"\S+")
 async def choose_theme(workspace: "Workspace", name: str) -> None:
     from zhiling_tui.settings.save import save_setting
     from zhiling_tui.ui.theme import theme_names, use_theme

@@ -3,7 +3,6 @@
 import gc
 import time
 
-from textual.app import App
 from textual.binding import Binding
 
 from zhiling_tui.agent.configuration import Configuration
@@ -11,6 +10,7 @@ from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.dialogs import Dialog
+from zhiling_tui.ui.internals import OrderlyApp, Terminal
 from zhiling_tui.ui.palette import show_keys, show_palette
 from zhiling_tui.ui.theme import use_theme
 from zhiling_tui.ui.workspace import Workspace
@@ -18,7 +18,7 @@ from zhiling_tui.ui.workspace import Workspace
 _QUIT_WITHIN_S = 2
 
 
-class ZhilingApp(App[None], inherit_bindings=False):
+class ZhilingApp(OrderlyApp, inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     CSS = "Screen { color: $foreground; background: $background; } Dialog { background: transparent; }"
     BINDINGS = [
@@ -37,10 +37,9 @@ class ZhilingApp(App[None], inherit_bindings=False):
     def __init__(
         self, files: SessionFiles, configuration: Configuration, mode: str = "", model: str = ""
     ) -> None:
-        super().__init__(ansi_color=True)
+        super().__init__(Terminal, ansi_color=True)
         use_theme(self, configuration.settings.theme)
         self.animation_level = "none"
-        self.failure: Exception | None = None
         self._opening = files, configuration, mode, model
         self._cancelled_at = 0.0
 
@@ -60,7 +59,7 @@ class ZhilingApp(App[None], inherit_bindings=False):
             self.workspace.attempt(show_keys(self.screen))
 
     def action_leave(self) -> None:
-        self.workspace.do("quit")
+        self.workspace.action_do("quit")
 
     def action_cancel(self) -> None:
         workspace, prompt = self.workspace, self.workspace.composer.prompt
@@ -77,11 +76,6 @@ class ZhilingApp(App[None], inherit_bindings=False):
         else:
             self._cancelled_at = time.monotonic()
             workspace.composer.flash.show(tr("Press ctrl+c again to quit.", "再按一次 ctrl+c 退出。"))
-
-    def _fatal_error(self) -> None:
-        """Textual would print a traceback here, with every local variable and so with keys."""
-        self.failure = self._exception
-        self._close_messages_no_wait()
 
 
 def run_workspace(files: SessionFiles, configuration: Configuration, mode: str, model: str) -> int:

@@ -52,6 +52,8 @@ class Flash(Lines):
     _timer: Timer | None = None
 
     def show(self, text: str, role: str = "muted") -> None:
+        if not self.is_attached:
+            return  # its screen closed while the work went on
         if self._timer:
             self._timer.stop()
         self._message = Segment(printable(text), style(role))

@@ -10,6 +10,7 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
+from textual.events import Key
 from textual.screen import ModalScreen
 from textual.strip import Strip
 from textual.widget import Widget
@@ -23,6 +24,7 @@ from zhiling_tui.ui.theme import style
 
 T = TypeVar("T")
 _WIDTH = 96
+_STEPS = {"up": -1, "down": 1, "pageup": -10, "pagedown": 10}
 _FILTER_FROM = 8  # a list this long gets a search line
 
 
@@ -55,6 +57,8 @@ class Dialog(ModalScreen[T | None]):
         background: $background; border: round $accent;
         border-title-style: bold; border-subtitle-color: $muted;
     }
+    Dialog Input > .input--placeholder, Dialog Input:ansi > .input--placeholder { color: $muted; }
+    Dialog .more { color: $muted; }
     Dialog .message { margin: 1 0; max-height: 12; }
     Dialog Input, Dialog Input:focus {
         border: none; height: 1; padding: 0 1; margin-bottom: 1; background: $surface;
@@ -94,7 +98,6 @@ class _Choices(Listing[Choice[T]], can_focus=False):
         self._on_choose = on_choose
         self._column = max((cell_len(one_line(choice.title)) for choice in choices), default=0) + 2
         self.styles.height = max(1, len(choices))
-        self.styles.max_height = "55vh"
 
     def when_empty(self) -> str:
         return tr("Nothing matches.", "没有匹配项。")
@@ -110,14 +113,6 @@ class _Choices(Listing[Choice[T]], can_focus=False):
 
 
 class _Picker(Dialog[T]):
-    BINDINGS = [
-        Binding("up", "move(-1)", show=False),
-        Binding("down", "move(1)", show=False),
-        Binding("pageup", "move(-10)", show=False),
-        Binding("pagedown", "move(10)", show=False),
-        Binding("enter", "choose", show=False, priority=True),
-    ]
-
     def __init__(self, title: str, message: str, choices: Sequence[Choice[T]], start: int) -> None:
         super().__init__(title, message)
         self._choices = choices
@@ -127,25 +122,23 @@ class _Picker(Dialog[T]):
     def body(self) -> ComposeResult:
         if len(self._choices) >= _FILTER_FROM:
             yield _input(placeholder=tr("type to filter", "输入以筛选"))
+        self._list.styles.max_height = rows = max(3, self.app.size.height - (9 if self._message else 5))
         yield self._list
+        if len(self._choices) > rows:
+            yield Static(plain(tr(" ↓ more", " ↓ 更多")), classes="more")
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        if words := event.value.lower().split():
-            found = [
-                c for c in self._choices if all(w in f"{c.title} {c.detail} {c.hint}".lower() for w in words)
-            ]
-            self._list.show(sorted(found, key=lambda choice: words[0] not in choice.title.lower()), 0)
-        else:
-            self._list.show(self._choices)
+        words = event.value.lower().split() or [""]
+        found = [
+            c for c in self._choices if all(w in f"{c.title} {c.detail} {c.hint}".lower() for w in words)
+        ]
+        self._list.show(sorted(found, key=lambda choice: words[0] not in choice.title.lower()), 0)
 
-    def action_move(self, steps: int) -> None:
-        self._list.action_move(steps)
-
-    def action_choose(self) -> None:
-        self.call_after_refresh(self._choose_filtered)
-
-    def _choose_filtered(self) -> None:
-        if self.is_active:
+    def on_key(self, event: Key) -> None:
+        if event.key in _STEPS:
+            self._list.action_move(_STEPS[event.key])
+        elif event.key == "enter" and self.is_active:
+            event.stop()  # or it would go on to whatever opens next
             self._list.action_choose()
 
 

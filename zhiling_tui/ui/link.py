@@ -9,7 +9,7 @@ from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.state import SessionState
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.client import Connection
+from zhiling_tui.worker.client import Connection, WorkerGone
 
 
 class Link:
@@ -58,6 +58,8 @@ class Link:
                 self._connection.set_result(connection)
                 try:
                     await connection.closed.wait()
+                    if not isinstance(connection.failure, WorkerGone):
+                        self._receive(ev.Notice(explain(connection.failure), "error"))
                 finally:
                     connection.close()
                 self._connection = asyncio.get_running_loop().create_future()

@@ -22,6 +22,12 @@ def spread(left: Row, right: Row, width: int) -> Row:
     return [*left, Segment(" " * (width - cells(left) - cells(right))), *right]
 
 
+def _highlighted(strip: Strip) -> Strip:
+    """Reversing a row of several colours would make patches of them."""
+    look = style("selection")
+    return Strip([Segment(strip.text, look)]) if look.reverse else strip.apply_style(look)
+
+
 class Listing(Lines, Generic[T], can_focus=True):
     """A subclass gives `draw`, and `choose` for Enter or a click."""
 
@@ -68,9 +74,7 @@ class Listing(Lines, Generic[T], can_focus=True):
             marked = index == self.cursor and (self.has_focus or self.always_show_cursor)
             for row in self.draw(self.items[index], width):
                 strip = Strip(fit_row(row, width))
-                rows.append(
-                    strip.extend_cell_length(width).apply_style(style("selection")) if marked else strip
-                )
+                rows.append(_highlighted(strip.extend_cell_length(width)) if marked else strip)
                 owners.append(index)
         return rows
 

@@ -13,6 +13,7 @@ from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.modes.catalog import Mode
 from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.requests import option_named
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.settings.endpoint import Endpoint, NoModel, choose_endpoint
 from zhiling_tui.settings.keys import without_keys
@@ -183,12 +184,8 @@ class Workspace(Screen[None]):
 
     # From the user to the session
 
-    def do(self, name: str) -> None:
+    def action_do(self, name: str) -> None:
         self.attempt(ACTIONS[name].run(self, ""))
-
-    async def action_do(self, name: str) -> None:
-        self.do(name)
-        await asyncio.sleep(0)  # let it begin before the next key, which on a slow link is already here
 
     def action_cycle_mode(self) -> None:
         self.select_mode(self.configuration.modes.after(self.mode.id))
@@ -226,7 +223,7 @@ class Workspace(Screen[None]):
         command, state = _SLASH_COMMAND.fullmatch(text.strip()), self.link.state
         try:
             if command and (known := ACTIONS.get(command[1].lower())):
-                return await known.run(self, command[2] or "")
+                return await known.run_typed(self, command[2] or "")
             if command and not command[2]:
                 raise UserError(
                     tr(
@@ -241,7 +238,11 @@ class Workspace(Screen[None]):
             async with self._sending:
                 await self.composer.remember(text)
                 if asked := state.requests.get(answers):
-                    answer, note = (text, "") if asked.kind == "question" else ("deny", text)
+                    answer, note = (
+                        (text, "")
+                        if asked.kind == "question" or option_named(asked, text)
+                        else ("deny", text)
+                    )
                     return await self.link.request(do.Answer(answer, note, asked.id))
                 return await self.link.request(do.Send(text, mode.id))
         except UserError:
@@ -253,7 +254,7 @@ class Workspace(Screen[None]):
 
     def on_session_list_wanted(self, message: SessionList.Wanted) -> None:
         if message.session is None or message.action == "new":
-            self.do("new")
+            self.action_do("new")
             return
         session = message.session
         files = SessionFiles(self.project, session.id)

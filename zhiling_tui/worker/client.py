@@ -71,6 +71,13 @@ def _find_socket(files: SessionFiles) -> str | None:
     return owner.socket if owner else None
 
 
+async def _next_line(reader: asyncio.StreamReader) -> bytes:
+    try:
+        return await reader.readline()
+    except ConnectionError:
+        return b""
+
+
 class Connection:
     """Events go to `on_event` in the order of the log; `closed` is set when no more will come."""
 
@@ -81,6 +88,7 @@ class Connection:
         on_event: Callable[[ev.AnyEvent], None],
     ) -> None:
         self.closed = asyncio.Event()
+        self.failure: Exception = WorkerGone()  # why, once it is closed
         self._writer = writer
         self._waiting: deque[asyncio.Future[do.Done | None]] = deque()
         self._reading = asyncio.create_task(self._read(reader, on_event))
@@ -109,12 +117,12 @@ class Connection:
 
     async def request(self, command: do.Command) -> str:
         if self.closed.is_set():
-            raise WorkerGone
+            raise self.failure
         line = ev.encode(command)
         self._waiting.append(answer := asyncio.get_running_loop().create_future())
         self._writer.write(line)
         if (done := await answer) is None:
-            raise WorkerGone
+            raise self.failure
         return _checked(done)
 
     def close(self) -> None:
@@ -122,16 +130,17 @@ class Connection:
 
     async def _read(self, reader: asyncio.StreamReader, on_event: Callable[[ev.AnyEvent], None]) -> None:
         try:
-            with contextlib.suppress(ConnectionError):
-                while (line := await reader.readline()).endswith(b"\n"):
-                    try:
-                        message = _decode(line)
-                    except msgspec.DecodeError:
-                        continue  # from a newer worker
-                    if not isinstance(message, do.Done):
-                        on_event(message)
-                    elif not (answer := self._waiting.popleft()).done():
-                        answer.set_result(message)
+            while (line := await _next_line(reader)).endswith(b"\n"):
+                try:
+                    message = _decode(line)
+                except msgspec.DecodeError:
+                    continue  # from a newer worker
+                if not isinstance(message, do.Done):
+                    on_event(message)
+                elif not (answer := self._waiting.popleft()).done():
+                    answer.set_result(message)
+        except Exception as error:
+            self.failure = error
         finally:
             self.closed.set()
             self._writer.close()

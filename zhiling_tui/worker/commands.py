@@ -3,6 +3,7 @@
 from zhiling_tui.agent.agent import Agent
 from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions import events as ev
+from zhiling_tui.settings.keys import without_keys
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.review_commands import carry_out_review
 
@@ -20,7 +21,10 @@ async def carry_out(agent: Agent, command: do.Command) -> str:
         case do.Interrupt():
             return await agent.interrupt()
         case do.Answer():
-            agent.requests.answer(command.request, command.answer, command.note)
+            answer, note = (
+                without_keys(text, agent.configuration.keys) for text in (command.answer, command.note)
+            )
+            agent.requests.answer(command.request, answer, note)
         case do.SetMode():
             record(ev.ModeSet(agent.configuration.modes.named(command.mode).id))
         case do.SetModel():

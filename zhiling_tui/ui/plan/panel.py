@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from functools import partial
 from pathlib import Path
 
 from rich.segment import Segment
@@ -33,7 +32,7 @@ class PlanPanel(Listing[Todo]):
         self.border_title = plain(tr("Plan", "计划"))
 
     def follow(self, chosen: str) -> None:
-        self.run_worker(partial(self._load, chosen), exclusive=True)
+        self._loading = asyncio.create_task(self._load(chosen))
 
     async def _load(self, chosen: str) -> None:
         plan = await asyncio.to_thread(self._read, chosen)

@@ -89,7 +89,8 @@ class Prompt(TextArea):
         elif suggestion and step:
             self._completions.action_move(step)
         elif suggestion and key in ("tab", "enter"):
-            self._take(suggestion.text, submit=key == "enter" and suggestion.text.startswith("/"))
+            whole = suggestion.text.startswith("/") or suggestion.text == self._completions.word
+            self._take(suggestion.text, submit=key == "enter" and whole)
         elif key == "enter":
             self._submit()
         elif step and not self.text and self._request.items:

@@ -7,7 +7,6 @@ import re
 import threading
 import time
 from dataclasses import dataclass
-from functools import partial
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -36,6 +35,9 @@ class Completions(Listing[Suggestion], can_focus=False):
     _files: list[str] = []
     _listed_at = 0.0
 
+    def on_mount(self) -> None:
+        self._one_search = asyncio.Lock()
+
     def draw(self, item: Suggestion, width: int) -> list[Row]:
         gap = " " * max(2, 18 - cell_len(item.text))
         return [[Segment(one_line(item.text) + gap), Segment(item.detail, style("muted"))]]
@@ -44,7 +46,6 @@ class Completions(Listing[Suggestion], can_focus=False):
         """A click only moves the cursor; the prompt takes the suggestion."""
 
     def close(self) -> None:
-        self.workers.cancel_node(self)
         self._offer("", [])
 
     def complete(self, before_caret: str, commands: list[Suggestion], changes: Changeset | None) -> None:
@@ -56,14 +57,18 @@ class Completions(Listing[Suggestion], can_focus=False):
                 [c for c in commands if c.text.startswith(word) and (" " in c.text) == (" " in word)],
             )
         elif match and changes:
-            self.run_worker(partial(self._complete_file, match[0], changes), exclusive=True)
+            self.word = match[0]
+            self._finding = asyncio.create_task(self._complete_file(match[0], changes))
         elif self.items or self.word:
             self.close()
 
     async def _complete_file(self, word: str, changes: Changeset) -> None:
-        self.word = word
-        paths = await asyncio.to_thread(self._matching_files, word[1:].lower(), changes)
-        self._offer(word, [Suggestion(f'@"{path}"' if " " in path else f"@{path}") for path in paths])
+        async with self._one_search:
+            if word != self.word:
+                return  # the user has typed on
+            paths = await asyncio.to_thread(self._matching_files, word[1:].lower(), changes)
+        if word == self.word:
+            self._offer(word, [Suggestion(f'@"{path}"' if " " in path else f"@{path}") for path in paths])
 
     def _matching_files(self, wanted: str, changes: Changeset) -> list[str]:
         from zhiling_tui.changes.browse import project_files

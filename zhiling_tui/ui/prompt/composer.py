@@ -47,13 +47,15 @@ class Composer(VerticalGroup):
             edge.redraw()
 
     async def switch_to(self, files: SessionFiles) -> None:
-        if self._files is None:
-            self.prompt.earlier = await asyncio.to_thread(memory.read_history, files.project)
-        else:
-            await self.save_draft()
+        left, self._files, text = self._files, files, self.prompt.text
+        if left:
             self.prompt.set_text("")
-        self._files = files
-        self.prompt.give_back(await asyncio.to_thread(memory.read_draft, files))
+        async with self._saving:
+            if left:
+                await asyncio.to_thread(memory.save_draft, left, self._without_keys(text))
+            else:
+                self.prompt.earlier = await asyncio.to_thread(memory.read_history, files.project)
+            self.prompt.give_back(await asyncio.to_thread(memory.read_draft, files))
 
     async def remember(self, text: str) -> None:
         """The text is being sent: it joins the history, and is a draft no more."""

@@ -30,16 +30,6 @@ class _Earlier(NamedTuple):
     row: Row
 
 
-class _Flash(Flash):
-    """A request can outlast the screen. Its failure must still be told."""
-
-    def show(self, text: str, role: str = "muted") -> None:
-        if self.is_attached:
-            super().show(text, role)
-        elif role == "error":
-            self.app.notify(text, severity="error", markup=False)
-
-
 class _Footer(Lines):
     DEFAULT_CSS = "_Footer { height: 1; padding: 0 1; }"
 
@@ -95,7 +85,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
 
     def __init__(self, link: Link, path: str = "") -> None:
         super().__init__()
-        self.flash = _Flash()
+        self.flash = Flash()
         self.browser = Browser(link, path, self.flash)
         self.review, self.view = self.browser.review, self.browser.view
         self._earlier: list[_Earlier] = []
