@@ -58,3 +58,11 @@ def test_a_proposal_edited_back_to_its_base_goes(bench):
     change = bench.propose("f", b"x=1\n", b"x=2\n")
     assert "stays as it was" in edit_proposal(bench.changes, "f", change.revision, b"x=1\n")
     assert bench.pending() == []
+
+
+def test_a_comment_outlives_a_proposal_that_is_edited_away(bench):
+    bench.propose("a", b"old\n", b"new\n")
+    changeset = bench.open()
+    revision = changeset.get("a").revision
+    add_comment(changeset, "a", revision, [1], "Leave this alone")
+    assert "Leave this alone" in edit_proposal(changeset, "a", revision, b"old\n")

@@ -99,7 +99,8 @@ def edit_proposal(changeset: Changeset, path: str, revision: str, data: bytes) -
         proposed = changeset.blobs.keep(edited)
         if changeset.put(replace(change, proposed=proposed, user_edits=notes[-_MOST_EDIT_NOTES:])):
             return ""
-        return f"The user edited your change to {printable(path)} away: the file stays as it was."
+        gone = f"The user edited your change to {printable(path)} away: the file stays as it was."
+        return f"{gone}\nThe user commented:\n{comments_on(change)}" if change.comments else gone
 
 
 def _as_shown(changeset: Changeset, path: str, revision: str) -> Change:

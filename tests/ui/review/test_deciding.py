@@ -94,10 +94,12 @@ async def test_files_never_opened_are_counted_before_they_are_written(review, pr
     async with review() as user:
         await user.press("enter")
         await user.sees("Apply 2 files that you have not opened?")
-        await user.press("escape", "tab", "enter")
+        await user.press("enter")
+        await user.misses("have not opened")
+        await user.press("tab", "enter")
         await user.sees("Apply 1 file that you have not opened?")
         assert not list(project.iterdir())
-        await user.press("enter")
+        await user.press("up", "enter")
         await back_in_chat(user)
     assert sorted(path.name for path in project.iterdir()) == ["a", "b", "c"]
 
@@ -274,3 +276,22 @@ async def test_leaving_while_the_worker_is_slow_loses_no_decision(review, propos
         await screen.review.settle()
         await user.press("ctrl+r")
         await user.sees("1 decided")
+
+
+async def test_a_file_that_cannot_be_compared_can_be_discarded(review, propose, pending, project):
+    propose("a.txt", "old\n", "lost\n")
+    propose("b.txt", "old\n", "new\n")
+    pending.blob_path(pending.get("a.txt").proposed).unlink()
+    async with review() as user:
+        await user.press("enter")
+        await user.sees("2 files that you have not opened")
+        await user.press("escape")
+        await user.misses("have not opened")
+        await user.press("d")
+        await user.sees("Discard the changes to this file?")
+        await user.press("enter")
+        await user.sees("Discarded")
+        await trusted(user)
+        await user.press("enter")
+        await back_in_chat(user)
+    assert [(project / name).read_text() for name in ("a.txt", "b.txt")] == ["old\n", "new\n"]

@@ -24,7 +24,7 @@ NARROW = 100  # columns of the screen, below which the list goes on top
 SPLIT_FROM = 130  # columns of the diff
 LOOK_S = 0.8  # how long a version that came unasked is on screen before keys count for it
 _BLANK_AFTER_S = 0.15
-_READ_AHEAD_AFTER_S, _READ_AHEAD_BYTES = 0.2, 200_000
+_COLOUR_AHEAD_AFTER_S, _READ_AHEAD_BYTES = 0.2, 200_000
 _KEYS_WAIT_S = 0.5  # for a file that is being compared
 
 
@@ -75,6 +75,7 @@ class Browser(Container):
         self.review.link.change_listeners.append(self.review.follow_link)
         moved = next((path for path, change in changes.items() if change.moved_from == self._path), "")
         self._fit()
+        self._sum_up()
         await self.open(self._path if self._path in changes else moved or next(iter(changes), ""))
 
     def on_unmount(self) -> None:
@@ -98,6 +99,11 @@ class Browser(Container):
             if shown and (shown.change.path, shown.change.revision) == (self._path, self._revision)
             else None
         )
+
+    @property
+    def unreadable(self) -> bool:
+        """Whether the open file could not be compared."""
+        return bool(self._loading and self._loading.done() and not self.document)
 
     async def open(self, path: str) -> None:
         """Keys that were typed ahead wait for the file, unless it takes long."""
@@ -124,6 +130,8 @@ class Browser(Container):
         shown = self.view.document
         line = shown.rows[self.view.cursor] if shown and path == self._path else None
         change = self.review.changes.get(path)
+        if not (change and self.change) or change.conflict != self.change.conflict:
+            self.screen.refresh_bindings()
         self._path, self._revision = path, change.revision if change else ""
         self._banner = [("muted", tr("Comparing…", "正在比较…"))] if change else facts.when_empty()
         self._loading = asyncio.create_task(self._load(change, line)) if change else None
@@ -142,6 +150,7 @@ class Browser(Container):
         try:
             document = await self.review.document(change, self._wants_split())
         except Exception as error:
+            self.trusted = True  # no line is shown for a key to decide
             self._banner = [("error", explain(error))]
             self.view.show(None)
             self._refresh()
@@ -150,11 +159,11 @@ class Browser(Container):
         if document.split != (self._wants_split() and document.has_two_sides()):
             document.lay_out(self._wants_split())
         self.view.show(document)
+        if self.trusted:
+            self.review.mark_opened(change)
         self._refresh()
         undecided = document.next_undecided(0)
         self.view.go(document.index_of(line) if line else undecided or document.hunks[0].first)
-        if self.trusted:
-            self.review.mark_opened(change)
         self._looking = asyncio.create_task(self._look_at(change))
 
     async def _look_at(self, change: Change) -> None:
@@ -162,17 +171,21 @@ class Browser(Container):
             in_front = self.app.screen is self.screen
             await asyncio.sleep(LOOK_S)
             self.trusted = in_front and self.app.screen is self.screen
-        self.review.mark_opened(change)
-        self.files.redraw()
+        if not self.review.is_opened(change) or change.path in self.review.changed:
+            self.review.mark_opened(change)
+            self.files.redraw()
         await self._read_ahead()
 
     async def _read_ahead(self) -> None:
         """So that the next file comes at once, and in colour."""
-        await asyncio.sleep(_READ_AHEAD_AFTER_S)
+        painted = asyncio.Event()
+        self.call_after_refresh(painted.set)
+        await painted.wait()
         change = self.review.changes.get("".join(self.paths_after(1)[:1]))
         if change and all(v is None or v.size < _READ_AHEAD_BYTES for v in (change.base, change.proposed)):
             with contextlib.suppress(UserError, OSError):  # opening it will say so
                 document = await self.review.document(change, self._wants_split())
+                await asyncio.sleep(_COLOUR_AHEAD_AFTER_S)
                 await document.colours.catch_up(lambda: None)
 
     def _stop_loading(self) -> None:
@@ -184,6 +197,7 @@ class Browser(Container):
         """The changes, or their decisions, are not what they were."""
         if not self.is_attached:
             return
+        self._sum_up()
         change, paths = self.change, list(self.review.changes)
         if (change.revision if change else "") == self._revision and (change or not paths):
             self._refresh()
@@ -196,9 +210,6 @@ class Browser(Container):
         if len(changes) != len(self.files.items):
             self._fit()
         self.files.show(changes, list(self.review.changes).index(self._path) if change else 0)
-        decided = sum(map(self.review.is_decided, changes))
-        self.files.border_title = plain(summary(changes))
-        self.files.border_subtitle = tr(f"{decided} decided", f"已决定 {decided} 个") if decided else ""
         if change and document:
             document.take(change)
         if document is self.view.document:
@@ -206,6 +217,12 @@ class Browser(Container):
             standing = facts.standing(change) if change else []
             self.view.notes = [*self._banner, *standing, *(document.warnings if document else [])]
             self.view.redraw()
+
+    def _sum_up(self) -> None:
+        changes = list(self.review.changes.values())
+        decided = sum(map(self.review.is_decided, changes))
+        self.files.border_title = plain(summary(changes))
+        self.files.border_subtitle = tr(f"{decided} decided", f"已决定 {decided} 个") if decided else ""
         self.screen.refresh_bindings()
 
     def _list_width(self) -> int:

@@ -205,18 +205,29 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
     # With a question on the way
 
     def _ask(self, flow: Callable[[Document], Awaitable[str | None]]) -> None:
+        if document := self._in_view():
+            self._run(flow(document))
+
+    def _ask_even_if_unreadable(self, flow: Callable[[Change], Awaitable[str | None]]) -> None:
+        if (
+            (change := self.browser.change)
+            and not self._busy
+            and (self.browser.unreadable or self._in_view())
+        ):
+            self._run(flow(change))
+
+    def _run(self, flow: Awaitable[str | None]) -> None:
         """Until it ends, keys that were typed ahead decide nothing."""
 
-        async def run(document: Document) -> str | None:
+        async def run() -> str | None:
             try:
-                return await flow(document)
+                return await flow
             finally:
                 self._busy = False
 
-        if document := self._in_view():
-            self._busy = True
-            self.flash.show("")
-            self.flash.attempt(run(document))
+        self._busy = True
+        self.flash.show("")
+        self.flash.attempt(run())
 
     def _leave(self, line: str | None) -> None:
         if self.app.screen is self:
@@ -225,7 +236,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
     def action_apply(self) -> None:
         seen = self.review.seen()
 
-        async def apply(_: Document) -> str | None:
+        async def apply(_: Change) -> str | None:
             try:
                 line = await flows.apply(self.app, self.review, seen)
             except UserError:
@@ -236,10 +247,10 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
                 self._leave(line)
             return line
 
-        self._ask(apply)
+        self._ask_even_if_unreadable(apply)
 
     def action_discard(self) -> None:
-        self._ask(lambda document: flows.discard(self.app, self.review, document.change))
+        self._ask_even_if_unreadable(lambda change: flows.discard(self.app, self.review, change))
 
     def action_edit(self) -> None:
         self._ask(lambda document: flows.edit(self.app, self.review, document.diff, document.change))
