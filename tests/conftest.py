@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.driver import Command, Engine, User
 from tests.support.model import ScriptedModel
+from zhiling_tui.base.files import remove_layers
 from zhiling_tui.base.language import choose_language
 from zhiling_tui.sessions.store import SessionFiles, sessions_folder
 
@@ -35,6 +36,8 @@ def project(tmp_path, home):
         if (owner := SessionFiles(folder, owner_file.parent.name).owner()) and owner.here:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(owner.pid, signal.SIGTERM)
+    for changes in sessions_folder(folder).glob("*/changes"):
+        remove_layers(changes)
 
 
 @pytest.fixture
@@ -92,4 +95,16 @@ async def engine(project, model):
     agent = await open_session(files)
     yield Engine(agent, model)
     await agent.interrupt()
+    for job in list(agent.state.jobs):
+        await agent.jobs.stop(job)
+    remove_layers(files.changes)
     await agent.log.close()
+
+
+@pytest.fixture
+async def sandboxed(engine):
+    """The engine, on a host that has a sandbox."""
+    shell = engine.agent.jobs.shell
+    if await shell.sandbox(engine.agent.configuration.environment) is None:
+        pytest.skip(f"no sandbox: {shell.probed.reason}")
+    return engine

@@ -69,7 +69,10 @@ def test_diff_names_other_sessions_that_hold_changes(zhiling, model):
 
 
 def test_a_request_waits_with_no_process_and_is_answered_later(zhiling, model, project):
-    model.script([call("run_shell", command="echo ran >> log"), call("ask_user", question="Which?")], "ok")
+    model.script(
+        [call("run_shell", command="echo ran >> log", outside=True), call("ask_user", question="Which?")],
+        "ok",
+    )
     assert "echo ran >> log" in zhiling("run", "go", status=3).stderr
     wait_for(lambda: zhiling.session.owner() is None)
     assert zhiling.json("sessions")[0]["state"] == "waiting"
@@ -83,7 +86,7 @@ def test_a_request_waits_with_no_process_and_is_answered_later(zhiling, model, p
 
 
 def test_a_denial_carries_its_reason_even_with_allow_shell(zhiling, model, project):
-    model.script(call("run_shell", command="touch x"), "ok")
+    model.script(call("run_shell", command="touch x", outside=True), "ok")
     zhiling("run", "go", status=3)
     zhiling("reply", "deny", "use make", "--allow-shell")
     assert "use make" in model.results()[0]
@@ -220,7 +223,7 @@ def test_ctrl_c_interrupts_the_turn(zhiling, model):
 
 def test_after_a_killed_worker_each_call_has_one_result_and_none_runs_again(zhiling, model, project):
     command = "echo once >> log; sleep 5"
-    model.script([call("run_shell", command=command), call("list_files")], "ok")
+    model.script([call("run_shell", command=command, outside=True), call("list_files")], "ok")
     process = zhiling.start("run", "go", "--allow-shell")
     wait_for((project / "log").exists)
     os.kill(zhiling.session.owner().pid, signal.SIGKILL)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+from tests.support.model import call
 from zhiling_tui.sessions.store import latest_session
 
 PATIENCE_S = int(os.environ.get("PATIENCE_S", "30"))
@@ -105,7 +106,7 @@ class Engine:
         self.agent, self.model, self.state = agent, model, agent.state
 
     async def settle(self):
-        await until(lambda: not self.agent.busy)
+        await until(lambda: self.state.turn_started is None or self.state.only_waiting)
 
     async def turn(self, *steps, text="go", mode="agent"):
         self.model.script(*steps)
@@ -121,6 +122,12 @@ class Engine:
         await self.turn(list(calls), "ok", mode=mode)
         assert self.state.last_turn and self.state.last_turn.outcome == "done", self.state
         return self.model.results()[-len(calls) :]
+
+    async def shell(self, command, mode="agent", **options):
+        return (await self.results(call("run_shell", command=command, **options), mode=mode))[0]
+
+    async def apply(self, *paths):
+        return await self.agent.review.apply(list(paths) or None, None, False)
 
     def events(self, kind):
         return [event for event in self.agent.log.events if isinstance(event, kind)]

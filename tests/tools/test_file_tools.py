@@ -70,3 +70,14 @@ async def test_schemas_are_small_and_free_of_what_providers_reject(engine):
     text = str(request["tools"])
     assert "$ref" not in text and "anyOf" not in text
     assert len(text) + len(engine.model.system()) < 9000
+
+
+async def test_a_whole_file_write_never_overwrites_a_hand_edit_made_after_the_read(engine, project):
+    (project / "a").write_text("x\n")
+    await engine.results(call("read_file", path="a"))
+    (project / "a").write_text("x\nmine\n")
+    [refused] = await engine.results(call("write_file", path="a", content="y\n"))
+    assert "changed since you read it" in refused and engine.pending == {}
+    edit, write = call("edit_file", path="a", old="x", new="y"), call("write_file", path="a", content="z\n")
+    await engine.results(call("read_file", path="a"), edit, write)
+    assert engine.pending == {"a": b"z\n"}

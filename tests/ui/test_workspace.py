@@ -57,13 +57,13 @@ async def test_escape_interrupts_and_gives_queued_text_back(workspace, model):
 
 async def test_a_request_takes_no_keys_from_someone_typing(workspace, model, project):
     gate = model.gate()
-    model.script([gate, call("run_shell", command="touch ran")], "ok")
+    model.script([gate, call("run_shell", command="touch ran", outside=True)], "ok")
     async with workspace() as user:
         await user.send("go")
         await until(lambda: model.requests)
         await user.type("yes")
         gate.set()
-        await user.sees("touch ran", "Allow")
+        await user.sees("touch ran", "Run it once")
         await user.type(" 1 a")
         assert user.typed == "yes 1 a"
         await user.press("enter")
@@ -114,7 +114,7 @@ async def test_sessions_are_made_switched_renamed_filtered_and_deleted(workspace
         await user.misses("› 能带")
         await user.press("d")
         await user.sees("Delete this session?")
-        await user.press("enter")
+        await user.press("up", "enter")
         await until(lambda: [session.title for session in list_sessions(project)] == ["能带"])
 
 

@@ -13,6 +13,7 @@ from zhiling_tui.agent.model import Model
 from zhiling_tui.agent.review import Review
 from zhiling_tui.base.errors import UsageError, UserError, explain
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
 from zhiling_tui.modes.catalog import Mode
 from zhiling_tui.providers.messages import ModelSaid, Request
 from zhiling_tui.sessions import events as ev
@@ -20,7 +21,10 @@ from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.sessions.requests import Requests
 from zhiling_tui.settings.endpoint import choose_endpoint
 from zhiling_tui.settings.keys import without_keys
-from zhiling_tui.tools.context import Reading, ToolContext
+from zhiling_tui.shell.job import Job
+from zhiling_tui.shell.jobs import Jobs, Shell
+from zhiling_tui.tools.context import ToolContext
+from zhiling_tui.tools.known import Reading
 from zhiling_tui.tools.registry import offered
 
 MESSAGE_LIMIT = 2_000_000
@@ -35,21 +39,23 @@ class Allowed:
 
 
 class Agent:
-    def __init__(self, log: SessionLog, review: Review, configuration: Configuration) -> None:
+    def __init__(self, log: SessionLog, review: Review, shell: Shell, configuration: Configuration) -> None:
         self.log = log
         self.state = log.state
         self.review = review
         self.configuration = configuration
         self.requests = Requests(log)
+        self.jobs = Jobs(shell, log, self._job_ended)
         self.allowed = Allowed()
         self._model = Model()
         self._reading = Reading()
+        self._news = False  # a job ended, and the model has not heard yet
         self._turn: asyncio.Task[None] | None = None
 
     @property
     def busy(self) -> bool:
         """Whether work would be lost with this process. A turn that only waits is safe in the log."""
-        return self._turn is not None and not self.state.only_waiting
+        return bool(self.state.jobs) or (self._turn is not None and not self.state.only_waiting)
 
     @property
     def turn_mode(self) -> Mode:
@@ -57,6 +63,13 @@ class Agent:
 
     async def resume(self) -> None:
         """Take up whatever the last worker left unfinished."""
+        for lost in list(self.state.jobs.values()):
+            self.log.record(
+                ev.JobEnded(
+                    lost.id, "[Lost: the session's process was stopped.]", False, tr("lost", "已丢失")
+                )
+            )
+            self.log.record(ev.Note(f"Job {lost.id} was lost when the session's process was stopped."))
         if self.state.only_waiting:
             self._turn = asyncio.create_task(self._run_turn())
         elif self.state.turn_started is not None:
@@ -96,6 +109,8 @@ class Agent:
         queued = list(self.state.queued.values())
         for message in queued:
             self.log.record(ev.Withdrawn(message.id))
+        for own in [job for job in self.state.jobs.values() if job.by_user]:
+            await self.jobs.stop(own.id)
         if turn := self._turn:
             await asyncio.sleep(0)  # a task that has not begun would skip its own clean-up
             turn.cancel()
@@ -122,7 +137,7 @@ class Agent:
                 for message in self._steering():
                     await self._deliver(message)
                 reply = await self._ask_model()
-                if not reply.calls and not self._steering():
+                if not (reply.calls or self._news or self._steering()):
                     break
             await self._auto_apply()
             ending = ev.TurnEnded("done")
@@ -142,6 +157,16 @@ class Agent:
         self._end_turn(ending)
         if waiting and waiting.id in self.state.queued:
             self.log.record(ev.UserMessage(waiting.id, waiting.text, waiting.mode, context))
+            self._start_turn()
+        elif self._news and ending.outcome == "done":
+            self._start_turn()
+
+    async def _job_ended(self, job: Job, wakes: bool) -> None:
+        await self.review.announce()
+        who = "The user ran" if self.state.jobs[job.id].by_user else f"Job {job.id} ended:"
+        self.log.record(ev.Note(f"{who} `{one_line(job.command, 500)}`\n{job.report}"))
+        self._news |= wakes
+        if wakes and self._turn is None:
             self._start_turn()
 
     def _end_turn(self, ending: ev.TurnEnded) -> None:
@@ -170,6 +195,7 @@ class Agent:
 
     async def _ask_model(self) -> ModelSaid:
         self.log.record(ev.Requested())
+        self._news = False
         mode = self.turn_mode
         request = Request(
             instructions(mode),
@@ -200,6 +226,7 @@ class Agent:
             log=self.log,
             requests=self.requests,
             changes=self.review.changes,
+            jobs=self.jobs,
             reading=self._reading,
             shell_allowed=self.allowed.shell,
             auto_apply=self._auto_apply,

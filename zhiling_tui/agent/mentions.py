@@ -4,9 +4,8 @@ import contextlib
 import re
 
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.changes.browse import read_page
 from zhiling_tui.changes.store import Changeset
-from zhiling_tui.tools.context import Reading
+from zhiling_tui.tools.known import Reading
 
 MOST_FILES = 20
 _MENTION = re.compile(r'(?<![A-Za-z0-9._])@(?:"([^"\n]+)"|([^\s，。；：！？、]+))')
@@ -22,8 +21,7 @@ def attach_mentions(changes: Changeset, reading: Reading, text: str) -> list[str
             with contextlib.suppress(Refusal, OSError):
                 place = changes.locate(path)
                 if place.is_relative_to(changes.project) and changes.source(path):
-                    page = read_page(changes, path)
-                    reading.note(place, page)
+                    page = reading.read(changes, path)
                     attached[path] = f'<file path="{path}">\n{page.text}\n</file>'
                     break
     return list(attached.values())

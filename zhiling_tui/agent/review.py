@@ -6,7 +6,11 @@ from typing import TypeVar
 
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.changes.apply import Outcome, apply, recover
-from zhiling_tui.changes.store import Changeset
+from zhiling_tui.changes.decisions import comments_on
+from zhiling_tui.changes.diff import stale
+from zhiling_tui.changes.layers import outputs
+from zhiling_tui.changes.records import Output
+from zhiling_tui.changes.store import Change, Changeset
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 
@@ -17,21 +21,32 @@ class Review:
     def __init__(self, changes: Changeset, log: SessionLog) -> None:
         self.changes = changes
         self._log = log
-        self._announced: object = None
+        self._announced: tuple[list[Change], list[Output] | None] = [], None
 
-    async def announce(self) -> None:
+    async def announce(self, *, comments_told: bool = False) -> None:
         """Tell the clients, if the changeset is not what they last heard."""
-        changes = await asyncio.to_thread(self.changes.changes)
-        files = sum(not change.moved_to for change in changes)
-        if changes != self._announced and (changes or self._log.state.pending):
-            self._log.record(ev.PendingChanged(files))
-        self._announced = changes
+        now = changes, built = await asyncio.to_thread(self._look)
+        kept = {comment.id for change in changes for comment in change.comments}
+        for was in () if comments_told else self._announced[0]:
+            if was.comments and was.comments[0].id not in kept:
+                self._log.record(
+                    ev.Note(f"The user had commented on a change that is gone:\n{comments_on(was)}")
+                )
+        if now != self._announced and (
+            changes or built or self._log.state.pending or self._log.state.outputs
+        ):
+            self._log.record(ev.PendingChanged(sum(not change.moved_to for change in changes), len(built)))
+        self._announced = now
 
-    async def change(self, work: Callable[[Changeset], T]) -> T:
+    def _look(self) -> tuple[list[Change], list[Output]]:
+        with self.changes.lock:
+            return self.changes.changes(), list(self.changes.outputs.values())
+
+    async def change(self, work: Callable[[Changeset], T], *, comments_told: bool = True) -> T:
         try:
             return await asyncio.to_thread(work, self.changes)
         finally:
-            await self.announce()
+            await self.announce(comments_told=comments_told)
 
     async def write(self, work: Callable[[Changeset], Outcome]) -> str:
         """Apply, undo or redo. It is seen through even if the turn is interrupted meanwhile."""
@@ -44,12 +59,51 @@ class Review:
 
         return await asyncio.shield(write_and_tell())
 
+    async def apply(self, paths: list[str] | None, seen: dict[str, str] | None, only_accepted: bool) -> str:
+        """What commands built is applied only when its row is named."""
+
+        def work(changes: Changeset) -> Outcome:
+            with changes.lock:
+                rows, others = outputs.rows_named(changes, paths or [])
+                if not rows:
+                    return apply(changes, paths, seen=seen, only_accepted=only_accepted)
+                if others:
+                    changes.select(others)  # a wrong name is refused before anything moves
+                if stale_row := next(
+                    (r for r in rows if seen and seen.get(r) != changes.outputs[r].revision), None
+                ):
+                    raise stale(stale_row)
+                return apply(
+                    changes, others + [path for row in rows for path in outputs.promote(changes, row)]
+                )
+
+        line = await self.write(work)
+        if any(job.sandboxed for job in self._log.state.jobs.values()):
+            line += tr(
+                " A job is still running in the sandbox; what it writes comes for review when it ends.",
+                "沙箱中仍有任务在运行，其写入会在结束后再交给你审阅。",
+            )
+        return line
+
     async def apply_automatically(self) -> None:
+        await self.announce()
         if self._log.state.pending:
             await self.write(lambda changes: apply(changes, automatic=True))
 
     async def discard(self, paths: list[str] | None) -> str:
-        dropped = await self.change(lambda changes: changes.discard(paths))
+        def work(changes: Changeset) -> list[str]:
+            with changes.transaction():
+                rows, others = (
+                    (list(changes.outputs), None) if paths is None else outputs.rows_named(changes, paths)
+                )
+                dropped = changes.discard(others) + rows
+                outputs.drop(changes, rows)
+                if paths is None:
+                    changes.removed_folders.clear()
+            changes.collect()
+            return dropped
+
+        dropped = await self.change(work, comments_told=False)
         if not dropped:
             return tr("Nothing is pending.", "没有待审阅的更改。")
         files = count_files(len(dropped))

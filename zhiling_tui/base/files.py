@@ -1,5 +1,6 @@
 """Writing Zhiling's own files so that a kill never leaves half of one."""
 
+import contextlib
 import os
 import stat
 from pathlib import Path
@@ -41,3 +42,29 @@ def own_folder(project: Path, name: str = "") -> Path:
         )
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def remove_tree(path: Path) -> None:
+    """Remove a file, a link or a folder, also where a command took its permissions away."""
+    try:
+        if not stat.S_ISDIR(path.lstat().st_mode):
+            path.unlink()
+            return
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    folders = [path]
+    for folder in folders:
+        folder.chmod(0o700)
+        for entry in list(os.scandir(folder)):
+            folders.append(Path(entry.path)) if entry.is_dir(follow_symlinks=False) else os.unlink(entry.path)
+    for folder in reversed(folders):
+        folder.rmdir()
+
+
+def remove_layers(changes: Path) -> None:
+    """The sandbox's layers may lie on another disk, behind a link in the changeset's folder."""
+    link = changes / "layers"
+    with contextlib.suppress(OSError):
+        if link.is_symlink() and link.exists() and link.resolve().lstat().st_uid == os.getuid():
+            remove_tree(link.resolve())
+        link.unlink()

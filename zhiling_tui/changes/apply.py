@@ -17,7 +17,7 @@ from zhiling_tui.changes.records import Entry
 from zhiling_tui.changes.store import Change, Changeset
 from zhiling_tui.changes.undo import Outcome, named, remember
 
-__all__ = ["Conflict", "Outcome", "apply", "rebase", "recover"]
+__all__ = ["Conflict", "Outcome", "apply", "rebase", "recover", "rejections"]
 
 _MOST_DETAIL = 12_000  # characters of excerpts for the model
 
@@ -195,18 +195,25 @@ def _detail(changeset: Changeset, item: _Item) -> str:
     parts = []
     if change.edited:
         parts.append(f"The user edited your proposal for {name} (- yours, + theirs):\n{change.user_edits}")
-    if change.rejected:
-        diff = diff_of(changeset, change)
-        if change.rejected.issuperset(diff.units()):
-            parts.append(f"The user rejected all of your change to {name}; it was dropped.")
-        elif WHOLE in change.rejected:
-            what = "move to" if change.moved_from else "change of mode or encoding of"
-            parts.append(f"The user rejected the {what} {name}.")
-        if excerpt := diff.excerpt(change.rejected):
-            parts.append(f"Rejected in {name} (- lines stay, + lines were not added):\n{excerpt}")
+    parts += rejections(changeset, change)
     now, later = item.now, item.later
     if later and (later.path, version_of(later.wanted)) != (now.path, version_of(now.wanted)):
         parts.append(f"The rest of your change to {name} is still pending.")
     elif change.comments:
         parts.append(f"The user commented:\n{comments_on(change)}")
     return "\n".join(parts)
+
+
+def rejections(changeset: Changeset, change: Change) -> list[str]:
+    """What the model should hear of the parts that the user rejected."""
+    if not change.rejected:
+        return []
+    diff, name, parts = diff_of(changeset, change), printable(change.path), []
+    if change.rejected.issuperset(diff.units()):
+        parts.append(f"The user rejected all of your change to {name}; it was dropped.")
+    elif WHOLE in change.rejected:
+        what = "move to" if change.moved_from else "change of mode or encoding of"
+        parts.append(f"The user rejected the {what} {name}.")
+    if excerpt := diff.excerpt(change.rejected):
+        parts.append(f"Rejected in {name} (- lines stay, + lines were not added):\n{excerpt}")
+    return parts

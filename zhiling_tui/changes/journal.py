@@ -62,12 +62,15 @@ def carry_out(
     changeset: Changeset, steps: list[Step], note: Callable[[Entry], None], reversing: Entry | None = None
 ) -> None:
     """Write the steps, inside `exclusively`. What `note` changes in the changeset takes effect with them."""
-    journal = _plan(changeset, steps, reversing.made_folders if reversing else [])
+    emptied = sorted(folder for folder in changeset.removed_folders if _goes_with(folder, changeset, steps))
+    journal = _plan(changeset, steps, reversing.made_folders if reversing else emptied)
     try:
         entry = _write(changeset, journal, reversing.attributes if reversing else {})
         with changeset.transaction():
             note(entry)
             changeset.committed = journal.id
+            for folder in emptied:
+                del changeset.removed_folders[folder]
     except BaseException as error:
         try:
             changeset.reload()
@@ -91,6 +94,12 @@ def carry_out(
             ) from error
     with contextlib.suppress(OSError):  # the work is done, and the next start tidies up
         _settle(changeset)
+
+
+def _goes_with(folder: str, changeset: Changeset, steps: list[Step]) -> bool:
+    """Whether these steps delete files of a folder that a command removed, or of one above it."""
+    top = next(name for name in (*parents_of(folder), folder) if name in changeset.removed_folders)
+    return any(step.path.startswith(f"{top}/") and not step.after for step in steps)
 
 
 def _plan(changeset: Changeset, steps: list[Step], stale_folders: list[str]) -> Journal:

@@ -74,12 +74,24 @@ class Entry(msgspec.Struct, frozen=True):
     unsaved: list[str] = []  # files that it changed and of which there is no copy
 
 
+class Output(msgspec.Struct, frozen=True):
+    """A folded row of what commands built: `target/` for a whole folder, `src/*` for the files in one."""
+
+    name: str
+    files: int
+    size: int
+    removed: int
+    revision: str
+
+
 class Index(msgspec.Struct):
     format: int = FORMAT
     changes: list[Change] = []
     undoable: list[Version] = []  # blobs that each hold an Entry, oldest first
     redoable: list[Version] = []
     committed: str = ""  # the id of the last journal that took effect
+    outputs: dict[str, Output] = {}
+    removed_folders: dict[str, int] = {}  # by commands, each with the number of deletions that stand for it
 
 
 def revision_of(base: Version | None, proposed: Version | None, other_half: str | None) -> str:

@@ -18,7 +18,7 @@ from zhiling_tui.base.paths import private_folder
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.blobs import Blobs, Version, status_of, text_of
 from zhiling_tui.changes.lines import compare, split_lines
-from zhiling_tui.changes.records import FORMAT, Change, Comment, Entry, Index, dump, load, revision_of
+from zhiling_tui.changes.records import FORMAT, Change, Comment, Entry, Index, Output, dump, load, revision_of
 
 __all__ = ["Change", "Changeset", "Comment", "Version"]
 
@@ -39,7 +39,13 @@ class Changeset:
         self._changes: dict[str, Change] = {}
         self._in_transaction = False
         self._awaited: Counter[str] = Counter()  # blobs handed out but not yet staged or recorded
+        # For each running command: the version that it found at each path that is or becomes pending.
+        self.watchers: list[dict[str, Version | None]] = []
         self.reload()
+
+    @property
+    def outputs_folder(self) -> Path:
+        return (self.folder / "layers" / "outputs").resolve()
 
     def reload(self) -> None:
         with self.lock:
@@ -106,7 +112,9 @@ class Changeset:
             file = self.locate(path)
             self._require_file(path, file)
             change = self._changes.get(self._relative(file) or "")
-            return self.blob_path(change.proposed) if change and change.proposed else file
+            return (
+                self.blob_path(change.proposed) if change and change.proposed else self._built(file) or file
+            )
 
     # Proposing
 
@@ -116,7 +124,7 @@ class Changeset:
             if path.endswith("/"):
                 raise Refusal(f"{path} names a folder. Give the path of a file.")
             self._require_room(path, relative)
-            current = self._current(relative)
+            current = self.current(relative)
             mode = current.mode if current else 0o666 & ~_UMASK
             return self.stage(relative, self.blobs.put(data, mode), label)
 
@@ -124,6 +132,8 @@ class Changeset:
         with self.lock:
             relative = self.writable(path, follow=False)
             self._require_file(path, self.project / relative)
+            if built := self._built(self.project / relative):
+                built.unlink()
             return self.stage(relative, None, label)
 
     def move(self, path: str, to: str, label: str = "") -> Change | None:
@@ -136,10 +146,12 @@ class Changeset:
             if self._kind(self.project / new) != "missing":
                 raise Refusal(f"{to} already exists. Delete it first, or choose another name.")
             self._require_room(to, new)
+            if self._built(self.project / old):
+                raise Refusal(f"{path} is git-ignored output of a command. Move it with a command.")
             with self.transaction():
                 was = self._changes.get(old) or Change(old, None, None)
                 label = label or was.label
-                version = self._current(old)
+                version = self.current(old)
                 self.stage(old, None, label)
                 arrived = self.stage(new, version, label)
                 left = self._changes.get(was.moved_from or old)
@@ -153,8 +165,18 @@ class Changeset:
         """Propose a stored version, or a deletion, for a real path as `writable` gives it."""
         with self.transaction():
             change = self._changes.get(path) or Change(path, self._base(path), None)
+            for seen in self.watchers:
+                seen.setdefault(path, change.base)
             self.release(proposed)
             return self.put(replace(change, proposed=proposed, label=change.label or label))
+
+    def pair(self, old: str, new: str) -> None:
+        """Let a deletion and a creation read as one move."""
+        left, arrived = self.get(old), self.get(new)
+        if left and arrived and not (left.proposed or left.moved_to or arrived.base or arrived.moved_from):
+            with self.transaction():
+                self.put(replace(left, moved_to=new))
+                self.put(replace(arrived, moved_from=old))
 
     def adopt(self, file: Path) -> Version:
         """Move a scratch file or link into the store, for `stage`. It is never loaded."""
@@ -241,6 +263,7 @@ class Changeset:
             used = [
                 version for change in self._changes.values() for version in (change.base, change.proposed)
             ]
+            used += [version for seen in self.watchers for version in seen.values()]
             for stored in self.undoable + self.redoable:
                 used.append(stored)
                 used += [
@@ -266,13 +289,16 @@ class Changeset:
         return index
 
     def _index(self) -> Index:
-        return Index(FORMAT, list(self._changes.values()), [*self.undoable], [*self.redoable], self.committed)
+        history = [*self.undoable], [*self.redoable], self.committed
+        return Index(FORMAT, [*self._changes.values()], *history, {**self.outputs}, {**self.removed_folders})
 
     def _take(self, index: Index) -> None:
         self._changes = {change.path: change for change in index.changes}
         self.undoable: list[Version] = index.undoable
         self.redoable: list[Version] = index.redoable
         self.committed: str = index.committed
+        self.outputs: dict[str, Output] = index.outputs
+        self.removed_folders: dict[str, int] = index.removed_folders
 
     def _unpair(self, change: Change) -> Change:
         other = self._changes.get(change.other_half or "")
@@ -309,7 +335,7 @@ class Changeset:
     def _base(self, path: str) -> Version | None:
         return None if self._hidden(path) else self.blobs.snapshot(self.project / path)
 
-    def _current(self, path: str) -> Version | None:
+    def current(self, path: str) -> Version | None:
         change = self._changes.get(path)
         return change.proposed if change else self._base(path)
 
@@ -325,10 +351,17 @@ class Changeset:
             return os.fsdecode(self.content(change.proposed)) if is_link else None
         return os.readlink(file) if os.path.islink(file) and not self._hidden(relative) else None
 
+    def _built(self, file: Path) -> Path | None:
+        """Where a command's folded output for this path lies, if there is one."""
+        if not self.outputs or not (relative := self._relative(file)) or relative in self._changes:
+            return None
+        built = self.outputs_folder / relative
+        return built if os.path.isfile(built) and os.path.realpath(built) == str(built) else None
+
     def _kind(self, file: Path) -> str:
         relative = self._relative(file)
         change = self._changes.get(relative or "")
-        if change and change.proposed:
+        if (change and change.proposed) or self._built(file):
             return "file"
         try:
             status = None if change or self._hidden(relative) else status_of(file)

@@ -27,7 +27,7 @@ class _Rule(NamedTuple):
     ignores: bool
 
 
-_Rules = tuple[_Rule, ...]  # the first that matches decides
+Rules = tuple[_Rule, ...]  # the first that matches decides
 
 
 def walk(project: str, start: str, pending: Pending, stop: threading.Event | None = None) -> Iterator[str]:
@@ -58,18 +58,18 @@ def _order(path: str) -> list[str]:
     return path.split("/")
 
 
-def _on_disk(start: str, inherited: _Rules, pending: Pending, stop: threading.Event | None) -> Iterator[str]:
+def _on_disk(start: str, inherited: Rules, pending: Pending, stop: threading.Event | None) -> Iterator[str]:
     stack = [(start, inherited)]  # folders end in a slash
     while stack and not (stop and stop.is_set()):
         path, rules = stack.pop()
-        if path != start and _ignored(path, rules):
+        if path != start and ignored(path, rules):
             continue
         if not path.endswith("/"):
             yield path
         elif path[:-1] not in pending:
             children = _children(path)
             if path + ".gitignore" in children or path + ".gitignore" in pending:
-                rules = _read_rules(path, ".gitignore", pending) + rules
+                rules = read_rules(path, ".gitignore", pending) + rules
             stack += [(child, rules) for child in reversed(children) if child not in pending]
 
 
@@ -85,20 +85,20 @@ def _children(folder: str) -> list[str]:
         return []
 
 
-def _inherited(project: str, start: str, pending: Pending) -> _Rules:
+def _inherited(project: str, start: str, pending: Pending) -> Rules:
     """The rules from above `start`. Asking for an ignored folder by name sets them aside."""
     if not start.startswith(project):
         return ()
-    rules, folder = _read_rules(project, ".git/info/exclude", pending), project
+    rules, folder = read_rules(project, ".git/info/exclude", pending), project
     for name in start[len(project) :].split("/")[:-1]:
-        rules = _read_rules(folder, ".gitignore", pending) + rules
+        rules = read_rules(folder, ".gitignore", pending) + rules
         folder += name + "/"
-        if _ignored(folder, rules):
+        if ignored(folder, rules):
             return ()
     return rules
 
 
-def _ignored(path: str, rules: _Rules) -> bool:
+def ignored(path: str, rules: Rules) -> bool:
     is_folder, path = path.endswith("/"), path.removesuffix("/")
     for rule in rules:
         match = rule.regex.search(path[len(rule.folder) :]) if is_folder or not rule.folders_only else None
@@ -108,7 +108,7 @@ def _ignored(path: str, rules: _Rules) -> bool:
     return False
 
 
-def _read_rules(folder: str, name: str, pending: Pending) -> _Rules:
+def read_rules(folder: str, name: str, pending: Pending) -> Rules:
     source = pending.get(folder + name, folder + name)
     try:
         lines = read_text(Path(source), _IGNORE_FILE_LIMIT).split("\n") if source else []

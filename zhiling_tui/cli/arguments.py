@@ -98,7 +98,7 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
     reply.add_argument(
         "answer",
         metavar="ANSWER",
-        help=tr("allow, deny, or the answer to a question", "allow、deny，或对问题的回答"),
+        help=tr("allow, always, deny, or the answer to a question", "allow、always、deny，或对问题的回答"),
     )
     reply.add_argument(
         "note", metavar="NOTE", nargs="?", default="", help=tr("a note for the agent", "给智能体的附言")
@@ -126,6 +126,9 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
 
     _add_json(
         command("sessions", "listings.sessions", tr("list this project's sessions", "列出本项目的会话"))
+    )
+    command(
+        "doctor", "doctor.doctor", tr("check the settings, the model and the sandbox", "检查设置、模型和沙箱")
     )
     return root, dict(group.choices)
 

@@ -1,6 +1,7 @@
 """`diff`, `apply`, `discard`, `undo` and `redo`."""
 
 import asyncio
+import shlex
 import sys
 from argparse import Namespace
 
@@ -20,7 +21,15 @@ def diff(arguments: Namespace) -> int:
 
     if files := existing_session(arguments):
         _name_others(files)
-        for piece in patch(Changeset(files.project, files.changes)):
+        changes = Changeset(files.project, files.changes)
+        if rows := " ".join(map(shlex.quote, sorted(changes.outputs))):
+            say(
+                tr(
+                    f"Built by commands, and applied only by name: {rows}",
+                    f"命令生成的文件（需指名才会应用）：{rows}",
+                )
+            )
+        for piece in patch(changes):
             if sys.stdout.isatty():
                 sys.stdout.write(printable(piece.decode("utf-8", "replace")))
             else:

@@ -80,8 +80,10 @@ async def _drive(files: SessionFiles, arguments: Namespace, commands: list[do.Co
     closing.add_done_callback(lambda _: changed.set())
     for command in [do.Allow(arguments.apply, arguments.allow_shell), *commands]:
         await connection.request(command)
-    while state.turn_started is not None and not state.only_waiting:
+    while state.status != "idle" and not state.only_waiting:
         if interrupted.is_set():
+            for job in list(state.jobs):
+                await connection.request(do.StopJob(job))
             await connection.request(do.Interrupt())
         elif connection.closed.is_set():
             raise connection.failure
@@ -89,10 +91,10 @@ async def _drive(files: SessionFiles, arguments: Namespace, commands: list[do.Co
             changed.clear()
             await changed.wait()
     connection.close()
-    return _conclude(state)
+    return _conclude(state, interrupted.is_set())
 
 
-def _conclude(state: SessionState) -> int:
+def _conclude(state: SessionState, interrupted: bool) -> int:
     if state.pending:
         files = count_files(state.pending)
         say(
@@ -101,19 +103,33 @@ def _conclude(state: SessionState) -> int:
                 f"{files}待审阅：先 zhiling diff，再 apply 或 discard。",
             )
         )
+    if state.outputs:
+        say(
+            tr(
+                "Commands also built git-ignored files: zhiling diff names them.",
+                "命令还生成了被 git 忽略的文件，可用 zhiling diff 查看。",
+            )
+        )
     for asked in state.requests.values():
         say(_describe(asked, several=len(state.requests) > 1))
+        if asked.kind == "command" and state.pending:
+            say(
+                tr(
+                    "  It would not see the pending changes; add --apply to apply them first.",
+                    "  该命令看不到待审阅的更改；加 --apply 可先应用它们。",
+                )
+            )
     if state.requests:
         return WAITING
     if state.last_turn and state.last_turn.outcome != "done":
         raise UserError(state.last_turn.error or tr("Interrupted.", "已中断。"))
-    return 0
+    return int(interrupted)
 
 
 def _describe(asked: ev.Asked, several: bool) -> str:
     heading = {
         "question": tr("The agent asks:", "智能体提问："),
-        "command": tr("The agent wants to run:", "智能体请求运行："),
+        "command": tr("The agent wants to run, on your real files:", "智能体请求在真实文件上运行："),
         "read": tr("The agent wants to read, outside the project:", "智能体请求读取项目之外的路径："),
     }[asked.kind]
     answers = " | ".join(asked.options) or tr("ANSWER", "回答")

@@ -180,6 +180,29 @@ class PendingChanged(Event):
     """The changeset is different now, and holds this many files."""
 
     files: int
+    outputs: int = 0  # folded rows of what commands built
+
+
+class SandboxProbed(Event):
+    on: bool
+    reason: str = ""  # why not
+
+
+class JobStarted(Event):
+    """A command that outlasts its call, or the user's own. `ToolOutput` carries its id."""
+
+    id: str
+    command: str
+    sandboxed: bool
+    by_user: bool = False
+    time: float = field(default_factory=time.time)
+
+
+class JobEnded(Event):
+    id: str
+    output: str
+    ok: bool
+    summary: str = ""
 
 
 class PlanChosen(Event):
@@ -212,6 +235,9 @@ AnyEvent = (
     | Answered
     | TurnEnded
     | PendingChanged
+    | SandboxProbed
+    | JobStarted
+    | JobEnded
     | PlanChosen
 )
 

@@ -19,6 +19,9 @@ class SessionState:
     auto_apply: bool = False
     plan: str = ""
     pending: int = 0
+    outputs: int = 0
+    sandbox: ev.SandboxProbed | None = None
+    jobs: dict[str, ev.JobStarted] = field(default_factory=dict)
     usage: ev.Usage | None = None
     messages: int = 0
     last_active: float = 0
@@ -33,7 +36,13 @@ class SessionState:
 
     @property
     def status(self) -> Status:
-        return "waiting" if self.requests else "idle" if self.turn_started is None else "running"
+        return (
+            "waiting"
+            if self.requests
+            else "idle"
+            if self.turn_started is None and not self.jobs
+            else "running"
+        )
 
     @property
     def only_waiting(self) -> bool:
@@ -57,7 +66,17 @@ class SessionState:
             case ev.PlanChosen():
                 self.plan = event.path
             case ev.PendingChanged():
-                self.pending = event.files
+                self.pending, self.outputs = event.files, event.outputs
+            case ev.SandboxProbed():
+                self.sandbox = event
+            case ev.JobStarted():
+                self.jobs[event.id] = event
+                if event.by_user:
+                    self.messages += 1
+                    self.title = self.title or one_line(f"!{event.command}", 60)
+                    self.last_active = event.time
+            case ev.JobEnded():
+                self.jobs.pop(event.id, None)
             case ev.Activity():
                 self.activity = event.text
             case ev.Queued():

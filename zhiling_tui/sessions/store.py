@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from zhiling_tui.base.errors import UsageError, UserError
-from zhiling_tui.base.files import write_atomically
+from zhiling_tui.base.files import remove_layers, write_atomically
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import project_state
 from zhiling_tui.sessions import events as ev
@@ -141,6 +141,7 @@ class SessionFiles:
     def delete(self) -> None:
         self.log.unlink(missing_ok=True)
         self.summary.unlink(missing_ok=True)
+        remove_layers(self.changes)
         shutil.rmtree(self.folder, ignore_errors=True)
 
 

@@ -3,48 +3,64 @@
 import re
 
 from zhiling_tui.base.encoding import decode
+from zhiling_tui.base.text import storable
+from zhiling_tui.settings.keys import without_keys
 
-HEAD_BYTES = 8 * 1024
-TAIL_BYTES = 16 * 1024
+HEAD_BYTES, TAIL_BYTES, SAVED_BYTES = 8 * 1024, 16 * 1024, 8 * 2**20
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B]|[=>78M])")
 # A progress bar redraws its line after a carriage return; only the last drawing counts.
 _OVERDRAWN = re.compile(rb"^[^\n]*\r(?=[^\r\n])", re.MULTILINE)
 
 
-def _readable(data: bytes) -> str:
+def _collapsed(data: bytes) -> bytes:
+    return _OVERDRAWN.sub(b"", data) if b"\r" in data else data
+
+
+def readable(data: bytes) -> str:
     decoded = decode(data)
     text = decoded.text if decoded else data.decode("utf-8", "replace")
     return _ESCAPE.sub("", text).replace("\r", "")
 
 
 class Output:
-    def __init__(self) -> None:
+    def __init__(self, keys: set[str]) -> None:
+        self._keys = keys
+        self.clear()
+
+    def clear(self) -> None:
         self.size = 0
-        self._head = b""
-        self._tail = b""
+        self.clipped = False
+        self._head = self._tail = b""
         self._lines_dropped = 0
-        self._dropped = False
+        self._unsaved = bytearray()
+        self._room = SAVED_BYTES
 
     def add(self, data: bytes) -> None:
         self.size += len(data)
-        tail = self._tail + data
-        if b"\r" in tail:
-            tail = _OVERDRAWN.sub(b"", tail)
-        if len(tail) > TAIL_BYTES + (0 if self._dropped else HEAD_BYTES):
-            if not self._dropped:
+        self._unsaved += data[: max(0, self._room - len(self._unsaved))]
+        tail = _collapsed(self._tail + data)
+        if len(tail) > TAIL_BYTES + (0 if self.clipped else HEAD_BYTES):
+            if not self.clipped:
                 cut = tail.rfind(b"\n", 0, HEAD_BYTES) + 1 or HEAD_BYTES
-                self._head, tail, self._dropped = tail[:cut], tail[cut:], True
+                self._head, tail, self.clipped = tail[:cut], tail[cut:], True
             cut = tail.find(b"\n", -TAIL_BYTES, -TAIL_BYTES // 2) + 1 or len(tail) - TAIL_BYTES
             self._lines_dropped += tail.count(b"\n", 0, cut)
             tail = tail[cut:]
         self._tail = tail
 
+    def take_unsaved(self) -> bytes:
+        data, self._unsaved = bytes(self._unsaved), bytearray()
+        self._room -= len(data)
+        return without_keys(_collapsed(data).decode("latin-1"), self._keys).encode("latin-1")
+
     def text(self) -> str:
-        if not self._dropped:
-            return _readable(self._tail)
-        gap = f"[{self._lines_dropped:,} lines left out here; the output was {self.size:,} bytes in all]"
-        return f"{_readable(self._head).rstrip()}\n{gap}\n{_readable(self._tail)}"
+        text = readable(self._tail)
+        if self.clipped:
+            gap = f"[{self._lines_dropped:,} lines left out here; the output was {self.size:,} bytes in all]"
+            text = f"{readable(self._head).rstrip()}\n{gap}\n{text}"
+        return storable(without_keys(text, self._keys))
 
     def last_lines(self, count: int) -> str:
         lines = self._tail.rstrip().rsplit(b"\n", count)[-count:]
-        return "\n".join(line[:300] for line in _readable(b"\n".join(lines)).split("\n"))
+        text = storable(without_keys(readable(b"\n".join(lines)), self._keys))
+        return "\n".join(line[:300] for line in text.split("\n"))

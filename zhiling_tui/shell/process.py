@@ -1,43 +1,101 @@
-"""Running one command with no terminal, no input and a time limit."""
+"""Running one command under the launcher, with no terminal and no input."""
 
 import asyncio
 import contextlib
+import marshal
 import os
 import shutil
-import signal
-from collections.abc import Callable
+import socket
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
-_NOT_INTERACTIVE = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "false", "GIT_TERMINAL_PROMPT": "0"}
+_NOT_INTERACTIVE = {
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "GIT_EDITOR": "false",
+    "GIT_TERMINAL_PROMPT": "0",
+    "EDITOR": "false",
+    "VISUAL": "false",
+    "TERM": "dumb",
+    "PYTHONUNBUFFERED": "1",
+    "MPLBACKEND": "Agg",
+}
+# Imported, not run as a script, so that its compiled form is cached.
+_LAUNCH = "import sys; sys.path.append(sys.argv[2]); import launcher; launcher.main()"
 
 
-async def run_command(
+class LaunchFailed(Exception):
+    """The command did not start. The text is the system's reason."""
+
+
+async def launch(
+    orders: dict[str, Any] | None, environment: dict[str, str], output: int, inherit: Sequence[int] = ()
+) -> tuple[asyncio.subprocess.Process, socket.socket]:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-I", "-S", "-c", _LAUNCH, str(theirs.fileno()), os.path.dirname(__file__)),
+            cwd="/",
+            env=environment,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=[theirs.fileno(), *inherit],
+            start_new_session=True,
+        )
+    ours.setblocking(False)
+    await asyncio.get_running_loop().sock_sendall(ours, marshal.dumps(orders))
+    return process, ours
+
+
+async def run_process(
     command: str,
     folder: Path,
     environment: dict[str, str],
-    timeout: float,
+    view: dict[str, Any] | None,
     on_output: Callable[[bytes], None],
-) -> int | None:
-    """The exit status, or None after the timeout."""
-    process = await asyncio.create_subprocess_exec(
-        shutil.which("bash") or "/bin/sh",
-        "-c",
-        command,
-        cwd=folder,
-        env=environment | _NOT_INTERACTIVE,
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.STDOUT,
-        start_new_session=True,
-    )
-    assert process.stdout
-    try:
-        async with asyncio.timeout(timeout):
-            while data := await process.stdout.read(65536):
-                on_output(data)
-            return await process.wait()
-    except TimeoutError:
-        return None
-    finally:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+    stop: asyncio.Event,
+) -> int:
+    """The shell's exit status, whoever still holds its output. `stop` ends all its descendants."""
+    loop = asyncio.get_running_loop()
+    orders = {
+        "program": [shutil.which("bash") or "/bin/sh", "-c", command],
+        "folder": str(folder),
+        "environment": environment | _NOT_INTERACTIVE | {"PWD": str(folder)},
+        "view": view,
+    }
+    with contextlib.ExitStack() as cleanup:
+        reading, writing = os.pipe()
+        cleanup.callback(os.close, reading)
+        os.set_blocking(reading, False)
+        try:
+            process, control = await launch(orders, environment, writing, view["namespaces"] if view else ())
+        finally:
+            os.close(writing)
+        cleanup.enter_context(control)
+
+        def read() -> bool:
+            try:
+                data = os.read(reading, 65536)
+            except BlockingIOError:
+                return False
+            on_output(data) if data else loop.remove_reader(reading)
+            return bool(data)
+
+        loop.add_reader(reading, read)
+        cleanup.callback(loop.remove_reader, reading)
+        stopping = asyncio.create_task(stop.wait())
+        cleanup.callback(stopping.cancel)
+        await asyncio.wait([stopping, asyncio.create_task(process.wait())], return_when="FIRST_COMPLETED")
+        with contextlib.suppress(OSError):
+            control.shutdown(socket.SHUT_WR)
+        status = await process.wait()
+        for _ in range(16):  # what a pipe can hold, and no more: something may be writing on
+            if not read():
+                break
+        with contextlib.suppress(OSError):
+            if reason := control.recv(1000):
+                raise LaunchFailed(reason.decode(errors="replace"))
+        return status

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import tr
-from zhiling_tui.changes.browse import Page
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.modes.catalog import Mode
 from zhiling_tui.sessions import events as ev
@@ -14,27 +13,11 @@ from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.sessions.requests import Requests
 from zhiling_tui.settings.keys import without_keys
 from zhiling_tui.settings.schema import Settings
+from zhiling_tui.shell.jobs import Jobs
+from zhiling_tui.tools.known import Reading
 
-ALLOW, DENY = "allow", "deny"
+ALLOW, ALWAYS, DENY = "allow", "always", "deny"
 OUTSIDE_PLAN = "outside-plan"
-
-
-class Reading:
-    """How much of each file the model has seen, so that it never rewrites lines it does not know."""
-
-    def __init__(self) -> None:
-        self.spans: dict[Path, list[tuple[int, int]]] = {}
-        self.whole: set[Path] = set()
-
-    def note(self, path: Path, page: Page) -> None:
-        spans = self.spans.setdefault(path, [])
-        if not page.clipped:
-            spans.append((page.first, page.last))
-        reached = 0
-        for first, last in sorted(spans):
-            reached = max(reached, last) if first <= reached + 1 else reached
-        if page.total is not None and reached >= page.total:
-            self.whole.add(path)
 
 
 @dataclass
@@ -46,6 +29,7 @@ class ToolContext:
     log: SessionLog
     requests: Requests
     changes: Changeset
+    jobs: Jobs
     reading: Reading
     shell_allowed: bool
     auto_apply: Callable[[], Awaitable[None]]

@@ -3,7 +3,6 @@
 import asyncio
 import threading
 from collections.abc import Callable
-from pathlib import Path
 
 from zhiling_tui.changes import browse
 from zhiling_tui.changes.notebook import CELL_HELP
@@ -11,11 +10,10 @@ from zhiling_tui.tools.context import ALLOW, DENY, ToolContext
 from zhiling_tui.tools.tool import Effect, Result, tool
 
 
-async def _ask_if_outside(context: ToolContext, path: str) -> Path:
+async def _ask_if_outside(context: ToolContext, path: str) -> None:
     place = await asyncio.to_thread(context.changes.locate, path)
     if not place.is_relative_to(context.project):
         await context.request("read", str(place), [ALLOW, DENY])
-    return place
 
 
 async def _stoppable(work: Callable[[threading.Event], str]) -> Result:
@@ -29,9 +27,8 @@ async def _stoppable(work: Callable[[threading.Event], str]) -> Result:
 @tool(Effect.READ)
 async def read_file(context: ToolContext, path: str, offset: int = 1, limit: int | None = None) -> Result:
     """Read a file as numbered lines: `limit` lines from line `offset`."""
-    place = await _ask_if_outside(context, path)
-    page = await asyncio.to_thread(browse.read_page, context.changes, path, offset, limit)
-    context.reading.note(place, page)
+    await _ask_if_outside(context, path)
+    page = await asyncio.to_thread(context.reading.read, context.changes, path, offset, limit)
     return Result(f"{page.text}\n[{CELL_HELP}]" if "⟦cell " in page.text[:200] else page.text)
 
 

@@ -17,6 +17,9 @@ TOOLS = {
         writing.delete_file,
         writing.move_file,
         running.run_shell,
+        running.list_jobs,
+        running.read_job,
+        running.stop_job,
         planning.write_plan,
         planning.update_todo,
     )

@@ -10,7 +10,6 @@ from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.tool import Effect, Result, tool
 
 _STAGED = "pending the user's review"
-_ONE_PAGE_LINES, _ONE_PAGE_BYTES = 2000, 50_000
 
 
 def _exists(context: ToolContext, path: str) -> bool:
@@ -52,13 +51,11 @@ async def write_file(context: ToolContext, path: str, content: str) -> Result:
     def write() -> Result:
         place = context.project / context.changes.writable(path)
         before = _current_bytes(context, path) if _exists(context, path) else None
-        if before and place not in context.reading.whole:
-            long = before.count(b"\n") > _ONE_PAGE_LINES or len(before) > _ONE_PAGE_BYTES
-            if long or place in context.reading.spans:
-                raise Refusal(f"You have not read all of {path}; the rest would be lost. Use edit_file.")
-        verb = "Created" if before is None else "Rewrote"
-        result = _staged(context, path, verb, before or b"", edit.rewrite(path, before, content))
-        context.reading.whole.add(place)
+        if before:
+            context.reading.require_known(place, path, before)
+        after = edit.rewrite(path, before, content)
+        result = _staged(context, path, "Created" if before is None else "Rewrote", before or b"", after)
+        context.reading.rewrote(place, after)
         return result
 
     return await _locked(context, write)
@@ -69,9 +66,11 @@ async def edit_file(context: ToolContext, path: str, old: str, new: str, all: bo
     """Replace the text `old` with `new` in a file. `old` must stand there once, unless `all` is set."""
 
     def replace() -> Result:
-        context.changes.writable(path)
+        place = context.project / context.changes.writable(path)
         before = _current_bytes(context, path)
-        return _staged(context, path, "Edited", before, edit.edit(path, before, old, new, all))
+        after = edit.edit(path, before, old, new, all)
+        context.reading.edited(place, before, after)
+        return _staged(context, path, "Edited", before, after)
 
     return await _locked(context, replace)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.shell.prefixes import allowed_prefixes, set_allowed
 from zhiling_tui.ui.dialogs import Choice, ask_text, confirm, pick
 from zhiling_tui.ui.editor import edit_bytes
 from zhiling_tui.worker import protocol as do
@@ -125,7 +126,11 @@ async def delete_session(workspace: "Workspace", files: SessionFiles, title: str
         else ""
     )
     if await confirm(
-        workspace.app, tr("Delete this session?", "删除这个会话？"), title + loss, tr("Delete", "删除")
+        workspace.app,
+        tr("Delete this session?", "删除这个会话？"),
+        title + loss,
+        tr("Delete", "删除"),
+        careful=True,
     ):
         if files == workspace.link.files:
             await workspace.open(SessionFiles.new(workspace.project))
@@ -152,6 +157,42 @@ async def switch_auto_apply(workspace: "Workspace", word: str) -> str:
             "更改将不经审阅直接应用，可用 /undo 撤销。",
         )
     return tr("Changes wait for your review again.", "更改将重新等待你的审阅。")
+
+
+@action("jobs", tr("list the background jobs, or stop one", "查看或停止后台任务"))
+async def jobs(workspace: "Workspace", _: str) -> str | None:
+    choices = [Choice(job, job.command, hint=job.id) for job in workspace.link.state.jobs.values()]
+    if not choices:
+        return tr("No job is running.", "没有正在运行的任务。")
+    job = await pick(workspace.app, tr("Running jobs", "运行中的任务"), choices)
+    if job and await confirm(
+        workspace.app, tr("Stop this job?", "停止这个任务？"), job.command, tr("Stop", "停止")
+    ):
+        await workspace.link.request(do.StopJob(job.id))
+    return None
+
+
+@action("sandbox", tr("see how commands run, and which never ask", "查看命令的运行方式和免询问的命令"))
+async def sandbox(workspace: "Workspace", _: str) -> str | None:
+    probed = workspace.link.state.sandbox
+    line = tr(
+        "Commands run in the sandbox, and what they write is reviewed.",
+        "命令在沙箱中运行，其写入同样需要审阅。",
+    )
+    if probed and not probed.on:
+        line = tr(
+            f"Commands ask first. There is no sandbox: {probed.reason}.",
+            f"命令会先询问。没有沙箱：{probed.reason}。",
+        )
+    prefixes = await asyncio.to_thread(allowed_prefixes, workspace.project)
+    choices = [
+        Choice(prefix, f"{prefix} …", hint=tr("enter: ask again", "enter：恢复询问")) for prefix in prefixes
+    ]
+    if not choices:
+        return line
+    if prefix := await pick(workspace.app, tr("Always allowed here", "本项目中总是允许"), choices, line):
+        await asyncio.to_thread(set_allowed, workspace.project, prefix, False)
+    return None
 
 
 @action("retry", tr("try the failed turn again", "重试失败的一轮"))

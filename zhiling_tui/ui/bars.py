@@ -52,8 +52,10 @@ class Flash(Lines):
     _timer: Timer | None = None
 
     def show(self, text: str, role: str = "muted") -> None:
-        if not self.is_attached:
-            return  # its screen closed while the work went on
+        if not self.is_attached:  # its screen closed while the work went on
+            if role == "error":
+                self.app.notify(printable(text), severity="error", markup=False)
+            return
         if self._timer:
             self._timer.stop()
         self._message = Segment(printable(text), style(role))

@@ -160,9 +160,10 @@ async def pick(
     return await app.push_screen_wait(_Picker(title, message, choices, start))
 
 
-async def confirm(app: App[Any], title: str, message: str, verb: str) -> bool:
+async def confirm(app: App[Any], title: str, message: str, verb: str, *, careful: bool = False) -> bool:
+    """With `careful`, a stray Enter cancels."""
     choices = [Choice(True, verb), Choice(False, tr("Cancel", "取消"))]
-    return bool(await pick(app, title, choices, message))
+    return bool(await pick(app, title, choices, message, start=careful))
 
 
 async def ask_text(

@@ -1,9 +1,11 @@
 """The open session as the screen knows it: its state, kept current by its worker. No widget in here."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
 
 from zhiling_tui.base.errors import UserError, explain
+from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Change, Changeset
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.state import SessionState
@@ -23,6 +25,7 @@ class Link:
         self.state = SessionState(files.id)
         self.changeset: Changeset | None = None  # for reading; only the worker writes
         self.changes: list[Change] = []
+        self.outputs: list[Output] = []
         self.change_listeners: list[Callable[[], None]] = []
         self.loaded = asyncio.Event()
         self._on_load = on_load
@@ -56,6 +59,8 @@ class Link:
                 self._changes_stale.set()
                 connection = await Connection.open(self.files, stored.end, self._receive)
                 self._connection.set_result(connection)
+                with contextlib.suppress(UserError):
+                    await connection.request(do.Probe())
                 try:
                     await connection.closed.wait()
                     if not isinstance(connection.failure, WorkerGone):
@@ -83,5 +88,6 @@ class Link:
             except (UserError, OSError):
                 continue  # the worker reports it
             self.changes = self.changeset.changes()
+            self.outputs = [output for _, output in sorted(self.changeset.outputs.items())]
             for listener in list(self.change_listeners):
                 listener()

@@ -6,31 +6,36 @@ from textual.message import Message
 
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line
+from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Change
 from zhiling_tui.ui.dialogs import set_title
 from zhiling_tui.ui.listing import Listing, Row, spread
+from zhiling_tui.ui.outputs import output_row
 from zhiling_tui.ui.text.wrap import cells
 from zhiling_tui.ui.theme import style
 
 
-class PendingList(Listing[Change]):
+class PendingList(Listing[Change | Output]):
     BINDINGS = [Binding("enter", "choose", tr("review", "审阅"), id="pending.review")]
 
     class Chosen(Message):
-        def __init__(self, path: str) -> None:
+        def __init__(self, item: Change | Output) -> None:
             super().__init__()
-            self.path = path
+            self.item = item
 
-    def present(self, changes: list[Change]) -> None:
-        self.show([change for change in changes if not change.moved_to])
-        set_title(self, tr("Pending", "待审阅") + (f"  {count_files(len(self.items))}" if self.items else ""))
+    def present(self, changes: list[Change], outputs: list[Output]) -> None:
+        files = [change for change in changes if not change.moved_to]
+        self.show([*files, *outputs])
+        set_title(self, tr("Pending", "待审阅") + (f"  {count_files(len(files))}" if files else ""))
 
     def when_empty(self) -> str:
         return tr(
             "The agent's changes wait here until you review them.", "智能体的更改会先列在这里，等你审阅。"
         )
 
-    def draw(self, item: Change, width: int) -> list[Row]:
+    def draw(self, item: Change | Output, width: int) -> list[Row]:
+        if isinstance(item, Output):
+            return [output_row(item, width)]
         letter, role = (
             ("R", "accent") if item.moved_from
             else ("A", "added") if item.base is None
@@ -44,5 +49,5 @@ class PendingList(Listing[Change]):
             path = Segment(path.text.rpartition("/")[2])
         return [spread([Segment(f"{letter} ", style(role)), path], counts, width)]
 
-    def choose(self, item: Change) -> None:
-        self.post_message(self.Chosen(item.path))
+    def choose(self, item: Change | Output) -> None:
+        self.post_message(self.Chosen(item))

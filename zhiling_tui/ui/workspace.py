@@ -11,6 +11,7 @@ from textual.screen import Screen
 from zhiling_tui.agent.configuration import Configuration, load_configuration
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
+from zhiling_tui.changes.records import Output
 from zhiling_tui.modes.catalog import Mode
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.requests import option_named
@@ -24,13 +25,14 @@ from zhiling_tui.ui.chat.transcript import Transcript
 from zhiling_tui.ui.dialogs import set_title
 from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.listing import Row
+from zhiling_tui.ui.outputs import decide_on_output
 from zhiling_tui.ui.panes import NARROW, Panes
 from zhiling_tui.ui.pending import PendingList
 from zhiling_tui.ui.prompt import status
 from zhiling_tui.ui.prompt.box import Prompt
 from zhiling_tui.ui.prompt.completion import Suggestion
 from zhiling_tui.ui.prompt.composer import Composer
-from zhiling_tui.ui.prompt.request import RequestBar
+from zhiling_tui.ui.prompt.request import REVIEW_FIRST, RequestBar
 from zhiling_tui.ui.sessions import SessionList
 from zhiling_tui.ui.text.wrap import cells
 from zhiling_tui.worker import protocol as do
@@ -108,13 +110,13 @@ class Workspace(Screen[None]):
             self.composer.flash.show("\n".join(self.configuration.warnings), "warning")
 
     async def open(self, files: SessionFiles) -> None:
+        self.set_focus(self.composer.prompt)
         if files != self.link.files:
             self.link.close()
             self._connect(files)
             await self.composer.switch_to(files)
             await self.link.loaded.wait()
             await self.reload_configuration()
-        self.composer.prompt.focus()
 
     async def request_of(self, files: SessionFiles, command: do.Command) -> str:
         return await (
@@ -140,7 +142,9 @@ class Workspace(Screen[None]):
 
     def _connect(self, files: SessionFiles) -> None:
         self.link = Link(files, self._load, self._receive)
-        self.link.change_listeners.append(lambda: self.panes.pending.present(self.link.changes))
+        self.link.change_listeners.append(
+            lambda: self.panes.pending.present(self.link.changes, self.link.outputs)
+        )
 
     def _load(self, events: list[ev.AnyEvent]) -> None:
         self.panes.chat.load(events)
@@ -158,10 +162,10 @@ class Workspace(Screen[None]):
         state = self.link.state
         if not self._modes_under_way:
             self.mode = self.configuration.modes.stored(state.mode)
-        (self._clock.resume if state.status == "running" else self._clock.pause)()
+        (self._clock.resume if state.status == "running" and state.turn_started else self._clock.pause)()
         set_title(self.panes.chat, state.title or self.project.name)
         self.panes.sessions.mark_open(state)
-        self.composer.request.present(next(iter(state.requests.values()), None))
+        self.composer.request.present(next(iter(state.requests.values()), None), bool(state.pending))
         self.composer.redraw(f"mode.{self.mode.id}")
 
     def _above(self, room: int) -> tuple[Row, Row]:
@@ -237,6 +241,8 @@ class Workspace(Screen[None]):
             self.panes.chat.follow()
             async with self._sending:
                 await self.composer.remember(text)
+                if text.startswith(("!", "！")) and text[1:].strip():
+                    return await self.link.request(do.RunOwn(text[1:].strip()))
                 if asked := state.requests.get(answers):
                     answer, note = (
                         (text, "")
@@ -250,7 +256,10 @@ class Workspace(Screen[None]):
             raise
 
     def on_request_bar_chosen(self, message: RequestBar.Chosen) -> None:
-        self.attempt(self.link.request(do.Answer(message.option, "", message.asked.id)))
+        if message.asked.kind == "command" and message.option == REVIEW_FIRST:
+            self.action_do("review")
+        else:
+            self.attempt(self.link.request(do.Answer(message.option, "", message.asked.id)))
 
     def on_session_list_wanted(self, message: SessionList.Wanted) -> None:
         if message.session is None or message.action == "new":
@@ -266,7 +275,10 @@ class Workspace(Screen[None]):
             self.attempt(self.open(files))
 
     def on_pending_list_chosen(self, message: PendingList.Chosen) -> None:
-        self.attempt(actions.review(self, message.path))
+        if isinstance(message.item, Output):
+            self.attempt(decide_on_output(self.app, self.link, message.item))
+        else:
+            self.attempt(actions.review(self, message.item.path))
 
     def on_transcript_copy(self, message: Transcript.Copy) -> None:
         self.attempt(actions.copy(self, message.text))

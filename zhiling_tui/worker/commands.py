@@ -25,6 +25,16 @@ async def carry_out(agent: Agent, command: do.Command) -> str:
                 without_keys(text, agent.configuration.keys) for text in (command.answer, command.note)
             )
             agent.requests.answer(command.request, answer, note)
+        case do.Probe():
+            agent.jobs.shell.probe(agent.configuration.environment)
+        case do.RunOwn():
+            keys = agent.configuration.keys
+            job = agent.jobs.new(
+                without_keys(command.command, keys), None, agent.configuration.environment, keys
+            )
+            agent.jobs.start(job, by_user=True)
+        case do.StopJob():
+            await agent.jobs.stop(command.id)
         case do.SetMode():
             record(ev.ModeSet(agent.configuration.modes.named(command.mode).id))
         case do.SetModel():

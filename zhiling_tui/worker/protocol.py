@@ -47,6 +47,20 @@ class Answer(Command):
     request: str = ""
 
 
+class Probe(Command):
+    """Find out now whether commands can be sandboxed."""
+
+
+class RunOwn(Command):
+    """The user's own `!command`."""
+
+    command: str
+
+
+class StopJob(Command):
+    id: str
+
+
 class SetMode(Command):
     mode: str
 
@@ -137,6 +151,9 @@ AnyCommand = (
     | Retry
     | Interrupt
     | Answer
+    | Probe
+    | RunOwn
+    | StopJob
     | SetMode
     | SetModel
     | SetAutoApply

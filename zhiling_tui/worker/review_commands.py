@@ -4,7 +4,8 @@ from zhiling_tui.agent.agent import Agent
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes import decisions
-from zhiling_tui.changes.apply import apply, rebase
+from zhiling_tui.changes.apply import rebase, rejections
+from zhiling_tui.changes.merge import Keep
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.undo import redo, undo
 from zhiling_tui.sessions.events import Note
@@ -15,9 +16,7 @@ async def carry_out_review(agent: Agent, command: do.Command) -> str:
     review = agent.review
     match command:
         case do.Apply(paths, seen, only_accepted):
-            return await review.write(
-                lambda changes: apply(changes, paths, seen=seen, only_accepted=only_accepted)
-            )
+            return await review.apply(paths, seen, only_accepted)
         case do.Discard():
             return await review.discard(command.paths)
         case do.Undo():
@@ -56,9 +55,16 @@ def _decide(changes: Changeset, command: do.Command) -> str:
         case do.EditProposal():
             return decisions.edit_proposal(changes, command.path, command.revision, command.data)
         case do.Resolve():
-            rebase(changes, command.path, command.keep)
-            return f"The user resolved a conflict in {command.path}. Read it again before you edit it."
+            resolved = f"The user resolved a conflict in {command.path}. Read it again before you edit it."
+            return "\n".join([resolved, *_rebase(changes, command.path, command.keep)])
     return ""
+
+
+def _rebase(changes: Changeset, path: str, keep: Keep) -> list[str]:
+    """Rebasing drops the rejected lines, so this is the last chance to tell the model of them."""
+    rejected = rejections(changes, change) if (change := changes.get(path)) else []
+    rebase(changes, path, keep)
+    return rejected
 
 
 def _mark_conflicts(changes: Changeset) -> str:
@@ -66,11 +72,11 @@ def _mark_conflicts(changes: Changeset) -> str:
         paths = [change.path for change in changes.changes() if change.conflict]
         if not paths:
             raise UserError(tr("No change is in conflict.", "没有冲突的更改。"))
-        for path in paths:
-            rebase(changes, path, "markers")
+        rejected = [line for path in paths for line in _rebase(changes, path, "markers")]
     names = ", ".join(paths)
-    return tr(
+    request = tr(
         f"I edited {names} meanwhile. The pending version now has conflict markers; resolve them, "
         "keeping what both of us meant.",
         f"我同时修改了 {names}。待审阅的版本中现在有冲突标记，请解决冲突，并保留双方的意图。",
     )
+    return "\n\n".join([request, *rejected])

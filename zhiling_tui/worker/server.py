@@ -17,6 +17,7 @@ from zhiling_tui.changes.store import Changeset
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.shell.jobs import Shell
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.commands import carry_out
 
@@ -41,7 +42,8 @@ async def open_session(files: SessionFiles) -> Agent:
             f"The mode {gone} no longer exists; this is now ask.", f"模式 {gone} 已不存在，已改为问答模式。"
         )
         log.record(ev.Notice(notice, "warning"))
-    agent = Agent(log, Review(Changeset(files.project, files.changes), log), configuration)
+    changes = Changeset(files.project, files.changes)
+    agent = Agent(log, Review(changes, log), Shell(changes, log), configuration)
     await agent.review.recover()
     await agent.resume()
     return agent
@@ -68,6 +70,7 @@ class Worker:
             self._changed.clear()
             await self._changed.wait()
         self._server.close()
+        await self._agent.jobs.shell.close()
         await self._log.close()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -103,6 +106,8 @@ class Worker:
             case do.Allow():
                 client.allowed = self._agent.allowed = Allowed(command.apply, command.shell)
             case do.Delete():
+                for job in list(self._agent.state.jobs):
+                    await self._agent.jobs.stop(job)
                 await self._agent.interrupt()
                 await self._log.close()
                 await asyncio.to_thread(self._log.files.delete)

@@ -27,6 +27,11 @@ def _wording(name: str) -> tuple[str, tuple[str, ...]]:
         "delete_file": (tr("delete", "删除"), ("path",)),
         "move_file": (tr("move", "移动"), ("path", "to")),
         "run_shell": ("$", ("command",)),
+        "own_command": ("!", ("command",)),
+        "job": (tr("job", "任务"), ("command",)),
+        "list_jobs": (tr("list jobs", "列出任务"), ()),
+        "read_job": (tr("read job", "查看任务"), ("id",)),
+        "stop_job": (tr("stop job", "停止任务"), ("id",)),
         "ask_user": (tr("ask", "提问"), ("question",)),
         "write_plan": (tr("plan", "计划"), ("name",)),
         "update_todo": (tr("todo", "待办"), ("id", "status")),
@@ -56,7 +61,8 @@ class ToolCall:
         return " → ".join(self.arguments[key] for key in keys if key in self.arguments)
 
     def heading(self, arrow: str) -> Line:
-        verb = _wording(self.call.name)[0] + (" " if self.call.name == "run_shell" else "  ")
+        verb = _wording(self.call.name)[0]
+        verb += " " if verb in "$!" else "  "
         spans = ((verb, "muted"), (one_line(self.subject), "text"))
         return Line(_mark([self], arrow), spans, "clip", tuple(self._outcome()))
 
@@ -66,7 +72,7 @@ class ToolCall:
             if key in _CHANGES and self.call.name in ("edit_file", "write_file"):
                 sign, role = _CHANGES[key]
                 lines += [line._replace(spans=((sign, role), *line.spans)) for line in _body(value, role)]
-            else:
+            elif self.call.name != "own_command":
                 lines += _body(f"$ {value}" if key == "command" else f"{key}: {value}", "text")
         return lines + _body(self.result.output if self.result else self.live, "muted")
 

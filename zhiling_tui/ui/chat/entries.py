@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions.events import Answered, Asked
-from zhiling_tui.ui.chat.parts import BAR, INDENT, Line, Part, Span, text_lines
+from zhiling_tui.ui.chat.parts import BAR, Line, Part, Span, text_lines
 from zhiling_tui.ui.text.pieces import Splitter
 
 _USER_LINES = 12  # a longer message, usually a paste, is folded
@@ -132,12 +132,14 @@ class Request(Entry):
         if self.asked.kind == "question":
             first, *others = text_lines(answer, role, ("    ", "text"))
             return [*marked(mark, self.asked.text, "text"), first._replace(mark=("  ↳ ", "muted")), *others]
-        verb = tr("run", "运行") if self.asked.kind == "command" else tr("read", "读取")
-        spans = ((f"{verb}  {one_line(self.asked.text)}", "muted"),)
-        return [Line(mark, spans, "clip", (INDENT, (one_line(answer), role)))]
+        return [Line(("  ↳ ", "muted"), ((one_line(answer), role),), "clip")]
 
     def _answer(self, answer: str) -> str:
-        known = {"allow": tr("allowed", "已允许"), "deny": tr("denied", "已拒绝")}
+        known = {
+            "allow": tr("allowed", "已允许"),
+            "always": tr("allowed from now on", "以后都允许"),
+            "deny": tr("denied", "已拒绝"),
+        }
         return answer if self.asked.kind == "question" else known.get(answer, answer)
 
     def source(self) -> str:

@@ -1,5 +1,6 @@
 """Folding a session's events into the entries of its transcript."""
 
+import json
 from typing import TypeVar
 
 from zhiling_tui.base.language import tr
@@ -16,6 +17,7 @@ class History:
         self.unfolded = False
         self._queued: dict[str, Said] = {}
         self._calls: dict[str, tuple[Calls, ToolCall]] = {}  # those with no result yet
+        self._jobs: set[str] = set()  # they outlast their turn
         self._requests: dict[str, Request] = {}
         self._answer: Answer | None = None
         self._thought: Thought | None = None
@@ -42,6 +44,18 @@ class History:
                 self._end_turn(event)
             case events.ToolStarted() | events.ToolOutput() | events.ToolFinished():
                 self._update_call(event)
+            case events.JobStarted():
+                self._add_call(
+                    events.Call(
+                        event.id,
+                        "own_command" if event.by_user else "job",
+                        json.dumps({"command": event.command}),
+                    )
+                )
+                self._update_call(events.ToolStarted(event.id))
+                self._jobs.add(event.id)
+            case events.JobEnded():
+                self._end_job(event)
             case events.Queued():
                 self._dequeue(event.id)
                 self._queued[event.id] = Said(event.text, event.mode, queued=True)
@@ -114,6 +128,14 @@ class History:
             call.state, call.live = "running", event.text if isinstance(event, events.ToolOutput) else ""
         entry.changed()
 
+    def _end_job(self, event: events.JobEnded) -> None:
+        entry, call = self._calls.get(event.id, (None, None))
+        self._update_call(events.ToolFinished(event.id, event.output, event.ok, event.summary))
+        if entry and call and call.call.name == "own_command":
+            entry.unfolded = True
+        elif call and entry is not self._last:  # the reader is further down by now
+            self._append(Calls()).calls.append(call)
+
     def _add_request(self, asked: events.Asked) -> None:
         request = self._requests[asked.id] = Request(asked)
         entry, call = self._calls.get(asked.call, (None, None))
@@ -140,13 +162,13 @@ class History:
 
     def _end_turn(self, event: events.TurnEnded) -> None:
         self._end_reply()
-        for entry, call in self._calls.values():
+        for id in self._calls.keys() - self._jobs:
+            entry, call = self._calls.pop(id)
             call.state, call.live = "stopped", ""
             entry.changed()
         for request in self._requests.values():
             request.waiting = False
             request.changed()
-        self._calls.clear()
         self._requests.clear()
         if event.outcome == "interrupted":
             self._append(Remark(tr("Interrupted.", "已中断。"), "info"))

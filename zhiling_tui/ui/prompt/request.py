@@ -11,27 +11,44 @@ from textual.strip import Strip
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line, printable
 from zhiling_tui.sessions.events import Asked
+from zhiling_tui.shell.prefixes import prefix_of
 from zhiling_tui.ui.dialogs import plain
 from zhiling_tui.ui.listing import Listing, Row
 from zhiling_tui.ui.text.highlight import highlight
 from zhiling_tui.ui.text.wrap import chop, wrap
 from zhiling_tui.ui.theme import style
 
+REVIEW_FIRST = "review"
 SETTLE_S = 0.6  # keys within this time of a request, or of other typing, were not meant for it
 
 
 def _heading(asked: Asked) -> str:
     return {
         "question": tr("The agent asks", "智能体提问"),
-        "command": tr("Run this command?", "运行这条命令吗？"),
+        "command": tr(
+            "Run on your real machine? Only project files can be undone",
+            "在真实环境中运行吗？只有项目文件的改动可以撤销",
+        ),
         "read": tr("Read outside the project?", "读取项目之外的路径吗？"),
     }[asked.kind]
 
 
-def _label(asked: Asked, option: str) -> str:
+def _label(asked: Asked, option: str, pending: bool) -> str:
     if asked.kind == "question":
         return one_line(option)
-    return {"allow": tr("Allow", "允许"), "deny": tr("Deny", "拒绝")}[option]
+    if option == "always":
+        prefix = prefix_of(asked.text)
+        return tr(f"Always run `{prefix} …` in this project", f"在本项目中总是运行 `{prefix} …`")
+    run = (
+        tr("Run it on the files as they are", "按磁盘上的现状运行")
+        if pending
+        else tr("Run it once", "运行一次")
+    )
+    return {
+        REVIEW_FIRST: tr("Review and apply the pending changes first", "先审阅并应用待审阅的更改"),
+        "allow": run if asked.kind == "command" else tr("Allow", "允许"),
+        "deny": tr("Deny", "拒绝"),
+    }[option]
 
 
 class RequestBar(Listing[str], can_focus=False):
@@ -48,6 +65,7 @@ class RequestBar(Listing[str], can_focus=False):
             self.asked, self.option = asked, option
 
     asked: Asked | None = None
+    _pending = False
     _shown_at = 0.0
     _text: list[Row] = []
     _first_row = 0
@@ -58,12 +76,14 @@ class RequestBar(Listing[str], can_focus=False):
         """The request's id, once it has been on screen long enough to have been seen."""
         return self.asked.id if self.asked and time.monotonic() - self._shown_at >= SETTLE_S else ""
 
-    def present(self, asked: Asked | None) -> None:
-        if asked == self.asked:
+    def present(self, asked: Asked | None, pending: bool) -> None:
+        pending = pending and asked is not None and asked.kind == "command"
+        if (asked, pending) == (self.asked, self._pending):
             return
+        self._pending = pending
         self.asked, self._shown_at, self._first_row = asked, time.monotonic(), 0
         self.display = asked is not None
-        self.show(asked.options if asked else [], 0)
+        self.show([REVIEW_FIRST] * pending + asked.options if asked else [], 0)
         if asked:
             self.border_title = plain(_heading(asked))
             typed = (
@@ -112,8 +132,10 @@ class RequestBar(Listing[str], can_focus=False):
     def draw(self, item: str, width: int) -> list[Row]:
         assert self.asked
         if item == self.current:
-            return [[Segment(f"› {_label(self.asked, item)}", style("warning") + Style(bold=True))]]
-        return [[Segment(f"  {_label(self.asked, item)}")]]
+            return [
+                [Segment(f"› {_label(self.asked, item, self._pending)}", style("warning") + Style(bold=True))]
+            ]
+        return [[Segment(f"  {_label(self.asked, item, self._pending)}")]]
 
     def rows(self, width: int, height: int) -> list[Strip]:
         text = self._text[self._first_row : self._first_row + self._room]

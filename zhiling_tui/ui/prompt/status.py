@@ -18,6 +18,9 @@ def mode_label(state: SessionState, selected: Mode, turn: Mode) -> Row:
     if state.turn_started is not None and turn != selected:
         row.append(Segment(tr(" · this turn: ", " · 本轮："), style("muted")))
         row.append(Segment(one_line(turn.name, 30).lower(), style(f"mode.{turn.id}")))
+    if state.sandbox and not selected.readonly:
+        asks = Segment(tr(" · no sandbox: commands ask", " · 无沙箱：命令先询问"), style("muted"))
+        row.append(Segment(tr(" · sandbox", " · 沙箱"), style("muted")) if state.sandbox.on else asks)
     if state.auto_apply:
         row += [Segment(" · ", style("muted")), Segment(tr("auto-apply", "自动应用"), style("warning"))]
     return row
@@ -31,6 +34,14 @@ def activity_label(state: SessionState) -> Row:
         elapsed = f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
         doing = Segment(f"● {state.activity or tr('working', '工作中')}", style(f"mode.{state.turn_mode}"))
         return [doing, Segment(tr(f" {elapsed} · esc stops", f" {elapsed} · esc 中断"), style("muted"))]
+    if any(job.by_user for job in state.jobs.values()):
+        return [Segment(tr("● your command · esc stops", "● 你的命令 · esc 中断"), style("accent"))]
+    if count := len(state.jobs):
+        return [
+            Segment(
+                tr(f"● {count} in the background · /jobs", f"● {count} 个后台任务 · /jobs"), style("accent")
+            )
+        ]
     if state.last_turn and state.last_turn.outcome == "failed":
         return [Segment(tr("failed · enter retries", "失败 · enter 重试"), style("error"))]
     if state.pending:

@@ -32,8 +32,7 @@ async def apply(app: App[Any], review: Review, seen: dict[str, str]) -> str | No
     if unopened := [change.path for change in written if not review.is_opened(change)]:
         files = count_files(len(unopened))
         title = tr(f"Apply {files} that you have not opened?", f"有 {files}尚未查看，仍要应用吗？")
-        choices = [Choice(True, tr("Apply", "应用")), Choice(False, tr("Cancel", "取消"))]
-        if not await pick(app, title, choices, listed(unopened, 8), start=1):  # enter may be pressed twice
+        if not await confirm(app, title, listed(unopened, 8), tr("Apply", "应用"), careful=True):
             return None
     line = await review.send(do.Apply(seen=seen, only_accepted=only_accepted))
     if left_out := [path for path in review.changes if path not in seen]:

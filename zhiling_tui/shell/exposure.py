@@ -1,0 +1,94 @@
+"""What of the machine a sandboxed command may not see, and where its tools may keep their caches."""
+
+import contextlib
+import os
+import re
+import sys
+from pathlib import Path
+
+from zhiling_tui.base.paths import config_home, state_home
+
+CREDENTIALS = (
+    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".netrc", ".git-credentials", ".pypirc"),
+    *(".npmrc", ".password-store", ".vault-token", ".pgpass", ".s3cfg", ".kaggle", ".huggingface"),
+    *(".config/gcloud", ".config/gh", ".config/rclone", ".config/git/credentials", ".local/share/keyrings"),
+    *(".cache/huggingface/token", ".cache/huggingface/stored_tokens", ".cargo/credentials.toml"),
+    *(".claude", ".codex", ".ossutilconfig", ".aliyun"),
+)
+# A cache in the home, and the variable that moves it. One that exists gets a throwaway layer on top, so
+# that models and packages in it can still be read. One that does not is moved to the private /tmp.
+_CACHES = {
+    ".cache": "XDG_CACHE_HOME",
+    ".cargo": "CARGO_HOME",
+    ".npm": "npm_config_cache",
+    ".config/matplotlib": "MPLCONFIGDIR",
+    ".ipython": "IPYTHONDIR",
+    ".nv": "CUDA_CACHE_PATH",
+    ".triton": "TRITON_CACHE_DIR",
+    ".ccache": "CCACHE_DIR",
+    ".gradle": "GRADLE_USER_HOME",
+    ".m2": "",
+    ".julia": "",
+    ".keras": "KERAS_HOME",
+    "go": "",
+}
+_DEVICES = re.compile(r"null|zero|full|u?random|tty|nvidia.*|dri|kfd|dxg|accel|davinci.*|devmm_svm|hisi_hdc")
+_NAME_SERVICES = ("/run/nscd", "/var/lib/sss/pipes/nss")  # without them, an LDAP user has no name
+_DRIVERS = ("/run/opengl-driver", "/run/nvidia/driver", "/run/current-system")
+
+
+def devices() -> list[str]:
+    """Disks and the like are left out: root could write to them with no capability."""
+    return [
+        f"/dev/{name}"
+        for name in os.listdir("/dev")
+        if _DEVICES.fullmatch(name) and os.path.exists(f"/dev/{name}")
+    ]
+
+
+def temporary_folders(project: Path) -> list[str]:
+    """These are replaced by the session's own."""
+    folders = {os.path.realpath(path) for path in ("/tmp", "/var/tmp") if os.path.isdir(path)}
+    return sorted(folder for folder in folders if not Path(folder).is_relative_to(project))
+
+
+def programs_in(replaced: list[str], environment: dict[str, str]) -> list[str]:
+    """What commands need although it lies in a replaced folder, such as a virtual environment in /tmp."""
+    on_path = [
+        os.path.realpath(entry) for entry in environment.get("PATH", "").split(":") if entry.startswith("/")
+    ]
+    prefixes = [entry.removesuffix("/bin") for entry in on_path] + [
+        os.path.realpath(sys.prefix),
+        os.path.realpath(Path.home()),
+    ]
+    inside = {path for path in prefixes if path.startswith(tuple(f"{folder}/" for folder in replaced))}
+    return [path for path in [*sorted(inside), _NAME_SERVICES[0], *_DRIVERS] if os.path.isdir(path)]
+
+
+def caches(environment: dict[str, str], project: Path) -> tuple[list[str], dict[str, str]]:
+    """The folders to lay over, and the variables to set."""
+    covered, moved = [], {}
+    for default, variable in _CACHES.items():
+        path = Path(os.path.realpath(environment.get(variable) or Path.home() / default))
+        if path.is_dir() and not path.is_relative_to(project):
+            covered.append(str(path))
+        elif variable and (not path.is_dir() or variable not in environment) and default != ".cargo":
+            moved[variable] = f"/tmp/.caches/{default.lstrip('.')}"
+    return sorted(set(covered)), moved
+
+
+def secrets(project: Path, layers: Path) -> list[str]:
+    own = [config_home(), state_home(), layers]
+    paths = (Path(os.path.realpath(path)) for path in (*own, *(Path.home() / name for name in CREDENTIALS)))
+    return [
+        str(path) for path in paths if os.path.exists(path) and not project.is_relative_to(path)
+    ] + _sockets()
+
+
+def _sockets() -> list[str]:
+    """A read-only mount does not close a socket, so each that is listening now is covered."""
+    found = set()
+    with contextlib.suppress(OSError), open("/proc/net/unix", errors="surrogateescape") as table:
+        found = {fields[7] for line in table if len(fields := line.rstrip("\n").split(None, 7)) == 8}
+    replaced = ("/tmp/", "/run/", "/var/run/", "/var/tmp/", "/dev/", *_NAME_SERVICES)
+    return sorted(path for path in found if path.startswith("/") and not path.startswith(replaced))

@@ -1,0 +1,119 @@
+"""A session's commands: which path they take, and those that go on in the background."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+
+from zhiling_tui.base.errors import Refusal
+from zhiling_tui.base.files import remove_layers
+from zhiling_tui.base.language import tr
+from zhiling_tui.changes.store import Changeset
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.log import SessionLog
+from zhiling_tui.shell import spool
+from zhiling_tui.shell.job import Job
+from zhiling_tui.shell.output import Output
+from zhiling_tui.shell.sandbox import NoSandbox, Sandbox, open_sandbox
+
+MOST_JOBS = 16
+
+
+class Shell:
+    """The path that commands take on this host. It is found once, and shared with sub-sessions."""
+
+    def __init__(self, changes: Changeset, log: SessionLog) -> None:
+        self.changes = changes
+        self.probed: ev.SandboxProbed | None = None
+        self.explained = False
+        self._log = log
+        self._probe: asyncio.Task[Sandbox | None] | None = None
+
+    def probe(self, environment: dict[str, str]) -> asyncio.Task[Sandbox | None]:
+        self._probe = self._probe or asyncio.create_task(self._open(environment))
+        return self._probe
+
+    async def sandbox(self, environment: dict[str, str]) -> Sandbox | None:
+        return await asyncio.shield(self.probe(environment))
+
+    async def close(self) -> None:
+        """The layers go, unless something in them may still be wanted."""
+        state = self._log.state
+        if self._probe:
+            await self._probe
+        if not (state.pending or state.outputs or state.requests):
+            await asyncio.to_thread(remove_layers, self.changes.folder)
+
+    async def _open(self, environment: dict[str, str]) -> Sandbox | None:
+        sandbox, reason = None, ""
+        try:
+            sandbox = await open_sandbox(self.changes, environment)
+        except (NoSandbox, OSError) as error:
+            reason = str(error)
+        before, self.probed = self._log.state.sandbox, ev.SandboxProbed(sandbox is not None, reason)
+        if before != self.probed:
+            self._log.record(self.probed)
+        if before and not before.on and sandbox:
+            self._log.record(ev.Notice(tr("Commands now run in the sandbox.", "命令现在会在沙箱中运行。")))
+        return sandbox
+
+
+class Jobs:
+    def __init__(self, shell: Shell, log: SessionLog, on_end: Callable[[Job, bool], Awaitable[None]]) -> None:
+        self.shell = shell
+        self.running: dict[str, Job] = {}
+        self._log = log
+        self._on_end = on_end  # told whether the job ended by itself
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._stopped: set[str] = set()
+        self._spools = log.files.folder / "output"
+
+    def new(self, command: str, sandbox: Sandbox | None, environment: dict[str, str], keys: set[str]) -> Job:
+        id = os.urandom(3).hex()
+        return Job(id, command, self.shell.changes, sandbox, environment, Output(keys), self._spools / id)
+
+    async def run(self, job: Job, call: str) -> None:
+        running = asyncio.create_task(job.run(lambda text: self._log.record(ev.ToolOutput(call, text))))
+        try:
+            await asyncio.shield(running)
+        except asyncio.CancelledError:
+            job.stop("The user interrupted it")
+            await asyncio.shield(running)
+            self._log.record(ev.ToolFinished(call, job.report, False, job.summary))
+            raise
+        finally:
+            self._tell_user(job)
+
+    def start(self, job: Job, by_user: bool = False) -> None:
+        async def run() -> None:
+            await job.run(lambda text: self._log.record(ev.ToolOutput(job.id, text)))
+            await self._on_end(job, not by_user and job.id not in self._stopped)
+            self._log.record(ev.JobEnded(job.id, job.report, job.ok, job.summary))
+            self._tell_user(job)
+            del self.running[job.id], self._tasks[job.id]
+
+        if len(self.running) >= MOST_JOBS:
+            raise Refusal(f"{MOST_JOBS} jobs are running already. Stop one first.")
+        self._log.record(ev.JobStarted(job.id, job.command, job.sandbox is not None, by_user))
+        self.running[job.id], self._tasks[job.id] = job, asyncio.create_task(run())
+
+    async def stop(self, id: str) -> None:
+        if job := self.running.get(id):
+            self._stopped.add(id)
+            job.stop()
+            await asyncio.shield(self._tasks[id])
+
+    async def read(self, id: str, first_line: int | None) -> str:
+        if job := self.running.get(id):
+            if first_line is None:
+                return f"{job.output.text().rstrip()}\n[Still running. You will be told when it ends.]"
+            await job.save_output()
+        ended = (event for event in self._log.events if isinstance(event, ev.JobEnded) and event.id == id)
+        if first_line is None and (event := next(ended, None)):
+            return event.output
+        if not id.isalnum() or not (self._spools / id).exists():
+            raise Refusal(f"There is no output of a job {id!r}. list_jobs shows the ids.")
+        return await asyncio.to_thread(spool.page, self._spools / id, first_line or 1)
+
+    def _tell_user(self, job: Job) -> None:
+        if job.notices:
+            self._log.record(ev.Notice(" ".join(job.notices)))

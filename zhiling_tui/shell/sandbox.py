@@ -1,0 +1,200 @@
+"""A session's sandbox: whether this host has one, and each command's view of the project in it."""
+
+import asyncio
+import contextlib
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from zhiling_tui.base.files import remove_layers, remove_tree
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.paths import private_folder
+from zhiling_tui.changes.blobs import Version
+from zhiling_tui.changes.layers import outputs
+from zhiling_tui.changes.layers.folders import is_folder, real_status
+from zhiling_tui.changes.layers.harvest import Harvest, Harvester
+from zhiling_tui.changes.layers.pending import DEBUG_FOLDER, PendingLayer
+from zhiling_tui.changes.store import Changeset
+from zhiling_tui.shell import exposure
+from zhiling_tui.shell.process import LaunchFailed, launch, run_process
+
+_NOT_INHERITED = (
+    "SSH_AUTH_SOCK",
+    "XDG_RUNTIME_DIR",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "DISPLAY",
+    "TMUX",
+    "TMP",
+    "TEMP",
+)
+
+
+class NoSandbox(Exception):
+    """Why, in the user's language."""
+
+
+@dataclass(eq=False)
+class Visit:
+    """One command's stay in the sandbox."""
+
+    folder: Path
+    slot: int  # commands that run at once cannot share a cache's upper layer
+    started: int = field(default_factory=time.time_ns)
+    seen: dict[str, Version | None] = field(default_factory=dict)
+    view: dict[str, Any] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+class Sandbox:
+    def __init__(self, changeset: Changeset, folder: Path, namespaces: list[int]) -> None:
+        self.folder = folder
+        self._changeset, self._project, self._namespaces = changeset, changeset.project, namespaces
+        self._visits: list[Visit] = []
+        remove_tree(folder / "runs")
+        for name in ("runs", "outputs", "tmp"):
+            (folder / name).mkdir(exist_ok=True)
+        outputs.recount(changeset, changeset.outputs)
+        self.layer = PendingLayer(changeset, folder)
+
+    def enter(self, environment: dict[str, str]) -> Visit:
+        with self._changeset.lock:
+            slot = min(set(range(len(self._visits) + 1)) - {visit.slot for visit in self._visits})
+            visit = Visit(Path(tempfile.mkdtemp(dir=self.folder / "runs")), slot)
+            for name in ("pending", "upper"):
+                (visit.folder / name).mkdir()
+            self.layer.build(visit.folder / "pending")
+            visit.seen = {change.path: change.proposed for change in self._changeset.changes()}
+            self._changeset.watchers.append(visit.seen)
+            self._visits.append(visit)
+        self._describe(visit, environment)
+        return visit
+
+    def leave(self, visit: Visit, label: str = "", keep: bool = True) -> Harvest:
+        with self._changeset.lock:
+            self._changeset.watchers = [seen for seen in self._changeset.watchers if seen is not visit.seen]
+            self._visits.remove(visit)
+            try:
+                if keep and os.listdir(upper := visit.folder / "upper"):
+                    return Harvester(self._changeset, self.layer, upper, visit.seen, visit.started).harvest(
+                        label
+                    )
+                return Harvest()
+            finally:
+                remove_tree(visit.folder)
+
+    def _describe(self, visit: Visit, environment: dict[str, str]) -> None:
+        project, replaced = self._project, exposure.temporary_folders(self._project)
+        covered, moved = exposure.caches(environment, project)
+        caches = self.folder / "caches" / str(visit.slot)
+        git = real_status(project, ".git") and not (project / ".git").is_symlink()
+        visit.environment = (
+            {k: v for k, v in environment.items() if k not in _NOT_INHERITED} | moved | {"TMPDIR": "/tmp"}
+        )
+        visit.view = {
+            "namespaces": self._namespaces,
+            "project": str(project),
+            "scratch": str(visit.folder),
+            "lowers": [str(visit.folder / "pending"), str(self.folder / "outputs")],
+            "upper": str(visit.folder / "upper"),
+            "caches": [
+                (path, str(private_folder(caches / path.replace("/", "_")[-200:]))) for path in covered
+            ],
+            "private": [
+                (str(private_folder(self.folder / "tmp" / path.replace("/", "_"))), path) for path in replaced
+            ],
+            "kept": exposure.devices() + exposure.programs_in([*replaced, "/run"], environment),
+            "writable": [str(project / DEBUG_FOLDER)] if is_folder(project, DEBUG_FOLDER) else [],
+            "frozen": [str(project / ".git")] if git else [],
+            "hidden": exposure.secrets(project, self.folder),
+        }
+
+
+async def open_sandbox(changeset: Changeset, environment: dict[str, str]) -> Sandbox:
+    """Tried for real, on this project, since what a host allows cannot be told from outside."""
+    if os.environ.get("ZHILING_SANDBOX", "").strip().lower() in ("off", "0", "false", "no"):
+        raise NoSandbox(tr("ZHILING_SANDBOX is off", "ZHILING_SANDBOX 已设为 off"))
+    if sys.platform != "linux":
+        raise NoSandbox(tr("it needs Linux", "沙箱需要 Linux"))
+    namespaces = await _make_namespaces(environment)
+    reason = tr("no local disk outside the project can hold its layers", "项目之外没有可存放沙箱层的本地磁盘")
+    homes = _homes(changeset)
+    while folder := await asyncio.to_thread(next, homes, None):
+        try:
+            sandbox = await asyncio.to_thread(Sandbox, changeset, folder, namespaces)
+            visit = await asyncio.to_thread(sandbox.enter, environment)
+            try:
+                await run_process(
+                    ":", changeset.project, visit.environment, visit.view, _ignore, asyncio.Event()
+                )
+            finally:
+                await asyncio.to_thread(sandbox.leave, visit, keep=False)
+        except (LaunchFailed, OSError) as error:
+            reason = await asyncio.to_thread(_explained, error, changeset.project)
+        else:
+            return sandbox
+    for namespace in namespaces:
+        os.close(namespace)
+    raise NoSandbox(reason)
+
+
+def _ignore(_: bytes) -> None:
+    pass
+
+
+async def _make_namespaces(environment: dict[str, str]) -> list[int]:
+    process, control = await launch(None, environment, asyncio.subprocess.DEVNULL)
+    try:
+        with control:
+            answer = await asyncio.get_running_loop().sock_recv(control, 1000)
+            if answer == b"\0":
+                return [os.open(f"/proc/{process.pid}/ns/{kind}", os.O_RDONLY) for kind in ("user", "net")]
+    except OSError as error:
+        answer = str(error.strerror).encode()
+    finally:
+        await process.wait()
+    cause = answer.decode(errors="replace")
+    raise NoSandbox(
+        tr(f"this host restricts user namespaces ({cause})", f"此主机限制了用户命名空间（{cause}）")
+    )
+
+
+def _homes(changeset: Changeset) -> Iterator[Path]:
+    """Places for the layers, which need a local disk outside the project. A link leads to the one in use."""
+    link = private_folder(changeset.folder) / "layers"
+    if link.is_dir() and link.stat().st_uid == os.getuid():
+        yield link.resolve()
+        if changeset.outputs or changeset.changes():
+            return  # some of what is pending may lie there
+    for parent in dict.fromkeys(
+        (changeset.folder, Path("/var/tmp"), Path(tempfile.gettempdir()), Path("/tmp"))
+    ):
+        remove_layers(changeset.folder)
+        with contextlib.suppress(OSError):
+            if not parent.resolve().is_relative_to(changeset.project):
+                link.symlink_to(tempfile.mkdtemp(prefix="zhiling-layers-", dir=parent))
+                os.setxattr(link, "user.zhiling", b"1")  # the overlay keeps its marks in such attributes
+                yield link.resolve()
+    remove_layers(changeset.folder)
+
+
+def _explained(error: Exception, project: Path) -> str:
+    with contextlib.suppress(OSError), open("/proc/self/mounts", errors="replace") as mounts:
+        points = (line.split()[1].replace("\\040", " ") for line in mounts)
+        if inside := next(
+            (
+                point
+                for point in points
+                if Path(point).parent.is_relative_to(project) and Path(point) != project
+            ),
+            None,
+        ):
+            return tr(f"the project contains the mount point {inside}", f"项目中含有挂载点 {inside}")
+    return tr(
+        f"the host refused it ({error}); it needs Linux 5.12 and unrestricted user namespaces",
+        f"主机不允许（{error}）；沙箱需要 Linux 5.12 及不受限的用户命名空间",
+    )

@@ -1,0 +1,52 @@
+"""What the model knows of each file, so that it never rewrites lines that it has not seen."""
+
+import hashlib
+from pathlib import Path
+
+from zhiling_tui.base.errors import Refusal
+from zhiling_tui.changes.browse import PAGE_BYTES, PAGE_LINES, Page, read_page
+from zhiling_tui.changes.edit import EDIT_LIMIT
+from zhiling_tui.changes.store import Changeset
+
+
+class Reading:
+    def __init__(self) -> None:
+        self._digests: dict[Path, bytes] = {}
+        self._spans: dict[Path, list[tuple[int, int]]] = {}
+        self._whole: set[Path] = set()
+
+    def read(self, changes: Changeset, path: str, offset: int = 1, limit: int | None = None) -> Page:
+        page = read_page(changes, path, offset, limit)
+        place, source = changes.locate(path), changes.source(path)
+        if source.stat().st_size <= EDIT_LIMIT and self._digests.get(place) != (
+            digest := _digest(source.read_bytes())
+        ):
+            self._digests[place], self._spans[place] = digest, []
+            self._whole.discard(place)
+        spans, reached = self._spans.setdefault(place, []), 0
+        spans += [] if page.clipped else [(page.first, page.last)]
+        for first, last in sorted(spans):
+            reached = max(reached, last) if first <= reached + 1 else reached
+        if page.total is not None and reached >= page.total:
+            self._whole.add(place)
+        return page
+
+    def require_known(self, place: Path, path: str, data: bytes) -> None:
+        """A short file that was never read may be replaced: then the model builds on nothing in it."""
+        if self._digests.get(place, _digest(data)) != _digest(data):
+            raise Refusal(f"{path} has changed since you read it. Read it again, or use edit_file.")
+        long = data.count(b"\n") > PAGE_LINES or len(data) > PAGE_BYTES
+        if place not in self._whole and (long or place in self._spans):
+            raise Refusal(f"You have not read all of {path}; the rest would be lost. Use edit_file.")
+
+    def rewrote(self, place: Path, data: bytes) -> None:
+        self._digests[place] = _digest(data)
+        self._whole.add(place)
+
+    def edited(self, place: Path, before: bytes, after: bytes) -> None:
+        if self._digests.get(place) == _digest(before):
+            self._digests[place] = _digest(after)
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()
