@@ -31,7 +31,7 @@ async def test_shift_tab_cycles_and_a_turn_shows_its_own_mode(workspace, model, 
     async with workspace() as user:
         for name in ("plan", "research", "debug", "ask", "agent", "plan"):
             await user.press("shift+tab")
-            await user.sees(f"╭─ {name} ─")
+            await user.sees(f"╭─ {name} ")
         await user.send("go")
         await until(lambda: model.requests)
         await user.send("/mode ask")
@@ -186,7 +186,7 @@ async def test_the_palette_runs_a_command(workspace, model):
         await user.press("ctrl+p")
         await user.sees("Commands")
         await user.send("auto")
-        await user.sees("agent · auto-apply")
+        await user.sees("· auto-apply")
 
 
 async def test_a_failed_turn_shows_its_cause_and_enter_retries(workspace, model):

@@ -33,6 +33,15 @@ class Send(Command):
     cancel_request: bool = False
 
 
+class Implement(Command):
+    plan: str  # its path, file name or name
+    todos: list[str] = []  # else all that are open
+
+
+class ChoosePlan(Command):
+    plan: str
+
+
 class Retry(Command):
     pass
 
@@ -148,6 +157,8 @@ AnyCommand = (
     Attach
     | Allow
     | Send
+    | Implement
+    | ChoosePlan
     | Retry
     | Interrupt
     | Answer
