@@ -19,8 +19,6 @@ from zhiling_tui.ui.listing import Row, spread
 from zhiling_tui.ui.theme import style
 from zhiling_tui.worker import protocol as do
 
-_NAMED = 8
-
 
 def _size(size: float) -> str:
     for unit in ("B", "kB", "MB"):
@@ -37,9 +35,9 @@ def output_row(output: Output, width: int) -> Row:
     )
 
 
-def _contents(changeset: Changeset, output: Output) -> str:
+def contents(changeset: Changeset, output: Output, most: int = 8) -> str:
     lines = []
-    for path, status in itertools.islice(entries(changeset, output.name), _NAMED):
+    for path, status in itertools.islice(entries(changeset, output.name), most):
         letter = "D" if is_whiteout(status) else "M" if (changeset.project / path).exists() else "A"
         lines.append(f"  {letter} {one_line(path, 70)}")
     more = output.files + output.removed - len(lines)
@@ -69,6 +67,6 @@ async def decide_on_output(app: App[Any], link: Link, output: Output) -> str | N
         ),
     ]
     command = await pick(
-        app, one_line(output.name), choices, await asyncio.to_thread(_contents, link.changeset, output)
+        app, one_line(output.name), choices, await asyncio.to_thread(contents, link.changeset, output)
     )
     return await link.request(command) if command else None

@@ -10,10 +10,12 @@ from textual.containers import Container
 
 from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
+from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Change
 from zhiling_tui.ui.bars import Flash
 from zhiling_tui.ui.dialogs import Choice, ask_text, pick, plain
 from zhiling_tui.ui.link import Link
+from zhiling_tui.ui.outputs import contents
 from zhiling_tui.ui.review import facts
 from zhiling_tui.ui.review.document import Document, Row
 from zhiling_tui.ui.review.files import FileList, counts, summary
@@ -76,7 +78,7 @@ class Browser(Container):
         moved = next((path for path, change in changes.items() if change.moved_from == self._path), "")
         self._fit()
         self._sum_up()
-        await self.open(self._path if self._path in changes else moved or next(iter(changes), ""))
+        await self.open(self._path if self._path in changes else moved or next(iter(self._listed()), ""))
 
     def on_unmount(self) -> None:
         self.review.link.change_listeners.remove(self.review.follow_link)
@@ -89,6 +91,13 @@ class Browser(Container):
     @property
     def change(self) -> Change | None:
         return self.review.changes.get(self._path)
+
+    @property
+    def output(self) -> Output | None:
+        return None if self.change else self.review.outputs.get(self._path)
+
+    def _listed(self) -> dict[str, Change | Output]:
+        return {**self.review.changes, **self.review.outputs}
 
     @property
     def document(self) -> Document | None:
@@ -119,11 +128,11 @@ class Browser(Container):
                 await asyncio.wait([self._loading])
         return self.document if path == self._path else None
 
-    def paths_after(self, step: int) -> list[str]:
+    def paths_after(self, step: int, *, outputs: bool = False) -> list[str]:
         """The other files, going round from this one."""
-        paths = list(self.review.changes)[::step]
+        paths = list(self._listed())[::step]
         at = paths.index(self._path) if self._path in paths else 0
-        return paths[at + 1 :] + paths[:at]
+        return [path for path in paths[at + 1 :] + paths[:at] if outputs or path in self.review.changes]
 
     def _begin(self, path: str) -> None:
         self._stop_loading()
@@ -132,9 +141,12 @@ class Browser(Container):
         change = self.review.changes.get(path)
         if not (change and self.change) or change.conflict != self.change.conflict:
             self.screen.refresh_bindings()
-        self._path, self._revision = path, change.revision if change else ""
-        self._banner = [("muted", tr("Comparing…", "正在比较…"))] if change else facts.when_empty()
+        item = self._listed().get(path)
+        self._path, self._revision = path, item.revision if item else ""
+        self._banner = [("muted", tr("Comparing…", "正在比较…"))] if item else facts.when_empty()
         self._loading = asyncio.create_task(self._load(change, line)) if change else None
+        if self.output:
+            self._loading = asyncio.create_task(self._load_output(self.output))
         # Most files take a moment, and an empty pane in between would flicker.
         self.set_timer(_BLANK_AFTER_S, self._blank_if_slow)
         if not change:
@@ -165,6 +177,14 @@ class Browser(Container):
         undecided = document.next_undecided(0)
         self.view.go(document.index_of(line) if line else undecided or document.hunks[0].first)
         self._looking = asyncio.create_task(self._look_at(change))
+
+    async def _load_output(self, output: Output) -> None:
+        assert self.review.changeset
+        most = max(self.view.size.height - 5, 8)
+        self._banner = facts.about_output(
+            await asyncio.to_thread(contents, self.review.changeset, output, most)
+        )
+        self._refresh()
 
     async def _look_at(self, change: Change) -> None:
         while not self.trusted:
@@ -198,22 +218,25 @@ class Browser(Container):
         if not self.is_attached:
             return
         self._sum_up()
-        change, paths = self.change, list(self.review.changes)
-        if (change.revision if change else "") == self._revision and (change or not paths):
+        listed, paths = self._listed(), list(self.review.changes or self.review.outputs)
+        item = listed.get(self._path)
+        if (item.revision if item else "") == self._revision and (item or not paths):
             self._refresh()
             return
         self.trusted = not paths
-        self._begin(self._path if change else next((p for p in paths if p > self._path), "".join(paths[-1:])))
+        self._begin(self._path if item else next((p for p in paths if p > self._path), "".join(paths[-1:])))
 
     def _refresh(self) -> None:
-        changes, change, document = list(self.review.changes.values()), self.change, self.document
-        if len(changes) != len(self.files.items):
+        listed, change, document = self._listed(), self.change, self.document
+        if len(listed) != len(self.files.items):
             self._fit()
-        self.files.show(changes, list(self.review.changes).index(self._path) if change else 0)
+        self.files.show(list(listed.values()), list(listed).index(self._path) if self._path in listed else 0)
         if change and document:
             document.take(change)
         if document is self.view.document:
-            self.view.border_title = plain(facts.title(change) if change else tr("Review", "审阅"))
+            self.view.border_title = plain(
+                facts.title(change) if change else facts.name_of(self._path) or tr("Review", "审阅")
+            )
             standing = facts.standing(change) if change else []
             self.view.notes = [*self._banner, *standing, *(document.warnings if document else [])]
             self.view.redraw()
@@ -230,7 +253,7 @@ class Browser(Container):
         return 0 if width < NARROW else max(28, min(width // 5, 48))
 
     def _fit(self) -> None:
-        width, count = self._list_width(), len(self.review.changes)
+        width, count = self._list_width(), len(self._listed())
         self.set_class(not width, "narrow")
         self.files.display = bool(count)
         self.files.styles.width = width or "1fr"
@@ -252,7 +275,7 @@ class Browser(Container):
         await self._match_split()
 
     async def action_file(self, step: int) -> None:
-        if others := self.paths_after(step):
+        if others := self.paths_after(step, outputs=True):
             await self.open(others[0])
 
     async def action_hunk(self, step: int) -> None:

@@ -8,6 +8,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import printable
 from zhiling_tui.changes.blobs import Version
 from zhiling_tui.changes.diff import FileDiff
+from zhiling_tui.changes.layers.harvest import RACED
 from zhiling_tui.changes.store import Change, Changeset
 
 # Characters that take no room, or that reorder their neighbours.
@@ -121,6 +122,16 @@ def when_empty() -> list[Note]:
     ]
 
 
+def about_output(contents: str) -> list[Note]:
+    english = "Applying the files leaves this out. Press enter to apply or drop it."
+    heading, *lines = contents.split("\n")
+    return [
+        ("text", heading),
+        ("muted", tr(english, "应用文件时不包含此项。按 enter 单独应用或丢弃。")),
+        *(("text", line) for line in lines),
+    ]
+
+
 def about_change() -> list[Note]:
     english = "This file changed while the review was open. Look at it, and decide afresh."
     return [("warning", tr(english, "此文件在审阅期间有变化，请查看后重新决定。"))]
@@ -135,6 +146,11 @@ def standing(change: Change) -> list[Note]:
     if change.label == "outside-plan":
         notes.append(
             ("warning", tr("Staged in plan mode, outside the plan.", "在计划模式下暂存，不属于计划。"))
+        )
+    elif change.label == RACED:
+        english = "It also changed on disk while the command ran. Check that this does not undo your edit."
+        notes.append(
+            ("warning", tr(english, "命令运行期间，磁盘上的此文件也有改动。请确认这不会撤销你的编辑。"))
         )
     elif change.label:
         notes.append(("warning", printable(change.label)))

@@ -7,8 +7,10 @@ from rich.cells import cell_len
 from rich.segment import Segment
 
 from zhiling_tui.base.language import count_files
+from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Change
 from zhiling_tui.ui.listing import Listing, Row, spread
+from zhiling_tui.ui.outputs import output_row
 from zhiling_tui.ui.review import facts
 from zhiling_tui.ui.review.state import Review
 from zhiling_tui.ui.text.wrap import cells, fit
@@ -32,7 +34,7 @@ def summary(changes: list[Change]) -> str:
     return count_files(len(changes)) + "".join(segment.text for segment in total)
 
 
-class FileList(Listing[Change], can_focus=False):
+class FileList(Listing[Change | Output], can_focus=False):
     always_show_cursor = True
 
     def __init__(self, review: Review, on_choose: Callable[[str], object]) -> None:
@@ -40,14 +42,16 @@ class FileList(Listing[Change], can_focus=False):
         self._review = review
         self._on_choose = on_choose
 
-    def choose(self, item: Change) -> None:
-        self._on_choose(item.path)
+    def choose(self, item: Change | Output) -> None:
+        self._on_choose(item.name if isinstance(item, Output) else item.path)
 
     def action_move(self, steps: int) -> None:
         super().action_move(steps)
         self.action_choose()
 
-    def draw(self, item: Change, width: int) -> list[Row]:
+    def draw(self, item: Change | Output, width: int) -> list[Row]:
+        if isinstance(item, Output):
+            return [[Segment(" "), *output_row(item, width - 2)]]
         return [self._row(item, self._mark(item), width, palette())]
 
     @staticmethod

@@ -15,6 +15,7 @@ from zhiling_tui.changes.store import Change
 from zhiling_tui.ui.bars import Flash, hints, shown_bindings
 from zhiling_tui.ui.lines import Lines
 from zhiling_tui.ui.link import Link
+from zhiling_tui.ui.outputs import decide_on_output
 from zhiling_tui.ui.review import flows
 from zhiling_tui.ui.review.browser import Browser
 from zhiling_tui.ui.review.document import Document, Row
@@ -39,7 +40,9 @@ class _Footer(Lines):
     def rows(self, width: int, height: int) -> list[Strip]:
         always = [("escape", tr("back", "返回")), ("f1", tr("help", "帮助"))]
         keys = shown_bindings(self.screen)
-        if len(keys) > 1:
+        if isinstance(self.screen, ReviewScreen) and self.screen.browser.output:
+            keys += [("tab", tr("next file", "下一个文件"))]
+        elif len(keys) > 1:
             keys += [("J", tr("next hunk", "下一处")), ("tab", tr("next file", "下一个文件"))]
             keys += [("v", tr("select", "选择")), ("space", tr("unfold", "展开"))]
         while keys and cells(hints([*keys, *always], 10_000)) > width:
@@ -54,6 +57,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         Binding("y", "decide('accept')", tr("accept", "接受"), id="review.accept"),
         Binding("n", "decide('reject')", tr("reject", "拒绝"), id="review.reject"),
         Binding("enter", "apply", tr("apply", "应用"), id="review.apply"),
+        Binding("enter,d", "output", tr("apply or drop", "应用或丢弃"), id="review.output"),
         Binding("s", "send", tr("send comments", "发送评论"), id="review.send"),
         Binding("u", "take_back", tr("take back", "收回"), id="review.take_back"),
         Binding("c", "comment", tr("comment", "评论"), id="review.comment"),
@@ -101,6 +105,8 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         change = self.browser.change
         if action == "resolve":
             return bool(change and change.conflict)
+        if action == "output":
+            return bool(self.browser.output)
         if action == "send":
             return any(each.comments for each in self.review.changes.values())
         return bool(change) or action in ("history", "back", "dismiss")
@@ -248,6 +254,10 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
             return line
 
         self._ask_even_if_unreadable(apply)
+
+    def action_output(self) -> None:
+        if (output := self.browser.output) and not self._busy:
+            self._run(decide_on_output(self.app, self.review.link, output))
 
     def action_discard(self) -> None:
         self._ask_even_if_unreadable(lambda change: flows.discard(self.app, self.review, change))

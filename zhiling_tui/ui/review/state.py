@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from zhiling_tui.changes.decisions import Verdict
 from zhiling_tui.changes.diff import WHOLE
+from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Change, Changeset
 from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.review.document import Document
@@ -25,6 +26,7 @@ class Review:
         self.link = link
         self.changeset: Changeset | None = None
         self.changes: dict[str, Change] = {}  # a move is only here at its destination
+        self.outputs: dict[str, Output] = {}
         self.changed: set[str] = set()  # since the review opened, and not yet seen as they are now
         self._opened: dict[str, str] = {}
         self._recoded: set[str] = set()
@@ -159,6 +161,7 @@ class Review:
         before, first = self.changes, self.changeset is None
         self.changeset = changeset
         self.changes = {change.path: change for change in changeset.changes() if not change.moved_to}
+        self.outputs = dict(sorted(changeset.outputs.items()))
         for path, change in self.changes.items():
             if first and (change.accepted or change.rejected):
                 self._opened[path] = change.revision
