@@ -1,6 +1,7 @@
 """The plans in `.zhiling/plans/`, which are written without review."""
 
 import contextlib
+import os
 import re
 import threading
 import unicodedata
@@ -52,23 +53,39 @@ def _decoded(path: Path) -> Decoded:
 
 def read_plan(path: Path) -> Plan:
     plan = parse_plan(_decoded(path).text)
-    plan.name = plan.name or path.name[: -len(SUFFIX)]
+    plan.name = plan.name or path.stem.removesuffix(".plan")
     return plan
 
 
+def plan_reference(project: Path, path: Path) -> str:
+    """How a session names its plan: relative to the project, if it lies there."""
+    return str(path.relative_to(project) if path.is_relative_to(project) else path)
+
+
 def find_plan(project: Path, wanted: str) -> Path:
-    """By its path, its file name or its name."""
+    """The plan that the user means, which may be any file. A bare word is first tried as a plan's name."""
+    path = Path(os.path.normpath(project / os.path.expanduser(wanted)))
+    if not os.path.isfile(path):
+        return find_listed_plan(project, wanted)
+    if "/" not in wanted and not path.suffix:
+        with contextlib.suppress(UsageError):
+            return find_listed_plan(project, wanted)
+    return path
+
+
+def find_listed_plan(project: Path, wanted: str) -> Path:
+    """By path, file name or name, in `.zhiling/plans/` only: the model changes no other file unreviewed."""
     paths = plan_paths(project)
     for path in paths:
-        if wanted in (path.name, str(path)) or project / wanted == path:
+        if wanted in (path.name, path.name[: -len(SUFFIX)]) or project / wanted == path:
             return path
     for path in paths:
-        if file_stem(wanted) == file_stem(path.name):
-            return path
-    for path in paths:
-        with contextlib.suppress(UserError):
+        with contextlib.suppress(UserError, OSError):
             if read_plan(path).name == wanted:
                 return path
+    for path in paths:
+        if re.search(r"\w", wanted) and file_stem(wanted) == file_stem(path.name):
+            return path
     known = ", ".join(path.name for path in paths[:10]) or tr("none", "无")
     raise UsageError(
         tr(f"There is no plan {wanted}. Plans here: {known}.", f"没有计划 {wanted}。现有计划：{known}。")
@@ -128,10 +145,19 @@ def set_todo(path: Path, todo_id: str, state: str) -> None:
         _rewrite(path, decoded, todo.spots, state)
 
 
+def set_plan_status(path: Path, status: str) -> None:
+    """Rewrite the plan's own `status:` value, if it has one, and no other byte."""
+    with _writing:
+        decoded = _decoded(path)
+        if (plan := parse_plan(decoded.text)).status_spot and plan.status != status:
+            _rewrite(path, decoded, [plan.status_spot], status)
+
+
 def _rewrite(path: Path, decoded: Decoded, spots: list[Spot], state: str) -> None:
-    text = decoded.text
-    for spot in reversed(spots):
+    parts, done = [], 0
+    for spot in spots:
         word = BOX_MARKS[state] if spot.box else state
-        text = f"{text[: spot.start]}{spot.before}{word}{spot.after}{text[spot.end :]}"
-    if text != decoded.text:
+        parts += [decoded.text[done : spot.start], spot.before, word, spot.after]
+        done = spot.end
+    if (text := "".join(parts) + decoded.text[done:]) != decoded.text:
         write_atomically(path, decoded.encode(text))

@@ -10,6 +10,7 @@ from zhiling_tui.base.language import tr
 
 TODO_STATES = ("pending", "in_progress", "completed", "cancelled")
 BOX_MARKS = {"pending": " ", "in_progress": "~", "completed": "x", "cancelled": "-"}
+GLYPHS = {"pending": "○", "in_progress": "▸", "completed": "✓", "cancelled": "✗"}
 _SYNONYMS = {"done": "completed", "canceled": "cancelled", "inprogress": "in_progress"}
 _NESTING_LIMIT = 32
 
@@ -63,6 +64,23 @@ class Plan:
     todos: list[Todo] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     status_spot: Spot | None = None
+
+    @property
+    def closed(self) -> int:
+        return sum(not todo.open for todo in self.todos)
+
+    @property
+    def progress(self) -> str:
+        return f"{self.closed}/{len(self.todos)}" if self.todos else ""
+
+
+def status_label(status: str) -> str:
+    labels = {
+        "draft": tr("draft", "草稿"),
+        "in_progress": tr("in progress", "进行中"),
+        "completed": tr("completed", "已完成"),
+    }
+    return labels.get(status, status)
 
 
 def plain_state(word: str) -> str:
