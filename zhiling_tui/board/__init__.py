@@ -1,0 +1,1 @@
+"""The task board, shared by all of a project's sessions."""

@@ -1,0 +1,47 @@
+"""The dialog for a card's title and notes."""
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.widgets import Input, TextArea
+
+from zhiling_tui.base.language import tr
+from zhiling_tui.ui.dialogs import Dialog
+
+
+class CardForm(Dialog[tuple[str, str]]):
+    BINDINGS = [Binding("ctrl+s", "save", tr("save", "保存"), id="board.save")]
+    DEFAULT_CSS = """
+    CardForm Input, CardForm Input:focus { margin-top: 1; }
+    CardForm TextArea, CardForm TextArea:focus, CardForm TextArea:ansi {
+        border: none; height: 8; padding: 0 1; margin-bottom: 1; background: $surface;
+        scrollbar-size-vertical: 1;
+    }
+    CardForm TextArea .text-area--placeholder { color: $muted; }
+    """
+
+    def __init__(self, heading: str, title: str, notes: str, problem: str = "") -> None:
+        super().__init__(heading, problem)
+        self._title = Input(title, placeholder=tr("Title", "标题"), select_on_focus=False)
+        self._notes = TextArea(notes, placeholder=tr("Notes", "备注"), highlight_cursor_line=False)
+        self._title.cursor_blink = self._notes.cursor_blink = False
+
+    def body(self) -> ComposeResult:
+        yield self._title
+        yield self._notes
+
+    def keys(self) -> str:
+        if self._notes.has_focus:
+            return tr("^s save · tab title · esc cancel", "^s 保存 · tab 标题 · esc 取消")
+        return tr("enter save · tab notes · esc cancel", "enter 保存 · tab 备注 · esc 取消")
+
+    def on_descendant_focus(self) -> None:
+        self.query_one("Vertical").border_subtitle = self.keys()
+
+    def on_input_submitted(self) -> None:
+        self.action_save()
+
+    def action_save(self) -> None:
+        if not self._title.value.strip():
+            self._title.focus()
+        elif self.is_active:
+            self.dismiss((self._title.value, self._notes.text))
