@@ -163,7 +163,8 @@ class BoardScreen(Screen[Start | None], inherit_bindings=False):
         while typed := await self.app.push_screen_wait(CardForm(heading, title, notes, problem)):
             title, notes = typed
             try:
-                return await self._update(partial(save, title=title, notes=notes))
+                await self._update(partial(save, title=title, notes=notes))
+                return
             except (UserError, OSError) as error:
                 problem = explain(error)
 
