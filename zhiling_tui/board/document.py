@@ -25,7 +25,7 @@ _NAMES: dict[State, str] = {
 }
 _STATE_NAMED = {name: state for state, names in _NAMES.items() for name in names.split()}
 _HEADING = re.compile(r"(#{1,6})(?!#)(.*)")
-_ITEM = re.compile(r"(\s*(?:[-*+]|\d{1,9}[.)])\s|\s*-(?=[^\0-\x7f]|\[))\s*(?:\[([ xX]?)\](?!\())?(.*)")
+_ITEM = re.compile(r"(\s*(?:[-*+]|\d{1,9}[.)])\s|\s*-(?=[^\0-\x7f]|\[))\s*(?:\[([\sxX]?)\](?!\())?(.*)")
 _RULE = re.compile(r"\s*(?:[-*]\s*){3,}")
 _TAG = re.compile(r"<!--\s*id\s*[:：]\s*([\w-]+)(?:[\s,，]+session\s*[:：]\s*([\w-]+)?)?\s*-->", re.I)
 _VERSION = re.compile(r"\s*<!--\s*zhiling-board\s*:\s*(\d{1,9})", re.I)
