@@ -194,3 +194,16 @@ async def test_a_request_offers_review_first_and_jobs_show_live_and_stop(workspa
         await user.press("enter", "enter")
         await user.misses("in the background · /jobs")
     assert len(model.requests) == 2
+
+
+async def test_our_own_records_in_the_project_are_not_taken_for_a_commands_work(engine, project, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(project / "state"))
+    (project / "state/zhiling").mkdir(parents=True)
+    engine.agent.allowed = Allowed(shell=True)
+    assert "changed on disk: a.]" in await engine.shell("touch a state/zhiling/log", outside=True)
+
+
+async def test_the_user_hears_that_a_job_outside_cannot_be_undone(engine):
+    engine.agent.allowed = Allowed(shell=True)
+    await engine.turn(call("run_shell", command="true", outside=True, background=True), "ok", "woken")
+    await until(lambda: any("cannot be undone" in notice.text for notice in engine.events(ev.Notice)))

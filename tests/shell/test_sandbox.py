@@ -11,7 +11,7 @@ import pytest
 from tests.support.driver import until
 from tests.support.model import call
 from zhiling_tui.agent.agent import Allowed
-from zhiling_tui.changes.layers import harvest
+from zhiling_tui.changes.layers import harvest, outputs
 from zhiling_tui.changes.undo import undo
 from zhiling_tui.sessions import events as ev
 
@@ -135,13 +135,13 @@ async def test_ignored_output_persists_folded_and_an_existing_ignored_file_gets_
     )
     changes = sandboxed.agent.review.changes
     assert sandboxed.pending == {".env": b"A=1\nB=2\n"}
-    assert sorted(changes.outputs) == ["*", "__pycache__/", "build/"]
+    assert sorted(changes.outputs) == ["./*", "__pycache__/", "build/"]
     assert (await sandboxed.shell("cat build/x/app a.o && cd empty")).startswith("1\n2\n[Exit status 0")
     assert "1" in (await sandboxed.results(call("read_file", path="build/x/app")))[0]
     await sandboxed.apply()
     assert sorted(os.listdir(project)) == [".env", ".gitignore", "m.py"]
     await sandboxed.apply("build")
-    await sandboxed.agent.review.discard(["*"])
+    await sandboxed.agent.review.discard(["./*"])
     assert (project / "build/x/app").read_text() == "1\n" and list(changes.outputs) == ["__pycache__/"]
     assert "No such file" in await sandboxed.shell("cat a.o")
 
@@ -165,6 +165,41 @@ async def test_builds_are_incremental_and_notice_a_discard(sandboxed, project):
     assert "up to date" in await sandboxed.shell("make")
     await sandboxed.agent.review.discard(["in"])
     assert (await sandboxed.shell("make")).startswith("old")
+
+
+async def test_applied_output_keeps_its_age(sandboxed, project):
+    make(project, _dot_gitignore="out\n")
+    await sandboxed.shell("touch -d @1000 out")
+    await sandboxed.agent.review.write(lambda changes: outputs.apply_rows(changes, ["./*"], []))
+    assert (project / "out").stat().st_mtime == 1000
+
+
+async def test_a_cache_installed_outside_is_not_hidden_by_the_sandboxes_own(sandboxed, project):
+    make(project, node_modules__a="old", x__node_modules__a="old")
+    await sandboxed.shell("rm -r node_modules; echo ours | tee x/node_modules/{a,b}")
+    sandboxed.agent.allowed = Allowed(shell=True)
+    result = await sandboxed.shell(
+        "sleep 0.02; echo real | tee node_modules/b x/node_modules/a", outside=True
+    )
+    assert "did not see what was built in the sandbox: node_modules/" in result
+    assert (await sandboxed.shell("cat node_modules/b x/node_modules/*")).startswith("real\nreal\nours\n[")
+    assert sandboxed.state.outputs == 1
+
+
+async def test_a_cmake_build_folder_on_disk_is_folded_but_its_sources_never(sandboxed, project):
+    make(
+        project,
+        **dict.fromkeys(("b/CMakeCache.txt", "b/x", "s/CMakeCache.txt", "s/CMakeLists.txt", "s/x"), ""),
+    )
+    await sandboxed.shell("echo 1 | tee b/x s/x")
+    assert list(sandboxed.pending) == ["s/x"] and list(sandboxed.agent.review.changes.outputs) == ["b/"]
+
+
+async def test_git_that_fails_without_a_word_is_explained(sandboxed, project):
+    make(project, a="1\n")
+    commit = "git init -q && git add a && git -c user.name=n -c user.email=e commit -qm a"
+    subprocess.run(commit, shell=True, cwd=project, check=True)
+    assert "outside=true" in await sandboxed.shell("echo 2 > a; git stash 2>/dev/null")
 
 
 async def test_python_never_runs_a_stale_compiled_file(sandboxed):

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
+from zhiling_tui.base.paths import state_home
 from zhiling_tui.changes import undo
 from zhiling_tui.changes.blobs import Content
 from zhiling_tui.changes.layers.folders import is_cache
@@ -36,7 +37,8 @@ class Watch:
     def __init__(self, changeset: Changeset) -> None:
         self._changeset, self._project = changeset, changeset.project
         self._kept: dict[str, Content | None] = {}
-        self._skipped: set[str] = set()
+        # In a project that is the home, an undo must not reach the sessions' own records.
+        self._skipped = {".zhiling/debug/", f"{os.path.relpath(state_home().resolve(), self._project)}/"}
         self._unwatched: list[str] = []
         self._before = self._look(keep=True)
 
@@ -83,7 +85,7 @@ class Watch:
 
     def _passes_over(self, folder: str, rules: Rules) -> bool:
         place = self._project / folder
-        if folder in self._skipped or folder == ".zhiling/debug/":
+        if folder in self._skipped:
             return True
         if passed := ignored(f"{self._project}/{folder}", rules) or is_cache(place, place):
             self._skipped.add(folder)

@@ -12,6 +12,7 @@ from typing import Any
 from zhiling_tui.base.errors import Refusal, explain
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line
+from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.reconcile import listed
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.undo import named
@@ -30,6 +31,11 @@ _WALLED_IN = re.compile(
     "no new privileges|Unable to contact slurm|Cannot connect to the Docker|cross-device link",
     re.IGNORECASE,
 )
+# Some of these fail on a read-only .git without saying why.
+_GIT_WRITES = re.compile(
+    r"\bgit (add|am|cherry-pick|checkout|commit|merge|mv|rebase|reset|restore|rm|stash)\b"
+)
+_FOREIGN = "A large file of another owner or group cannot be written in the sandbox. Use outside=true."
 _WALL = (
     "The sandbox may be the cause: it has no network or credentials, and only the project (not .git) and "
     "/tmp can be written. If so, call again with outside=true, which asks the user."
@@ -83,7 +89,11 @@ class Job:
             self.timeout, self.stop, f"Timed out after {self.timeout:g} s", tr("timed out", "已超时")
         )
         try:
-            await (self._run_inside(self.sandbox) if self.sandbox else self._run_outside())
+            if self.sandbox:
+                await self._run_inside(self.sandbox)
+            else:
+                await self._run_outside()
+                await asyncio.to_thread(outputs.yield_to_disk, self.changes)
         except LaunchFailed as error:
             self.stop(
                 f"It could not be started ({error})", tr(f"could not start: {error}", f"无法启动：{error}")
@@ -144,7 +154,9 @@ class Job:
             (harvest.left_out, "Not kept, since .git cannot be changed in the sandbox: {}."),
         )
         self.remarks += [sentence.format(named(paths, 20)) for paths, sentence in told if paths]
-        if _WALLED_IN.search(text := self.output.text()) or _FOREIGN_FILE.search(text):
+        if _FOREIGN_FILE.search(text := self.output.text()):
+            self.remarks.append(_FOREIGN)
+        elif _WALLED_IN.search(text) or (self.status and _GIT_WRITES.search(self.command)):
             self.remarks.append(_WALL)
         if harvest.clashed:
             names = listed(harvest.clashed)
@@ -165,7 +177,12 @@ class Job:
                     f"该命令运行时不含待审阅的更改（{files}）。",
                 )
             )
+        if built := [row for row in sorted(self.changes.outputs) if "cache" not in row]:
+            self.remarks.append(f"It did not see what was built in the sandbox: {named(built, 20)}.")
         if self.background:
+            self.notices.append(
+                tr("What a background job wrote cannot be undone.", "后台任务写入的内容无法撤销。")
+            )
             return await self._execute(self.environment, None)
         watch = await asyncio.to_thread(Watch, self.changes)
         await self._execute(self.environment, None)

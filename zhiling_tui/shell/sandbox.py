@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import os
 import sys
 import tempfile
@@ -59,6 +60,7 @@ class Sandbox:
         for name in ("runs", "outputs", "tmp"):
             (folder / name).mkdir(exist_ok=True)
         outputs.recount(changeset, changeset.outputs)
+        outputs.yield_to_disk(changeset)
         self.layer = PendingLayer(changeset, folder)
 
     def enter(self, environment: dict[str, str]) -> Visit:
@@ -157,7 +159,9 @@ async def _make_namespaces(environment: dict[str, str]) -> list[int]:
         answer = str(error.strerror).encode()
     finally:
         await process.wait()
-    cause = answer.decode(errors="replace")
+    cause = answer.decode(errors="replace").removeprefix("user namespaces: ")
+    if cause == os.strerror(errno.ENOSPC):  # which here has nothing to do with disks
+        cause = "user.max_user_namespaces / user.max_net_namespaces"
     raise NoSandbox(
         tr(f"this host restricts user namespaces ({cause})", f"此主机限制了用户命名空间（{cause}）")
     )

@@ -22,6 +22,8 @@ def is_cache(written: Path, on_disk: Path) -> bool:
         if not on_disk.exists() or any(map(os.path.exists, builders)):
             return True
     place = on_disk if on_disk.exists() else written
+    if os.path.exists(place / "CMakeCache.txt"):  # unless it was built among its sources
+        return not os.path.exists(place / "CMakeLists.txt")
     return any(os.path.exists(place / sign) for sign in ("CACHEDIR.TAG", "pyvenv.cfg"))
 
 
@@ -68,7 +70,7 @@ def files_below(root: Path, folder: str, deep: bool = True) -> Iterator[tuple[st
     ahead = [folder]
     while ahead:
         here = ahead.pop()
-        for name in names_in(root, here):
+        for name in sorted(names_in(root, here)):
             path = os.path.join(here, name)
             if (status := status_of(root / path)) and not stat.S_ISDIR(status.st_mode):
                 yield path, status

@@ -154,7 +154,7 @@ class Harvester:
             self._remove_folder(path, place)
         known = path in self._seen or (not place.cache and self._is_file(path))
         if not known and (place.row or ignored(f"{self._project}/{path}", place.rules)):
-            self._built.append((path, place.row or os.path.join(os.path.dirname(path), "*")))
+            self._built.append((path, place.row or f"{os.path.dirname(path) or os.curdir}/*"))
         else:
             self._unbuilt.append(path)
             self._written.append(path)

@@ -4,6 +4,7 @@ They stay in a layer of their own, where the next command finds them and no file
 changeset knows only a row for each folder: `target/` for all of one, `src/*` for the files directly in one.
 """
 
+import contextlib
 import hashlib
 import os
 import stat
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.files import remove_tree
+from zhiling_tui.changes.apply import Outcome, apply
 from zhiling_tui.changes.blobs import LARGE, Content, Version, status_of
 from zhiling_tui.changes.layers.folders import files_below, is_cache, is_folder, is_whiteout, real_status
 from zhiling_tui.changes.records import Output
@@ -20,7 +22,7 @@ from zhiling_tui.changes.store import Changeset
 
 def entries(changeset: Changeset, row: str) -> Iterator[tuple[str, os.stat_result]]:
     """A row's files and deletions."""
-    root, folder = changeset.outputs_folder, row.removesuffix("*").rstrip("/")
+    root, folder = changeset.outputs_folder, row.removeprefix("./").removesuffix("*").rstrip("/")
     if row.endswith("/") and (status := real_status(root, folder)) and is_whiteout(status):
         yield folder, status
     for path, status in files_below(root, folder, deep=row.endswith("/")):
@@ -63,13 +65,45 @@ def drop(changeset: Changeset, rows: list[str]) -> None:
         recount(changeset, changeset.outputs)
 
 
+def yield_to_disk(changeset: Changeset) -> None:
+    """Where a cache was since rebuilt or installed for real, commands must find that and not ours."""
+    with changeset.lock:
+        rows = [
+            row
+            for row in changeset.outputs
+            if _is_cache(changeset, row) and is_folder(changeset.project, row[:-1])
+        ]
+        for row in rows:
+            for path, status in list(entries(changeset, row)):
+                if (real := real_status(changeset.project, path)) and real.st_ctime_ns > status.st_ctime_ns:
+                    remove_tree(changeset.outputs_folder / path)
+        if rows:
+            recount(changeset, rows)
+
+
+def _is_cache(changeset: Changeset, row: str) -> bool:
+    return row.endswith("/") and is_cache(changeset.outputs_folder / row, changeset.project / row)
+
+
+def apply_rows(changeset: Changeset, rows: list[str], others: list[str]) -> Outcome:
+    """The files keep their times, or `make` would take an old build for a fresh one."""
+    built = {path: status for row in rows for path, status in entries(changeset, row)}
+    paths = [path for row in rows for path in promote(changeset, row)]
+    outcome = apply(changeset, others + paths)
+    for path in paths:
+        if (status := built.get(path)) and status.st_size <= LARGE and changeset.get(path) is None:
+            with contextlib.suppress(OSError):
+                os.utime(changeset.project / path, ns=(status.st_mtime_ns,) * 2, follow_symlinks=False)
+    return outcome
+
+
 def promote(changeset: Changeset, row: str) -> list[str]:
     """Turn a row into ordinary changes, and return those that may be applied unopened.
 
     A file outside a cache that has appeared on disk since is not among them: its diff is worth a look.
     """
     promoted = []
-    cache = row.endswith("/") and is_cache(changeset.outputs_folder / row, changeset.project / row)
+    cache = _is_cache(changeset, row)
     with changeset.transaction():
         for path, status in list(entries(changeset, row)):
             if is_whiteout(status):
