@@ -63,12 +63,13 @@ class Column(Listing[Card]):
 
     def draw(self, item: Card, width: int) -> list[Row]:
         glyph, role = _GLYPHS[item.state]
-        look = style("muted") if item.state == "done" else Style(bold=True)
+        quiet = style("text" if self.has_focus and item is self.current else "muted")
+        look = quiet if item.state == "done" else Style(bold=True)
         rows = wrap([Segment(one_line(item.title, 400), look)], width - 4)
         if len(rows) > _TITLE_ROWS:
             rows[_TITLE_ROWS - 1 :] = [fit_row([*rows[_TITLE_ROWS - 1], Segment("…", look)], width - 4)]
         if item.notes and item.state != "done":
-            rows.append(fit_row([Segment(one_line(item.notes), style("muted"))], width - 4))
+            rows.append(fit_row([Segment(one_line(item.notes), quiet)], width - 4))
         if item.session:
             rows.append(_session_row(self.sessions.get(item.session)))
         first = [Segment(f" {glyph} ", style(role)), *rows[0]]

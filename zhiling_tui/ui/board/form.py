@@ -3,6 +3,7 @@
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Input, TextArea
+from textual.widgets.text_area import Selection
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.ui.dialogs import Dialog
@@ -11,7 +12,7 @@ from zhiling_tui.ui.dialogs import Dialog
 class CardForm(Dialog[tuple[str, str]]):
     BINDINGS = [Binding("ctrl+s", "save", tr("save", "保存"), id="board.save")]
     DEFAULT_CSS = """
-    CardForm Input, CardForm Input:focus { margin-top: 1; }
+    CardForm Input, CardForm Input:focus, CardForm Input:ansi { margin: 1 0; background: $surface; }
     CardForm TextArea, CardForm TextArea:focus, CardForm TextArea:ansi {
         border: none; height: 8; padding: 0 1; margin-bottom: 1; background: $surface;
         scrollbar-size-vertical: 1;
@@ -24,6 +25,7 @@ class CardForm(Dialog[tuple[str, str]]):
         self._title = Input(title, placeholder=tr("Title", "标题"), select_on_focus=False)
         self._notes = TextArea(notes, placeholder=tr("Notes", "备注"), highlight_cursor_line=False)
         self._title.cursor_blink = self._notes.cursor_blink = False
+        self._notes.selection = Selection.cursor(self._notes.document.end)
 
     def body(self) -> ComposeResult:
         yield self._title

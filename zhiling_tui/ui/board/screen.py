@@ -155,6 +155,7 @@ class BoardScreen(Screen[Start | None], inherit_bindings=False):
     # Changes
 
     async def _update(self, edit: Callable[[Board], Card | None]) -> None:
+        self.flash.show("")
         await self._reload(await asyncio.to_thread(store.update, self._project, edit))
 
     async def _fill_in(self, heading: str, title: str, notes: str, save: Callable[..., Card]) -> None:
