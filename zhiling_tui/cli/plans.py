@@ -7,7 +7,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line, printable
 from zhiling_tui.cli.output import print_json, print_table, say
 from zhiling_tui.plans.files import find_plan, plan_paths, plan_reference, read_plan, set_todo
-from zhiling_tui.plans.parse import GLYPHS, Plan, status_label
+from zhiling_tui.plans.plan import GLYPHS, Plan, status_label
 
 
 def _as_json(plan: Plan) -> dict[str, object]:

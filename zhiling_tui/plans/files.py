@@ -13,7 +13,9 @@ from zhiling_tui.base.encoding import Decoded, decode
 from zhiling_tui.base.errors import UsageError, UserError
 from zhiling_tui.base.files import own_folder, write_atomically
 from zhiling_tui.base.language import tr
-from zhiling_tui.plans.parse import BOX_MARKS, TODO_STATES, Plan, Spot, parse_plan, plain_state
+from zhiling_tui.base.text import one_line
+from zhiling_tui.plans.parse import parse_plan
+from zhiling_tui.plans.plan import BOX_MARKS, TODO_STATES, Plan, Spot, plain_state
 
 SUFFIX = ".plan.md"
 SIZE_LIMIT = 1024 * 1024
@@ -40,15 +42,16 @@ def file_stem(name: str) -> str:
 
 
 def _decoded(path: Path) -> Decoded:
-    decoded = decode(path.read_bytes()) if path.is_file() and path.stat().st_size <= SIZE_LIMIT else None
-    if decoded is None:
-        raise UserError(
-            tr(
-                f"{path} is missing, or no text file of at most 1 MB. `zhiling plan list` shows the plans.",
-                f"{path} 不存在，或不是 1 MB 以内的文本文件。可用 `zhiling plan list` 查看计划。",
-            )
-        )
-    return decoded
+    name = path.name
+    if not path.is_file():
+        problem = tr(f"{name} is missing. Choose another plan.", f"{name} 不存在，请选择其他计划。")
+    elif path.stat().st_size > SIZE_LIMIT:
+        problem = tr(f"{name} is over 1 MB. Shorten it.", f"{name} 超过 1 MB，请精简内容。")
+    elif decoded := decode(path.read_bytes()):
+        return decoded
+    else:
+        problem = tr(f"{name} holds binary data. Save it as text.", f"{name} 含有二进制数据，请存为文本。")
+    raise UserError(problem)
 
 
 def read_plan(path: Path) -> Plan:
@@ -135,14 +138,24 @@ def set_todo(path: Path, todo_id: str, state: str) -> None:
         decoded = _decoded(path)
         todos = {todo.id: todo for todo in parse_plan(decoded.text).todos}
         if (todo := todos.get(todo_id.strip())) is None:
-            known = ", ".join(todos)
+            known = one_line(", ".join(todos), 400)
             raise UsageError(
                 tr(
                     f"{path.name} has no todo {todo_id}. Its ids: {known}.",
                     f"{path.name} 中没有待办 {todo_id}。现有：{known}。",
                 )
             )
-        _rewrite(path, decoded, todo.spots, state)
+        text = _with_state(decoded.text, todo.spots, state)
+        wanted = {id: each.status for id, each in todos.items()} | {todo.id: state}
+        if {each.id: each.status for each in parse_plan(text).todos} != wanted:
+            raise UserError(
+                tr(
+                    f"Todo {todo.id} is too broken to change in place. Mend it in {path.name}.",
+                    f"待办 {todo.id} 的格式有误，无法就地修改。请在 {path.name} 中修正。",
+                )
+            )
+        if text != decoded.text:
+            write_atomically(path, decoded.encode(text))
 
 
 def set_plan_status(path: Path, status: str) -> None:
@@ -150,14 +163,12 @@ def set_plan_status(path: Path, status: str) -> None:
     with _writing:
         decoded = _decoded(path)
         if (plan := parse_plan(decoded.text)).status_spot and plan.status != status:
-            _rewrite(path, decoded, [plan.status_spot], status)
+            write_atomically(path, decoded.encode(_with_state(decoded.text, [plan.status_spot], status)))
 
 
-def _rewrite(path: Path, decoded: Decoded, spots: list[Spot], state: str) -> None:
+def _with_state(text: str, spots: list[Spot], state: str) -> str:
     parts, done = [], 0
     for spot in spots:
-        word = BOX_MARKS[state] if spot.box else state
-        parts += [decoded.text[done : spot.start], spot.before, word, spot.after]
+        parts += [text[done : spot.start], spot.before, BOX_MARKS[state] if spot.box else state, spot.after]
         done = spot.end
-    if (text := "".join(parts) + decoded.text[done:]) != decoded.text:
-        write_atomically(path, decoded.encode(text))
+    return "".join(parts) + text[done:]

@@ -1,62 +1,125 @@
 """The side panel with the current plan's todos."""
 
 import asyncio
-import contextlib
 from pathlib import Path
 
 from rich.segment import Segment
 from rich.style import Style
+from textual.binding import Binding
+from textual.message import Message
+from textual.strip import Strip
 
-from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.plans.files import plan_paths, read_plan
-from zhiling_tui.plans.parse import Plan, Todo
-from zhiling_tui.ui.dialogs import plain
+from zhiling_tui.plans.plan import Todo
+from zhiling_tui.ui.dialogs import plain, set_title
 from zhiling_tui.ui.listing import Listing, Row
-from zhiling_tui.ui.text.wrap import wrap
-from zhiling_tui.ui.theme import style
-
-_LOOKS = {
-    "pending": ("○", "muted"),
-    "in_progress": ("▸", "accent"),
-    "completed": ("✓", "success"),
-    "cancelled": ("✗", "muted"),
-}
+from zhiling_tui.ui.plan.followed import FollowedPlan
+from zhiling_tui.ui.plan.keys import PlanKeys
+from zhiling_tui.ui.plan.parts import as_picked, fault_rows, progress_bar, todo_rows
+from zhiling_tui.ui.text.wrap import fit
 
 
-class PlanPanel(Listing[Todo]):
+class PlanPanel(PlanKeys, Listing[Todo], can_focus=True):
+    BINDINGS = [Binding("enter", "read", tr("read", "阅读"), id="plan.read")]
+
+    class Implement(Message):
+        def __init__(self, path: str, todos: list[str], fresh: bool) -> None:
+            super().__init__()
+            self.path, self.todos, self.fresh = path, todos, fresh
+
+    class Chosen(Message):
+        def __init__(self, path: str) -> None:
+            super().__init__()
+            self.path = path
+
     def __init__(self, project: Path) -> None:
         super().__init__()
-        self._project = project
+        self.followed = FollowedPlan(project)
+        self.followed.listeners.append(self._present)
+        self.choose_plan = self._switch_to
         self.border_title = plain(tr("Plan", "计划"))
+        self._following: str | None = None
+        self._follower: asyncio.Task[None] | None = None
+        self._presented: Path | None = None
 
     def follow(self, chosen: str) -> None:
-        self._loading = asyncio.create_task(self._load(chosen))
+        """The session's plan, or with "" the most recently changed one."""
+        if chosen != self._following:
+            self._following = chosen
+            self._stop_following()
+            self._follower = asyncio.create_task(self.followed.follow(chosen))
 
-    async def _load(self, chosen: str) -> None:
-        plan = await asyncio.to_thread(self._read, chosen)
-        self.show(plan.todos)
-        done = sum(not todo.open for todo in plan.todos)
-        self.border_title = plain(tr("Plan", "计划") + (f"  {done}/{len(plan.todos)}" if plan.todos else ""))
+    def _stop_following(self) -> None:
+        if self._follower:
+            self._follower.cancel()
 
-    def _read(self, chosen: str) -> Plan:
-        for path in [self._project / chosen] if chosen else plan_paths(self._project)[:1]:
-            with contextlib.suppress(UserError, OSError):
-                return read_plan(path)
-        return Plan()
+    def on_unmount(self) -> None:
+        self._stop_following()
+
+    def implement(self, fresh: bool = False) -> None:
+        """The chosen todos, or with none chosen the whole plan."""
+        self.post_message(self.Implement(self.followed.reference, self.followed.picked_ids, fresh))
+        self.followed.pick(set())
+
+    def read(self) -> None:
+        from zhiling_tui.ui.plan.reader import PlanReader
+
+        def closed(fresh: bool | None) -> None:
+            if fresh is not None:
+                self.implement(fresh)
+
+        self.followed.required_path()
+        self.app.push_screen(PlanReader(self.followed, self._switch_to), closed)
+
+    def _switch_to(self, path: str) -> None:
+        self.follow(path)
+        self.post_message(self.Chosen(path))
+
+    def _present(self) -> None:
+        path, plan = self.followed.path, self.followed.plan
+        if path == self._presented and self.has_focus and self.current:
+            at = (index for index, todo in enumerate(plan.todos) if todo.id == self.items[self.cursor].id)
+        else:  # keep the work in hand in view
+            at = (index for index, todo in enumerate(plan.todos) if todo.open)
+        self._presented = path
+        self.show(plan.todos, next(at, None))
+        set_title(self, f"{tr('Plan', '计划')}  {plan.progress}".strip())
+        picked = len(self.followed.picked_ids)
+        self.border_subtitle = plain(tr(f"{picked} chosen", f"已选 {picked} 项") if picked else "")
+        self.refresh_bindings()
+
+    def rows(self, width: int, height: int) -> list[Strip]:
+        plan, head = self.followed.plan, []
+        if self.followed.path:
+            head = [[Segment(fit(one_line(plan.name), width), Style(bold=True))], progress_bar(plan, width)]
+        if plan.faults:
+            more = f" (+{len(plan.faults) - 1})" if plan.faults[1:] else ""
+            head += fault_rows(plan.faults[0] + more, width, 3 if plan.todos else height)
+        rows = super().rows(width, max(height - len(head), 1))
+        self._item_at_row = [-1] * len(head) + list(self._item_at_row)
+        return [*map(Strip, head), *rows]
 
     def when_empty(self) -> str:
+        if self.followed.path:
+            return "" if self.followed.plan.faults else tr("This plan has no todos.", "此计划没有待办。")
         return tr(
             "No plan yet. For larger work, switch to plan mode with shift+tab.",
             "还没有计划。任务较大时，可按 shift+tab 切到计划模式。",
         )
 
     def draw(self, item: Todo, width: int) -> list[Row]:
-        glyph, role = _LOOKS[item.status]
-        look = style("text") if item.open else style("muted") + Style(strike=item.status == "cancelled")
-        first, *rest = wrap([Segment(one_line(item.content), look)], width - 2)
-        return [[Segment(f"{glyph} ", style(role)), *first], *([Segment("  "), *row] for row in rest[:2])]
+        first, *rest = todo_rows(item, [Segment(one_line(item.content, 400))], width, 3)
+        return [as_picked(first) if item.id in self.followed.picked else first, *rest]
+
+    def todo_at_cursor(self) -> Todo | None:
+        return self.current
 
     def choose(self, item: Todo) -> None:
-        pass
+        """A click only moves the cursor."""
+
+    def action_read(self) -> None:
+        self.read()
+
+    def action_implement(self, fresh: bool) -> None:
+        self.implement(fresh)
