@@ -29,6 +29,8 @@ class ScriptedModel:
 
     def __init__(self):
         self.steps, self.requests, self.headers = [], [], []
+        self.tasks = {}  # the scripts of sub-sessions, by the start of their task
+        self.title_requests = []
         self._gates = []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
         self._server.handle_error = lambda *_: None  # an interrupted client hangs up
@@ -61,6 +63,16 @@ class ScriptedModel:
     def system(self, request=-1):
         return self.requests[request]["messages"][0]["content"]
 
+    def _next_step(self, request, headers):
+        system, first = (message["content"] for message in request["messages"][:2])
+        if system.startswith("Write a title"):
+            self.title_requests.append(request)
+            return "“A title”"
+        self.headers.append(headers)
+        self.requests.append(request)
+        steps = next((steps for task, steps in self.tasks.items() if first.startswith(task)), self.steps)
+        return steps.pop(0) if steps else Status(400, {"error": "the script has ended"})
+
     def _handler(model):
         class Handler(BaseHTTPRequestHandler):
             def log_message(self, *_):
@@ -77,9 +89,7 @@ class ScriptedModel:
 
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                model.headers.append(self.headers)
-                model.requests.append(request)
-                step = model.steps.pop(0) if model.steps else Status(400, {"error": "the script has ended"})
+                step = model._next_step(request, self.headers)
                 step = step(request) if callable(step) else step
                 step = _unanswered_call(request["messages"]) or step
                 if isinstance(step, Status):

@@ -2,18 +2,20 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from itertools import groupby, islice
 
 from zhiling_tui.base.errors import Refusal, UserError, explain
 from zhiling_tui.base.language import tr
-from zhiling_tui.base.text import storable
+from zhiling_tui.base.text import one_line, storable
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.tools.context import ToolContext
-from zhiling_tui.tools.registry import TOOLS, tool_for
-from zhiling_tui.tools.tool import Effect, Result
+from zhiling_tui.tools.registry import TOOLS
+from zhiling_tui.tools.tool import Effect, Result, Tool
 
 WARN_AFTER, STOP_AFTER = 2, 4  # identical failures with no change to any file between them
+_AT_ONCE: dict[Effect | None, int] = {Effect.READ: 16, Effect.DELEGATE: 4}
 SKIPPED = "Not run: the user sent a new message first."
 
 
@@ -21,22 +23,26 @@ class CallRunner:
     def __init__(
         self,
         log: SessionLog,
+        tool_for: Callable[[str], Tool],
         context_for: Callable[[ev.Call], ToolContext],
         after_change: Callable[[], Awaitable[None]],
     ) -> None:
         self._log = log
+        self._tool_for = tool_for
         self._context_for = context_for
         self._after_change = after_change
         self._failures: Counter[tuple[str, str]] = Counter()
 
     async def run_open_calls(self, steered: Callable[[], bool]) -> None:
-        """In order, except that neighbouring reads run at once."""
+        """In order, except that neighbouring reads run at once, and so do neighbouring sub-sessions."""
         while calls := list(self._log.state.open_calls.values()):
-            reads = next((index for index, call in enumerate(calls) if not _is_read(call)), len(calls))
-            if steered() and calls[0].id not in self._log.state.started_calls:
+            if resumed := [call for call in calls if call.id in self._log.state.started_calls]:
+                await _together(map(self._run, resumed))
+            elif steered():
                 self._log.record(ev.ToolFinished(calls[0].id, SKIPPED, False, tr("skipped", "已跳过")))
             else:
-                await asyncio.gather(*map(self._run, calls[: max(reads, 1)]))
+                effect, alike = next(groupby(calls, _effect))
+                await _together(map(self._run, islice(alike, _AT_ONCE.get(effect, 1))))
         for (name, _), count in self._failures.items():
             if count >= STOP_AFTER:
                 raise UserError(
@@ -49,7 +55,7 @@ class CallRunner:
     async def _run(self, call: ev.Call) -> None:
         context = self._context_for(call)
         result = await self._result(call, context)
-        if not _is_read(call):
+        if _effect(call) is not Effect.READ:
             await self._after_change()
         signature = (call.name, "".join(call.arguments.split()))
         if not result.ok:
@@ -59,15 +65,16 @@ class CallRunner:
         elif TOOLS[call.name].effect is not Effect.READ:
             self._failures.clear()
         output, summary = (context.without_keys(storable(text)) for text in (result.output, result.summary))
+        summary = one_line(summary, 100)
         self._log.record(ev.ToolFinished(call.id, output, result.ok, summary, result.added, result.removed))
 
     async def _result(self, call: ev.Call, context: ToolContext) -> Result:
         try:
-            if call.id in self._log.state.started_calls:
-                await context.rejoin_request()
-            else:
+            if call.id not in self._log.state.started_calls:
                 self._log.record(ev.ToolStarted(call.id))
-            tool = tool_for(call.name, context.mode)
+            elif _effect(call) is not Effect.DELEGATE:  # a sub-session rejoins its own request
+                await context.rejoin_request()
+            tool = self._tool_for(call.name)
             # After a kill, only the log can tell that this call must not run again.
             if not await self._log.flush() and tool.effect is Effect.RUN:
                 raise Refusal("Not run: the session cannot be saved. Ask the user to free some disk space.")
@@ -78,5 +85,12 @@ class CallRunner:
             return Result(explain(error), ok=False)
 
 
-def _is_read(call: ev.Call) -> bool:
-    return call.name in TOOLS and TOOLS[call.name].effect is Effect.READ
+def _effect(call: ev.Call) -> Effect | None:
+    return TOOLS[call.name].effect if call.name in TOOLS else None
+
+
+async def _together(runs: Iterable[Coroutine[None, None, None]]) -> None:
+    """Unlike `gather`, an interruption waits for each of them to wind down."""
+    async with asyncio.TaskGroup() as group:
+        for run in runs:
+            group.create_task(run)

@@ -67,6 +67,29 @@ def _add_turn(parser: argparse.ArgumentParser) -> None:
     _add_json(parser)
 
 
+def _add_plan(plan: argparse.ArgumentParser) -> None:
+    plan.set_defaults(json=False, session=None)
+    group = plan.add_subparsers(parser_class=_Parser)
+    for name, function, description in (
+        ("list", "list_plans", tr("list the plans", "列出计划")),
+        ("show", "show", tr("show a plan", "查看计划")),
+        ("set", "set_state", tr("set a todo's state", "设置待办的状态")),
+        ("implement", "implement", tr("carry a plan out, in agent mode", "以智能体模式实施计划")),
+    ):
+        parser = group.add_parser(name, help=description, description=description)
+        parser.set_defaults(handler=f"plans.{function}")
+        _add_session(parser)
+        if name != "list":
+            parser.add_argument(
+                "file", metavar="FILE", help=tr("the plan's path or name", "计划的路径或名称")
+            )
+        if name == "set":
+            parser.add_argument("id", metavar="ID")
+            parser.add_argument("state", metavar="STATE", help="pending, in_progress, completed, cancelled")
+        else:
+            (_add_turn if name == "implement" else _add_json)(parser)
+
+
 def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     root = _Parser(prog="zhiling")
     group = root.add_subparsers(required=True, parser_class=_Parser)
@@ -127,6 +150,16 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
     _add_json(
         command("sessions", "listings.sessions", tr("list this project's sessions", "列出本项目的会话"))
     )
+    _add_json(command("modes", "settings.modes", tr("list the modes and their tools", "列出各模式及其工具")))
+    _add_plan(
+        command(
+            "plan",
+            "plans.list_plans",
+            tr("list, show, update or implement plans", "列出、查看、更新或实施计划"),
+            session=False,
+        )
+    )
+    command("trust", "settings.trust", tr("let this project's own settings count", "信任此项目自带的设置"))
     command(
         "doctor", "doctor.doctor", tr("check the settings, the model and the sandbox", "检查设置、模型和沙箱")
     )

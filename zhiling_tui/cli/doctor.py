@@ -5,7 +5,6 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
-from zhiling_tui.agent.configuration import load_configuration
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.files import remove_layers, remove_tree
 from zhiling_tui.base.language import tr
@@ -17,7 +16,7 @@ from zhiling_tui.shell.sandbox import NoSandbox, open_sandbox
 
 
 def doctor(arguments: Namespace) -> int:
-    configuration = load_configuration(arguments.project)
+    configuration = arguments.configuration
     warnings = len(configuration.warnings)
     rows = [
         [

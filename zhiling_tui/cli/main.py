@@ -26,6 +26,7 @@ def _project(folder: str) -> Path:
 
 
 def _run(argv: list[str]) -> int:
+    from zhiling_tui.agent.configuration import load_configuration
     from zhiling_tui.settings.load import load_settings
 
     choose_language()
@@ -33,11 +34,11 @@ def _run(argv: list[str]) -> int:
         choose_language(load_settings(Path.cwd()).settings.language)
     arguments = parse_arguments(argv)
     arguments.project = _project(getattr(arguments, "dir", "."))
-    loaded = load_settings(arguments.project)
-    choose_language(loaded.settings.language)
+    configuration = arguments.configuration = load_configuration(arguments.project)
+    choose_language(configuration.settings.language)
     module, function = arguments.handler.split(".")
-    if module != "workspace":
-        for warning in loaded.warnings:
+    if module != "workspace" and function != "trust":
+        for warning in configuration.warnings:
             say(warning)
     status: int = getattr(importlib.import_module(f"zhiling_tui.cli.{module}"), function)(arguments)
     sys.stdout.flush()

@@ -7,7 +7,6 @@ from argparse import Namespace
 
 import msgspec
 
-from zhiling_tui.agent.configuration import load_configuration
 from zhiling_tui.base.encoding import decode
 from zhiling_tui.base.errors import UsageError, UserError
 from zhiling_tui.base.language import count_files, tr
@@ -29,7 +28,7 @@ def run(arguments: Namespace) -> int:
     commands: list[do.Command] = []
     mode = ""
     if arguments.mode is not None:
-        mode = load_configuration(arguments.project).modes.named(arguments.mode).id
+        mode = arguments.configuration.modes.named(arguments.mode).id
         commands.append(do.SetMode(mode))
     if arguments.model:
         commands.append(do.SetModel(arguments.model))
@@ -134,6 +133,7 @@ def _describe(asked: ev.Asked, several: bool) -> str:
     }[asked.kind]
     answers = " | ".join(asked.options) or tr("ANSWER", "回答")
     which = f" --request {asked.id}" if several else ""
+    heading = f"[{asked.asker}] {heading}" if asked.asker else heading
     return f"{heading} {asked.text}\n  zhiling reply {answers}{which}"
 
 

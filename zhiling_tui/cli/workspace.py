@@ -11,9 +11,7 @@ from zhiling_tui.worker.client import start_worker
 
 
 def open_workspace(arguments: Namespace) -> int:
-    from zhiling_tui.agent.configuration import load_configuration
-
-    configuration = load_configuration(arguments.project)
+    configuration = arguments.configuration
     mode = "" if arguments.mode is None else configuration.modes.named(arguments.mode).id
     files = session_to_open(arguments)
     if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":

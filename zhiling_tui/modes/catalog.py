@@ -1,57 +1,16 @@
 """The modes on offer, in the order that Shift-Tab cycles them."""
 
-from dataclasses import dataclass
-from functools import cache
-
 from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.language import tr
-from zhiling_tui.base.paths import bundled
-from zhiling_tui.settings.document import split_front_matter
-
-MAIN_IDS = ("agent", "plan", "research", "debug", "ask")
-
-
-@dataclass(frozen=True)
-class Mode:
-    id: str
-    base: str  # the built-in mode whose tool policy and flows this one has
-    names: tuple[str, str]  # English, Chinese
-    descriptions: tuple[str, str]
-    instructions: str
-    readonly: bool
-    reminder: str = ""  # goes with every user request
-
-    @property
-    def name(self) -> str:
-        return tr(*self.names)
-
-    @property
-    def description(self) -> str:
-        return tr(*self.descriptions)
-
-
-def normalise(mode_id: str) -> str:
-    return mode_id.strip().lower()
-
-
-@cache
-def builtin(mode_id: str) -> Mode:
-    front, instructions = split_front_matter(bundled("modes") / f"{mode_id}.md")
-    name, description = front.data["name"], front.data["description"]
-    return Mode(
-        id=mode_id,
-        base=mode_id,
-        names=(name["en"], name["zh"]),
-        descriptions=(description["en"], description["zh"]),
-        instructions=instructions,
-        readonly=front.data["toolPolicy"] == "readonly",
-        reminder=front.data.get("reminder", ""),
-    )
+from zhiling_tui.modes.custom import CustomModes
+from zhiling_tui.modes.mode import MAIN_IDS, Mode, builtin, normalise
 
 
 class Modes:
-    def __init__(self) -> None:
-        self.by_id = {mode_id: builtin(mode_id) for mode_id in MAIN_IDS}
+    def __init__(self, custom: CustomModes) -> None:
+        self.custom = custom
+        *first, ask = map(builtin, MAIN_IDS)
+        self.by_id = {mode.id: mode for mode in (*first, *custom.modes.values(), ask)}
 
     def named(self, mode_id: str) -> Mode:
         """A mode that the user asked for, by its id or its name in either language."""

@@ -32,6 +32,13 @@ class Usage(Struct, omit_defaults=True):
     window: int = 0  # the model's context window, where known
 
 
+class Goal(Struct):
+    """What Implement asks for: a plan, by its path in the project, and the todos to do."""
+
+    plan: str
+    todos: list[str]
+
+
 class Event(Struct, tag_field="type", tag=snake_case):
     pass
 
@@ -71,6 +78,7 @@ class Queued(Event):
     id: str
     text: str
     mode: str = field(name="agentMode")
+    goal: Goal | None = None
 
 
 class Withdrawn(Event):
@@ -82,6 +90,7 @@ class UserMessage(Event):
     text: str
     mode: str = field(name="agentMode")
     context: str = ""  # sent to the model after the text: @files, the mode's reminder
+    goal: Goal | None = None
     time: float = field(default_factory=time.time)
 
 
@@ -89,6 +98,7 @@ class Note(Event):
     """Something that the model hears on its next request. Not shown."""
 
     text: str
+    reminder: bool = False  # of open todos
 
 
 class Notice(Event):
@@ -161,6 +171,7 @@ class Asked(Event):
     kind: RequestKind
     text: str  # the question, the exact command, or the path
     options: list[str] = []  # suggested answers to a question; the only answers to any other kind
+    asker: str = ""  # the title of the sub-session that asks; `call` is then the one that started it
 
 
 class Answered(Event):
@@ -181,6 +192,12 @@ class PendingChanged(Event):
 
     files: int
     outputs: int = 0  # folded rows of what commands built
+
+
+class Delegated(Event):
+    call: str
+    session: str
+    mode: str
 
 
 class SandboxProbed(Event):
@@ -235,6 +252,7 @@ AnyEvent = (
     | Answered
     | TurnEnded
     | PendingChanged
+    | Delegated
     | SandboxProbed
     | JobStarted
     | JobEnded

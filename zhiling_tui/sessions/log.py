@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable
 
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import storable
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import SessionFiles, Summary
 
@@ -127,3 +128,14 @@ class SessionLog:
         if summary != self._summary:
             self.files.write_summary(summary)
             self._summary = summary
+
+
+async def open_log(files: SessionFiles, mode: str = "agent", parent: str | None = None) -> SessionLog:
+    stored = await asyncio.to_thread(files.read)
+    log = SessionLog(files, stored.events)
+    if not stored.events:
+        log.record(ev.Session(ev.LOG_VERSION, files.id, storable(str(files.project)), mode, parent))
+    if stored.torn:
+        torn = tr("The log's last record was cut short and is skipped.", "日志的最后一条记录不完整，已跳过。")
+        log.record(ev.Notice(torn, "warning"))
+    return log

@@ -2,6 +2,8 @@
 
 import asyncio
 
+from msgspec.structs import replace
+
 from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.language import tr
 from zhiling_tui.sessions import events as ev
@@ -16,10 +18,13 @@ def option_named(asked: ev.Asked, text: str) -> str:
 
 
 class Requests:
-    def __init__(self, log: SessionLog) -> None:
+    """A sub-session's requests stand in its parent's log too, and are answered there."""
+
+    def __init__(self, log: SessionLog, started_by: "tuple[Requests, str] | None" = None) -> None:
         self._log = log
+        self._started_by = started_by
         self.resumed = {asked.call: asked for asked in log.state.requests.values()}
-        self._answers: dict[str, asyncio.Future[ev.Answered]] = {}
+        self._answers: dict[str, asyncio.Future[ev.Answered]] = started_by[0]._answers if started_by else {}
 
     def _future(self, request_id: str) -> asyncio.Future[ev.Answered]:
         return self._answers.setdefault(request_id, asyncio.get_running_loop().create_future())
@@ -27,7 +32,14 @@ class Requests:
     async def ask(self, asked: ev.Asked) -> ev.Answered:
         if asked.call not in self.resumed:
             self._log.record(asked)
-        return await self._future(asked.id)
+            if self._started_by:
+                parent, call = self._started_by
+                await self._log.flush()  # the parent's copy must never be the only one on disk
+                parent._log.record(replace(asked, call=call, asker=self._log.state.title))
+        answered = await self._future(asked.id)
+        if asked.id in self._log.state.requests:
+            self._log.record(answered)
+        return answered
 
     def answer(self, request_id: str, answer: str, note: str) -> None:
         """With no id, the oldest request is meant."""

@@ -18,6 +18,8 @@ class SessionState:
     model: str = ""
     auto_apply: bool = False
     plan: str = ""
+    goal: ev.Goal | None = None
+    reminded: bool = False
     pending: int = 0
     outputs: int = 0
     sandbox: ev.SandboxProbed | None = None
@@ -56,7 +58,7 @@ class SessionState:
             case ev.Session():
                 self.id, self.parent, self.mode = event.id, event.parent, event.mode
             case ev.ModeSet():
-                self.mode = event.mode
+                self.mode = event.mode.strip().lower()
             case ev.ModelSet():
                 self.model = event.model
             case ev.AutoApplySet():
@@ -77,6 +79,8 @@ class SessionState:
                     self.last_active = event.time
             case ev.JobEnded():
                 self.jobs.pop(event.id, None)
+            case ev.Note():
+                self.reminded |= event.reminder
             case ev.Activity():
                 self.activity = event.text
             case ev.Queued():
@@ -86,6 +90,8 @@ class SessionState:
             case ev.UserMessage():
                 self.queued.pop(event.id, None)
                 self.messages += 1
+                if event.goal or self.turn_started is None:
+                    self.goal, self.reminded = event.goal, False
                 self.turn_mode, self.last_active = event.mode, event.time
                 self.title = self.title or one_line(event.text, 60)
             case _:

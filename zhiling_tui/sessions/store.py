@@ -54,7 +54,7 @@ class Owner(msgspec.Struct):
 class LogContents:
     events: list[ev.AnyEvent]
     end: int  # the offset after the last whole line
-    broken: int  # whole lines that could not be read
+    torn: bool  # part of a line follows it
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,11 @@ class SessionFiles:
         return sessions_folder(self.project) / self.id
 
     @property
+    def main(self) -> "SessionFiles":
+        """A sub-session's id is its parent's and a number. It shares the parent's worker and changes."""
+        return SessionFiles(self.project, self.id.partition("-")[0]) if "-" in self.id else self
+
+    @property
     def log(self) -> Path:
         return self.folder.with_suffix(".jsonl")
 
@@ -80,11 +85,11 @@ class SessionFiles:
 
     @property
     def changes(self) -> Path:
-        return self.folder / "changes"
+        return self.main.folder / "changes"
 
     @property
     def owner_file(self) -> Path:
-        return self.folder / "owner.json"
+        return self.main.folder / "owner.json"
 
     def owner(self) -> Owner | None:
         try:
@@ -102,12 +107,12 @@ class SessionFiles:
                 data = log.read()
         except FileNotFoundError:
             data = b""
-        contents = LogContents([], offset + data.rfind(b"\n") + 1, 0)
+        contents = LogContents([], offset + data.rfind(b"\n") + 1, data[-1:] not in b"\n")
         for line in data.split(b"\n")[:-1]:
-            try:
+            try:  # noqa: SIM105 (a context manager for each line would double the time)
                 contents.events.append(_decode_event(line))
             except (msgspec.DecodeError, UnicodeDecodeError):
-                contents.broken += bool(line.strip())
+                pass
         header = contents.events[0] if contents.events else None
         if isinstance(header, ev.Session) and header.version > ev.LOG_VERSION:
             raise UserError(
@@ -141,7 +146,10 @@ class SessionFiles:
     def delete(self) -> None:
         self.log.unlink(missing_ok=True)
         self.summary.unlink(missing_ok=True)
-        remove_layers(self.changes)
+        if self.main is self:
+            remove_layers(self.changes)
+            for child in [id for id in _ids(self.project) if id.startswith(f"{self.id}-")]:
+                SessionFiles(self.project, child).delete()
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
@@ -173,7 +181,9 @@ def latest_session(project: Path) -> SessionFiles | None:
 def find_session(project: Path, wanted: str) -> SessionFiles:
     """By its id, or by a start of it that fits only one."""
     wanted = wanted.strip().lower()
-    matches = [id for id in _ids(project) if wanted and id.startswith(wanted)]
+    matches = [
+        id for id in _ids(project) if id == wanted or (wanted and id.startswith(wanted) and "-" not in id)
+    ]
     if len(matches) != 1:
         raise UsageError(
             tr(

@@ -20,6 +20,9 @@ SIZE_LIMIT = 4 * 1024 * 1024
 DEPTH_LIMIT = 32
 FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _LEADING_TABS = re.compile(r"^\t+", re.MULTILINE)
+_WORDS = {"yes": "true", "on": "true", "是": "true", "开": "true"} | dict.fromkeys(
+    ("no", "off", "否", "关"), "false"
+)
 
 S = TypeVar("S", bound=msgspec.Struct)
 Key = Sequence[str | int]
@@ -100,7 +103,8 @@ class Document:
             else:
                 break
             line = marker.start_mark.line
-        return f"{self.path}:{line + self.first_line}: {one_line('.'.join(map(str, key)), 80)}"
+        named = one_line(".".join(map(str, key)), 80)
+        return f"{self.path}:{line + self.first_line}: {named}".removesuffix(": ")
 
     def read(self, kind: type[S], value: object, key: Key = ()) -> S:
         return kind(**self.fields(kind, value, key))
@@ -135,14 +139,17 @@ class Document:
             return self._convert(inner[0], value, key)
         if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
             return self.read(kind, value, key)
+        if kind is Any:
+            return value
         if origin is dict and isinstance(value, dict):
             return {str(name): self._convert(inner[1], item, [*key, name]) for name, item in value.items()}
         if origin is list and isinstance(value, list):
             return [self._convert(inner[0], item, [*key, index]) for index, item in enumerate(value)]
         if kind is str and type(value) in (int, float):
             return str(value)
-        if isinstance(value, str) and kind is not str and kind is not Any:
+        if isinstance(value, str) and kind is not str:
             value = value.strip().lower()
+            value = _WORDS.get(value, value) if kind is bool else value
             value = re.split("[-_.]", value)[0] if "zh" in inner else value  # a locale such as zh_CN
         try:
             return msgspec.convert(value, kind, strict=False)
@@ -181,4 +188,11 @@ def split_front_matter(path: Path) -> tuple[Document, str]:
     text = read_source(path)
     if match := FRONT_MATTER.match(text):
         return Document(path, match[1], text.count("\n", 0, match.start(1)) + 1), text[match.end() :].strip()
+    if re.match(r"\s*---[ \t]*\n\s*\w+\s*[:：]", text):  # read as a body, it would lose its tool policy
+        raise UsageError(
+            tr(
+                f"{path}:1: the front matter has no closing ---. Add it.",
+                f"{path}:1：文件头缺少结尾的 ---，请补上。",
+            )
+        )
     return Document(path, ""), text.strip()

@@ -1,18 +1,26 @@
 """The settings in force for a project: the user's file, with the project's over it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import config_home
-from zhiling_tui.settings.document import Document, plain_key, read_source
-from zhiling_tui.settings.schema import HARMLESS_KEYS, Settings
+from zhiling_tui.settings.document import Document, read_source
+from zhiling_tui.settings.schema import Settings
+from zhiling_tui.settings.trust import is_trusted, needs_trust
 
 
 @dataclass
 class Loaded:
     settings: Settings
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str]
+    untrusted: dict[str, Any]  # what the project sets, and does not count yet
+    custom_modes: list[tuple[Document, list[Any]]]  # each file's `customAgentModes`
+
+
+def settings_folders(project: Path) -> tuple[Path, Path]:
+    return config_home(), project / ".zhiling"
 
 
 def settings_file(folder: Path) -> Path:
@@ -26,15 +34,25 @@ def _document(folder: Path) -> Document:
 
 
 def load_settings(project: Path) -> Loaded:
-    user, local = _document(config_home()), _document(project / ".zhiling")
-    values = user.fields(Settings, user.data)
-    harmless = set(map(plain_key, HARMLESS_KEYS))
-    for name, value in local.fields(Settings, local.data).items():
-        if plain_key(name) in harmless:
-            values[name] = value
-        else:
-            place = local.place([name])
-            local.warnings.append(
-                tr(f"{place} counts only in your own settings.", f"{place} 只在你的个人设置中生效。")
+    documents = user_file, project_file = tuple(map(_document, settings_folders(project)))
+    user, local = (document.fields(Settings, document.data) for document in documents)
+    custom_modes = [
+        (user_file, user.pop("custom_agent_modes", [])),
+        (project_file, local.pop("custom_agent_modes", [])),
+    ]
+    untrusted = {name: value for name, value in local.items() if needs_trust(name, value, user)}
+    if untrusted and is_trusted(project, untrusted):
+        untrusted = {}
+    warnings = user_file.warnings + project_file.warnings
+    for name, value in local.items():
+        if name in untrusted:
+            place = project_file.place([name])
+            warnings.append(
+                tr(
+                    f"{place} is ignored until you trust this project: `zhiling trust`, or /trust.",
+                    f"{place} 在你信任此项目之前不会生效：请运行 `zhiling trust` 或 /trust。",
+                )
             )
-    return Loaded(Settings(**values), user.warnings + local.warnings)
+        else:
+            user[name] = user.get(name, {}) | value if isinstance(value, dict) else value
+    return Loaded(Settings(**user), warnings, untrusted, custom_modes)

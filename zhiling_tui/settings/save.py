@@ -10,7 +10,7 @@ import yaml
 from zhiling_tui.base.encoding import decode
 from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.paths import config_home, private_folder
-from zhiling_tui.settings.document import Document, plain_key, read_source
+from zhiling_tui.settings.document import FRONT_MATTER, Document, plain_key, read_source, split_front_matter
 from zhiling_tui.settings.load import settings_file
 
 _PLAIN: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": 2**30}
@@ -22,8 +22,12 @@ def save_setting(key: Sequence[str], value: object) -> None:
 
 
 def save_value(path: Path, key: Sequence[str | int], value: object, mode: int | None = None) -> None:
-    document = Document(path, read_source(path) if path.exists() else "")
-    if path.suffix == ".json":
+    source = read_source(path) if path.exists() else ""
+    document = split_front_matter(path)[0] if path.suffix.lower() == ".md" else Document(path, source)
+    if path.suffix.lower() == ".md":
+        body = source[front.end() :] if (front := FRONT_MATTER.match(source)) else source
+        text = f"---\n{_spliced(document.text, key, value)}---\n{body}"
+    elif path.suffix == ".json":
         text = json.dumps(_with(document.data, key, value), ensure_ascii=False, indent=2) + "\n"
     else:
         text = _spliced(document.text, key, value)

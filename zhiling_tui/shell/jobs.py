@@ -63,7 +63,7 @@ class Jobs:
         self.running: dict[str, Job] = {}
         self._log = log
         self._on_end = on_end  # told whether the job ended by itself
-        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self.tasks: dict[str, asyncio.Task[None]] = {}
         self._stopped: set[str] = set()
         self._spools = log.files.folder / "output"
 
@@ -89,18 +89,18 @@ class Jobs:
             await self._on_end(job, not by_user and job.id not in self._stopped)
             self._log.record(ev.JobEnded(job.id, job.report, job.ok, job.summary))
             self._tell_user(job)
-            del self.running[job.id], self._tasks[job.id]
+            del self.running[job.id], self.tasks[job.id]
 
         if len(self.running) >= MOST_JOBS:
             raise Refusal(f"{MOST_JOBS} jobs are running already. Stop one first.")
         self._log.record(ev.JobStarted(job.id, job.command, job.sandbox is not None, by_user))
-        self.running[job.id], self._tasks[job.id] = job, asyncio.create_task(run())
+        self.running[job.id], self.tasks[job.id] = job, asyncio.create_task(run())
 
     async def stop(self, id: str) -> None:
         if job := self.running.get(id):
             self._stopped.add(id)
             job.stop()
-            await asyncio.shield(self._tasks[id])
+            await asyncio.shield(self.tasks[id])
 
     async def read(self, id: str, first_line: int | None) -> str:
         if job := self.running.get(id):

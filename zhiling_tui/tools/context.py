@@ -7,7 +7,6 @@ from pathlib import Path
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes.store import Changeset
-from zhiling_tui.modes.catalog import Mode
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.sessions.requests import Requests
@@ -23,7 +22,7 @@ OUTSIDE_PLAN = "outside-plan"
 @dataclass
 class ToolContext:
     call: ev.Call
-    mode: Mode
+    planning: bool
     settings: Settings
     keys: set[str]
     log: SessionLog
@@ -31,16 +30,14 @@ class ToolContext:
     changes: Changeset
     jobs: Jobs
     reading: Reading
+    shared: bool  # other sessions write to this changeset too
     shell_allowed: bool
     auto_apply: Callable[[], Awaitable[None]]
+    delegate: Callable[[str, str, str], Awaitable[tuple[str, bool]]]
 
     @property
     def project(self) -> Path:
         return self.changes.project
-
-    @property
-    def planning(self) -> bool:
-        return self.mode.base == "plan"
 
     @property
     def label(self) -> str:

@@ -31,8 +31,10 @@ class Reading:
             self._whole.add(place)
         return page
 
-    def require_known(self, place: Path, path: str, data: bytes) -> None:
+    def require_known(self, place: Path, path: str, data: bytes, contested: bool) -> None:
         """A short file that was never read may be replaced: then the model builds on nothing in it."""
+        if contested and place not in self._digests:
+            raise Refusal(f"{path} holds changes that you have not read. Read it first, or use edit_file.")
         if self._digests.get(place, _digest(data)) != _digest(data):
             raise Refusal(f"{path} has changed since you read it. Read it again, or use edit_file.")
         long = data.count(b"\n") > PAGE_LINES or len(data) > PAGE_BYTES

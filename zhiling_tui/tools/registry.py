@@ -1,46 +1,54 @@
-"""Every tool, and which of them a mode offers."""
+"""Every tool, and which of them a turn is offered."""
+
+from dataclasses import dataclass
 
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.modes.catalog import Mode
-from zhiling_tui.tools import asking, planning, reading, running, writing
+from zhiling_tui.modes.mode import Mode
+from zhiling_tui.settings.schema import Settings
+from zhiling_tui.tools import asking, board, delegating, planning, reading, running, writing
 from zhiling_tui.tools.tool import Effect, Tool
 
-TOOLS = {
-    tool.name: tool
-    for tool in (
-        reading.read_file,
-        reading.list_files,
-        reading.search,
-        asking.ask_user,
-        writing.write_file,
-        writing.edit_file,
-        writing.delete_file,
-        writing.move_file,
-        running.run_shell,
-        running.list_jobs,
-        running.read_job,
-        running.stop_job,
-        planning.write_plan,
-        planning.update_todo,
-    )
-}
+_MODULES = (reading, asking, writing, running, planning, delegating, board)
+TOOLS = {tool.name: tool for module in _MODULES for tool in vars(module).values() if isinstance(tool, Tool)}
 
 
-def _why_not(tool: Tool, mode: Mode) -> str:
-    if mode.readonly and tool.effect not in (Effect.READ, Effect.ASK):
-        return f"{mode.id} mode is read-only. Tell the user that agent mode (Shift-Tab) can do this"
-    return ""
+@dataclass(frozen=True)
+class Offer:
+    mode: Mode
+    settings: Settings
+    parent_mode: Mode | None = None  # in a sub-session
 
+    @property
+    def tools(self) -> list[Tool]:
+        return [tool for tool in TOOLS.values() if not self._why_not(tool)]
 
-def offered(mode: Mode) -> list[Tool]:
-    return [tool for tool in TOOLS.values() if not _why_not(tool, mode)]
+    @property
+    def planning(self) -> bool:
+        return any(mode and mode.base == "plan" for mode in (self.mode, self.parent_mode))
 
+    def tool(self, name: str) -> Tool:
+        """Checked when the call arrives, whatever the model was told."""
+        if name not in TOOLS:
+            raise Refusal(
+                f"There is no tool {name!r}. Use one of: {', '.join(tool.name for tool in self.tools)}."
+            )
+        if reason := self._why_not(TOOLS[name]):
+            raise Refusal(f"{name} was refused: {reason}.")
+        return TOOLS[name]
 
-def tool_for(name: str, mode: Mode) -> Tool:
-    """Checked when the call arrives, whatever the model was told."""
-    if name not in TOOLS:
-        names = ", ".join(tool.name for tool in offered(mode))
-        raise Refusal(f"There is no tool {name!r}. Use one of: {names}.")
-    if reason := _why_not(TOOLS[name], mode):
-        raise Refusal(f"{name} was refused: {reason}.")
-    return TOOLS[name]
+    def _why_not(self, tool: Tool) -> str:
+        own = self.settings.tools.get(tool.name)
+        for_modes = own.for_modes if own else tool.for_modes
+        if self.mode.readonly and tool.effect not in (Effect.READ, Effect.ASK):
+            return f"{self.mode.id} mode is read-only. Tell the user that agent mode (Shift-Tab) can do this"
+        if self.parent_mode and tool.effect is Effect.DELEGATE:
+            return "a sub-session cannot delegate. Do the work yourself"
+        if not self.mode.listed_in(for_modes):
+            return f"it is not offered in {self.mode.id} mode"
+        if own and self.parent_mode and not self.parent_mode.listed_in(for_modes):
+            return f"the user's settings keep it from {self.parent_mode.id} mode, which started this session"
+        if tool.needs == "web" and not self.settings.web_access:
+            return "web access is off. The user can switch on agentAllowWebAccess in /settings"
+        if tool.needs == "board" and not self.settings.agent_task_board_mode_enabled:
+            return "the task board is off. The user can switch it on in /settings"
+        return ""

@@ -43,9 +43,8 @@ async def run_shell(
         job.remarks.append("This host has no sandbox, so it ran on the real machine.")
     if background:
         context.jobs.start(job)
-        unseen = (
-            " It runs WITHOUT your pending changes." if sandbox is None and context.log.state.pending else ""
-        )
+        pending = await asyncio.to_thread(context.changes.changes)
+        unseen = " It runs WITHOUT your pending changes." if sandbox is None and pending else ""
         return Result(
             f"Started job {job.id}.{unseen} You will be told when it ends.",
             summary=tr("in the background", "后台运行"),

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -20,6 +20,7 @@ class Effect(Enum):
     ASK = auto()  # changes nothing
     WRITE = auto()
     RUN = auto()
+    DELEGATE = auto()  # may run beside other sub-sessions
 
 
 @dataclass
@@ -32,12 +33,17 @@ class Result:
 
 
 ToolFunction = Callable[..., Awaitable[Result]]
+Switch = Literal["web", "board"] | None
 
 
 class Tool:
-    def __init__(self, function: ToolFunction, effect: Effect) -> None:
+    def __init__(
+        self, function: ToolFunction, effect: Effect, for_modes: list[str] | None, needs: Switch
+    ) -> None:
         self.name = function.__name__
         self.effect = effect
+        self.for_modes = for_modes
+        self.needs = needs
         self._function = function
 
     @cached_property
@@ -73,8 +79,10 @@ class Tool:
             ) from None
 
 
-def tool(effect: Effect) -> Callable[[ToolFunction], Tool]:
-    return lambda function: Tool(function, effect)
+def tool(
+    effect: Effect, for_modes: list[str] | None = None, needs: Switch = None
+) -> Callable[[ToolFunction], Tool]:
+    return lambda function: Tool(function, effect, for_modes, needs)
 
 
 def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:

@@ -52,7 +52,8 @@ async def write_file(context: ToolContext, path: str, content: str) -> Result:
         place = context.project / context.changes.writable(path)
         before = _current_bytes(context, path) if _exists(context, path) else None
         if before:
-            context.reading.require_known(place, path, before)
+            contested = context.shared and context.changes.get(context.changes.writable(path)) is not None
+            context.reading.require_known(place, path, before, contested)
         after = edit.rewrite(path, before, content)
         result = _staged(context, path, "Created" if before is None else "Rewrote", before or b"", after)
         context.reading.rewrote(place, after)

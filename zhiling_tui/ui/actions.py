@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.settings.save import save_setting
 from zhiling_tui.shell.prefixes import allowed_prefixes, set_allowed
 from zhiling_tui.ui.dialogs import Choice, ask_text, confirm, pick
 from zhiling_tui.ui.editor import edit_bytes
@@ -60,31 +61,88 @@ async def review(workspace: "Workspace", path: str) -> str | None:
 
 @action("mode", tr("choose a mode", "选择模式"), takes=".+")
 async def choose_mode(workspace: "Workspace", name: str) -> None:
+    from zhiling_tui.tools.registry import Offer
+    from zhiling_tui.ui.preferences import powers, show_custom_modes
+
     modes = workspace.configuration.modes
     order = list(modes.by_id.values())
-    choices = [
-        Choice(
-            mode.id,
-            mode.name,
-            mode.description,
-            tr("reads only", "只读") if mode.readonly else tr("reads, edits, runs", "可读、可改、可运行"),
-            f"mode.{mode.id}",
-        )
+    settings = workspace.configuration.settings
+    choices: list[Choice[str | bool]] = [
+        Choice(mode.id, mode.name, mode.description, powers(Offer(mode, settings)), f"mode.{mode.id}")
         for mode in order
     ]
-    if chosen := name or await pick(
-        workspace.app, tr("Mode", "模式"), choices, start=order.index(workspace.mode)
-    ):
+    choices.append(
+        Choice(
+            True,
+            tr("Custom…", "自定义…"),
+            tr("Make or edit a mode of your own", "新建或编辑自己的模式"),
+            role="muted",
+        )
+    )
+    start = order.index(workspace.mode)
+    chosen: str | bool | None = name
+    if not name:
+        chosen = await pick(workspace.app, tr("Mode", "模式"), choices, start=start)
+    if isinstance(chosen, str):
         workspace.select_mode(modes.named(chosen))
+    elif chosen:
+        await show_custom_modes(workspace)
 
 
 @action("model", tr("choose a model", "选择模型"), takes=r"\S+|local:.+")
 async def choose_model(workspace: "Workspace", name: str) -> None:
-    from zhiling_tui.ui import setup
+    await workspace.setup.choose_model(name)
 
-    if chosen := name or await setup.choose_model(workspace.app, workspace.endpoint):
-        await workspace.link.request(do.SetModel(chosen))
-        await workspace.reload_configuration()
+
+@action("implement", tr("carry the plan out, in agent mode", "以智能体模式实施计划"), "f5")
+async def implement(workspace: "Workspace", _: str) -> None:
+    workspace.panes.plan.implement()
+
+
+async def start_plan(workspace: "Workspace", path: str, todos: list[str], fresh: bool) -> None:
+    await workspace.open(SessionFiles.new(workspace.project) if fresh else workspace.link.files.main)
+    workspace.panes.chat.follow()
+    await workspace.link.request(do.Implement(path, todos))
+
+
+@action("plan", tr("read the plan", "阅读计划"))
+async def read_plan(workspace: "Workspace", _: str) -> None:
+    workspace.panes.plan.read()
+
+
+@action("board", tr("open the task board", "打开任务看板"), "f4")
+async def board(workspace: "Workspace", _: str) -> None:
+    from zhiling_tui.ui.board.screen import BoardScreen
+
+    if not workspace.configuration.settings.agent_task_board_mode_enabled:
+        about = tr(
+            "The agent then keeps cards that all of this project's sessions share.",
+            "开启后，智能体会维护本项目所有会话共用的任务卡片。",
+        )
+        if not await confirm(
+            workspace.app, tr("Switch the task board on?", "开启任务看板？"), about, tr("Switch on", "开启")
+        ):
+            return
+        await asyncio.to_thread(save_setting, ["agentTaskBoardModeEnabled"], True)
+        await workspace.setup.reload()
+    if start := await workspace.app.push_screen_wait(BoardScreen(workspace.project)):
+        await workspace.open(SessionFiles(workspace.project, start.session))
+        if start.message:
+            await workspace.link.request(do.Send(start.message))
+
+
+@action("settings", tr("change the settings", "修改设置"))
+async def settings(workspace: "Workspace", _: str) -> None:
+    from zhiling_tui.ui.preferences import show_settings
+
+    await show_settings(workspace)
+
+
+@action("trust", tr("trust this project's settings", "信任此项目的设置"))
+async def trust(workspace: "Workspace", _: str) -> str | None:
+    from zhiling_tui.ui.preferences import ask_for_trust
+
+    return await ask_for_trust(workspace)
 
 
 @action("new", tr("start a new session", "新建会话"), "ctrl+n")
@@ -225,7 +283,6 @@ async def copy(workspace: "Workspace", text: str) -> str:
 
 @action("theme", tr("choose a theme", "选择主题"), takes=r"\S+")
 async def choose_theme(workspace: "Workspace", name: str) -> None:
-    from zhiling_tui.settings.save import save_setting
     from zhiling_tui.ui.theme import theme_names, use_theme
 
     choices = [Choice(theme, theme) for theme in theme_names()]

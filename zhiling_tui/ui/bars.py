@@ -63,7 +63,7 @@ class Flash(Lines):
         self.display = bool(text)
         self.redraw()
         if text:
-            self._timer = self.set_timer(12 if role == "error" else 4, lambda: self.show(""))
+            self._timer = self.set_timer(12 if role in ("error", "warning") else 4, lambda: self.show(""))
 
     def rows(self, width: int, height: int) -> list[Strip]:
         return [Strip(row) for row in wrap([self._message], width)]

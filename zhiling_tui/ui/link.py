@@ -60,7 +60,7 @@ class Link:
                 connection = await Connection.open(self.files, stored.end, self._receive)
                 self._connection.set_result(connection)
                 with contextlib.suppress(UserError):
-                    await connection.request(do.Probe())
+                    await connection.request(do.Reload())
                 try:
                     await connection.closed.wait()
                     if not isinstance(connection.failure, WorkerGone):
@@ -76,7 +76,7 @@ class Link:
 
     def _receive(self, event: ev.AnyEvent) -> None:
         self.state.apply(event)
-        if isinstance(event, ev.PendingChanged):
+        if isinstance(event, ev.PendingChanged) or (self.state.parent and isinstance(event, ev.ToolFinished)):
             self._changes_stale.set()
         self._on_event(event)
 

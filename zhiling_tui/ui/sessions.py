@@ -20,6 +20,12 @@ from zhiling_tui.ui.theme import style
 _LOOK_EVERY_S = 1.0
 
 
+def _place(summary: Summary, by_id: dict[str, Summary]) -> tuple[float, str, int]:
+    """Newest first, with sub-sessions under their parent."""
+    main = by_id.get(summary.parent or "", summary)
+    return -(main.last_active or float("inf")), main.id, int(summary.id.partition("-")[2] or 0)
+
+
 class SessionList(Listing[Summary]):
     BINDINGS = [
         Binding("enter", "choose", tr("open", "打开"), id="sessions.open"),
@@ -74,7 +80,7 @@ class SessionList(Listing[Summary]):
         wanted = wanted or (self.current.id if self.current else "")
         by_id = {summary.id: summary for summary in [*self._stored, *([self._open] if self._open else [])]}
         found = [summary for summary in by_id.values() if self._filter.lower() in summary.title.lower()]
-        found.sort(key=lambda summary: summary.last_active or float("inf"), reverse=True)
+        found.sort(key=lambda summary: _place(summary, by_id))
         self.show(found, next((index for index, summary in enumerate(found) if summary.id == wanted), None))
         set_title(self, tr("Sessions", "会话") + (f" /{self._filter}" if self._filter else ""))
 
@@ -88,7 +94,7 @@ class SessionList(Listing[Summary]):
             "waiting": Segment("? ", style("warning")),
             "idle": Segment("› " if is_open else "  ", style("accent")),
         }[item.state]
-        title = one_line(item.title) or tr("New session", "新会话")
+        title = ("└ " if item.parent else "") + (one_line(item.title) or tr("New session", "新会话"))
         pending = [Segment(f"±{item.pending}", style("warning"))] if item.pending else []
         return [
             spread([glyph, Segment(title, Style(bold=True) if is_open else style("muted"))], pending, width)

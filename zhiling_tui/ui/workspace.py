@@ -1,22 +1,20 @@
 """The main screen. It only connects: the link's events to the panes, and the panes' messages to the link."""
 
 import asyncio
-import contextlib
 import re
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
 
-from zhiling_tui.agent.configuration import Configuration, load_configuration
+from zhiling_tui.agent.configuration import Configuration
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes.records import Output
-from zhiling_tui.modes.catalog import Mode
+from zhiling_tui.modes.mode import Mode
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.requests import option_named
 from zhiling_tui.sessions.store import SessionFiles
-from zhiling_tui.settings.endpoint import Endpoint, NoModel, choose_endpoint
 from zhiling_tui.settings.keys import without_keys
 from zhiling_tui.ui import actions
 from zhiling_tui.ui.actions import ACTIONS
@@ -28,12 +26,14 @@ from zhiling_tui.ui.listing import Row
 from zhiling_tui.ui.outputs import decide_on_output
 from zhiling_tui.ui.panes import NARROW, Panes
 from zhiling_tui.ui.pending import PendingList
+from zhiling_tui.ui.plan.panel import PlanPanel
 from zhiling_tui.ui.prompt import status
 from zhiling_tui.ui.prompt.box import Prompt
 from zhiling_tui.ui.prompt.completion import Suggestion
 from zhiling_tui.ui.prompt.composer import Composer
 from zhiling_tui.ui.prompt.request import REVIEW_FIRST, RequestBar
 from zhiling_tui.ui.sessions import SessionList
+from zhiling_tui.ui.setup import Setup
 from zhiling_tui.ui.text.wrap import cells
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.client import request_once
@@ -65,9 +65,8 @@ class Workspace(Screen[None]):
     def __init__(self, files: SessionFiles, configuration: Configuration, mode: str, model: str) -> None:
         super().__init__()
         self.project = files.project
-        self.configuration = configuration
+        self.setup = Setup(self, configuration)
         self.mode = configuration.modes.stored(mode or "agent")
-        self.endpoint: Endpoint | None = None
         self.panes = Panes(self.project)
         self.composer = Composer(
             self._above, self._below, lambda text: without_keys(text, self.configuration.keys)
@@ -82,7 +81,7 @@ class Workspace(Screen[None]):
         yield self.composer
 
     def on_mount(self) -> None:
-        self._clock = self.set_interval(1, self._show_state, pause=True)
+        self._clock = self.set_interval(1, self.show_state, pause=True)
         self._connect(self._opening[0])
         self.attempt(self._begin(*self._opening))
 
@@ -94,20 +93,12 @@ class Workspace(Screen[None]):
             if model:
                 await self.link.request(do.SetModel(model))
         await self.link.loaded.wait()
-        await self.reload_configuration()
-        if self.endpoint is None:
-            await actions.choose_model(self, "")
+        self.run_worker(self.setup.follow_files())
+        await self.setup.begin()
 
-    async def reload_configuration(self) -> None:
-        self.configuration = await asyncio.to_thread(load_configuration, self.project)
-        self.endpoint = None
-        with contextlib.suppress(NoModel):
-            self.endpoint = await asyncio.to_thread(
-                choose_endpoint, self.configuration.settings, self.link.state.model
-            )
-        self._show_state()
-        if self.configuration.warnings:
-            self.composer.flash.show("\n".join(self.configuration.warnings), "warning")
+    @property
+    def configuration(self) -> Configuration:
+        return self.setup.configuration
 
     async def open(self, files: SessionFiles) -> None:
         self.set_focus(self.composer.prompt)
@@ -116,7 +107,7 @@ class Workspace(Screen[None]):
             self._connect(files)
             await self.composer.switch_to(files)
             await self.link.loaded.wait()
-            await self.reload_configuration()
+            await self.setup.reload()
 
     async def request_of(self, files: SessionFiles, command: do.Command) -> str:
         return await (
@@ -132,7 +123,7 @@ class Workspace(Screen[None]):
 
         self.mode = mode
         self._modes_under_way += 1
-        self._show_state()
+        self.show_state()
         self.attempt(tell_worker())
 
     def on_unmount(self) -> None:
@@ -149,16 +140,16 @@ class Workspace(Screen[None]):
     def _load(self, events: list[ev.AnyEvent]) -> None:
         self.panes.chat.load(events)
         self.panes.plan.follow(self.link.state.plan)
-        self._show_state()
+        self.show_state()
 
     def _receive(self, event: ev.AnyEvent) -> None:
         self.panes.chat.add(event)
         if isinstance(event, ev.PlanChosen):
             self.panes.plan.follow(event.path)
         if not isinstance(event, ev.Text | ev.Reasoning | ev.ToolOutput):
-            self._show_state()
+            self.show_state()
 
-    def _show_state(self) -> None:
+    def show_state(self) -> None:
         state = self.link.state
         if not self._modes_under_way:
             self.mode = self.configuration.modes.stored(state.mode)
@@ -174,7 +165,7 @@ class Workspace(Screen[None]):
         return status.mode_label(state, self.mode, turn_mode), status.activity_label(state)
 
     def _below(self, room: int) -> tuple[Row, Row]:
-        model = status.model_label(self.link.state, self.endpoint.model if self.endpoint else "")
+        model = status.model_label(self.link.state, self.setup.endpoint.model if self.setup.endpoint else "")
         keys = [("shift+tab", tr("mode", "模式")), ("ctrl+r", tr("review", "审阅"))]
         keys += [("ctrl+p", tr("commands", "命令")), ("f1", tr("help", "帮助"))]
         if self.size.width < NARROW:
@@ -184,7 +175,7 @@ class Workspace(Screen[None]):
         return hints(keys, room - cells(model)), model
 
     def on_descendant_focus(self) -> None:
-        self._show_state()
+        self.show_state()
 
     # From the user to the session
 
@@ -279,6 +270,12 @@ class Workspace(Screen[None]):
             self.attempt(decide_on_output(self.app, self.link, message.item))
         else:
             self.attempt(actions.review(self, message.item.path))
+
+    def on_plan_panel_implement(self, message: PlanPanel.Implement) -> None:
+        self.attempt(actions.start_plan(self, message.path, message.todos, message.fresh))
+
+    def on_plan_panel_chosen(self, message: PlanPanel.Chosen) -> None:
+        self.attempt(self.link.request(do.ChoosePlan(message.path)))
 
     def on_transcript_copy(self, message: Transcript.Copy) -> None:
         self.attempt(actions.copy(self, message.text))

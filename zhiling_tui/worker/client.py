@@ -33,6 +33,7 @@ class WorkerGone(UserError):
 
 def start_worker(files: SessionFiles) -> None:
     """Calling this early lets the worker start while the caller does."""
+    files = files.main
     if files not in _starting and files.owner() is None:
         # -P keeps the project's own `yaml.py` or `random.py` from being imported in place of ours.
         command = [sys.executable, "-P", "-m", "zhiling_tui.worker", str(files.project), files.id]
@@ -54,7 +55,7 @@ def _checked(done: do.Done) -> str:
 
 def _find_socket(files: SessionFiles) -> str | None:
     start_worker(files)
-    if (process := _starting.pop(files, None)) and process.stdout:
+    if (process := _starting.pop(files.main, None)) and process.stdout:
         with process.stdout:
             report = process.stdout.readline()
         if not report:
@@ -105,7 +106,7 @@ class Connection:
                 with contextlib.suppress(OSError, WorkerGone):
                     streams = await asyncio.open_unix_connection(socket, limit=do.LINE_LIMIT)
                     connection = cls(*streams, on_event)
-                    await connection.request(do.Attach(offset))
+                    await connection.request(do.Attach(files.id, offset))
                     return connection
             await asyncio.sleep(0.02)
         raise UserError(

@@ -1,36 +1,64 @@
 """What each command does to a session."""
 
+import asyncio
+
 from zhiling_tui.agent.agent import Agent
+from zhiling_tui.agent.implement import choose_goal
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
+from zhiling_tui.plans.files import find_plan
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.settings.keys import without_keys
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.review_commands import carry_out_review
 
+_FOR_MAIN_ONLY = (do.Send, do.Retry, do.Implement, do.RunOwn, do.SetMode, do.SetModel, do.SetAutoApply)
+
 
 async def carry_out(agent: Agent, command: do.Command) -> str:
     """Returns a line for the user, where the command has one."""
-    record = agent.log.record
+    record, main, project = agent.log.record, agent.main, agent.log.files.project
+    keys = main.configuration.keys
+    if agent is not main and isinstance(command, _FOR_MAIN_ONLY):
+        raise UserError(
+            tr(
+                f"A sub-session takes its orders from its parent. Go to session {main.state.id}.",
+                f"子会话只听从上级会话。请切换到会话 {main.state.id}。",
+            )
+        )
     match command:
         case do.Send():
             if command.cancel_request and agent.state.requests:
                 await agent.interrupt()
-            await agent.send(command.text, command.mode or agent.state.mode)
+            await agent.send(command.text, command.mode)
+        case do.Implement():
+            goal, message = await asyncio.to_thread(choose_goal, project, command.plan, command.todos)
+            await agent.check_ready()
+            if agent.state.requests:
+                await agent.interrupt()
+            record(ev.ModeSet("agent"))
+            record(ev.PlanChosen(goal.plan))
+            await agent.send(message, "agent", goal)
+        case do.ChoosePlan():
+            path = await asyncio.to_thread(find_plan, project, command.plan)
+            record(ev.PlanChosen(str(path.relative_to(project) if path.is_relative_to(project) else path)))
         case do.Retry():
             await agent.retry()
         case do.Interrupt():
+            if agent is not main:
+                await agent.stop_all()
             return await agent.interrupt()
         case do.Answer():
-            answer, note = (
-                without_keys(text, agent.configuration.keys) for text in (command.answer, command.note)
+            main.requests.answer(
+                command.request, without_keys(command.answer, keys), without_keys(command.note, keys)
             )
-            agent.requests.answer(command.request, answer, note)
-        case do.Probe():
-            agent.jobs.shell.probe(agent.configuration.environment)
+        case do.Reload():
+            await agent.reload()
+            agent.jobs.shell.probe(main.configuration.environment)
         case do.RunOwn():
-            keys = agent.configuration.keys
             job = agent.jobs.new(
-                without_keys(command.command, keys), None, agent.configuration.environment, keys
+                without_keys(command.command, keys), None, main.configuration.environment, keys
             )
             agent.jobs.start(job, by_user=True)
         case do.StopJob():
@@ -44,5 +72,5 @@ async def carry_out(agent: Agent, command: do.Command) -> str:
         case do.Rename():
             record(ev.Titled(one_line(command.title, 120)))
         case _:
-            return await carry_out_review(agent, command)
+            return await carry_out_review(main, command)
     return ""

@@ -17,6 +17,7 @@ class Command(Struct, tag_field="type", tag=snake_case):
 class Attach(Command):
     """Send the log from this offset, and then every new event."""
 
+    session: str  # the worker's own, or one of its sub-sessions
     offset: int
 
 
@@ -56,8 +57,8 @@ class Answer(Command):
     request: str = ""
 
 
-class Probe(Command):
-    """Find out now whether commands can be sandboxed."""
+class Reload(Command):
+    """Read the settings and the modes again, and find out whether commands can be sandboxed."""
 
 
 class RunOwn(Command):
@@ -162,7 +163,7 @@ AnyCommand = (
     | Retry
     | Interrupt
     | Answer
-    | Probe
+    | Reload
     | RunOwn
     | StopJob
     | SetMode

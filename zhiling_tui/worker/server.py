@@ -11,11 +11,11 @@ from zhiling_tui.agent.configuration import load_configuration
 from zhiling_tui.agent.model import Model
 from zhiling_tui.agent.review import Review
 from zhiling_tui.base.errors import UsageError, explain
-from zhiling_tui.base.language import choose_language, tr
+from zhiling_tui.base.language import choose_language
 from zhiling_tui.base.text import storable
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.sessions import events as ev
-from zhiling_tui.sessions.log import SessionLog
+from zhiling_tui.sessions.log import open_log
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.shell.jobs import Shell
 from zhiling_tui.worker import protocol as do
@@ -29,21 +29,9 @@ _decode_command = msgspec.json.Decoder(do.AnyCommand).decode
 async def open_session(files: SessionFiles) -> Agent:
     configuration = load_configuration(files.project)
     choose_language(configuration.settings.language)
-    stored = files.read()
-    log = SessionLog(files, stored.events)
-    if not stored.events:
-        log.record(ev.Session(ev.LOG_VERSION, files.id, storable(str(files.project)), "agent"))
-    if files.log.exists() and files.log.stat().st_size > stored.end:
-        torn = tr("The log's last record was cut short and is skipped.", "日志的最后一条记录不完整，已跳过。")
-        log.record(ev.Notice(torn, "warning"))
-    if (gone := log.state.mode) not in configuration.modes.by_id:
-        log.record(ev.ModeSet("ask"))
-        notice = tr(
-            f"The mode {gone} no longer exists; this is now ask.", f"模式 {gone} 已不存在，已改为问答模式。"
-        )
-        log.record(ev.Notice(notice, "warning"))
-    changes = Changeset(files.project, files.changes)
+    log, changes = await open_log(files), Changeset(files.project, files.changes)
     agent = Agent(log, Review(changes, log), Shell(changes, log), configuration)
+    agent.leave_lost_mode()
     await agent.review.recover()
     await agent.resume()
     return agent
@@ -66,15 +54,20 @@ class Worker:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._changed.wait(), FIRST_CLIENT_S)
         self._log.listeners.add(lambda _: None if self._clients else self._changed.set())
-        while (self._clients or self._agent.busy) and not self.deleted:
+        while (self._clients or self._has_work()) and not self.deleted:
             self._changed.clear()
-            await self._changed.wait()
+            with contextlib.suppress(TimeoutError):  # a title or a sub-session may end without a word here
+                await asyncio.wait_for(self._changed.wait(), None if self._clients else 1)
         self._server.close()
         await self._agent.jobs.shell.close()
-        await self._log.close()
+        for agent in (*self._agent.sub_sessions.open.values(), self._agent):
+            await agent.log.close()
+
+    def _has_work(self) -> bool:
+        return self._agent.busy or bool(self._agent.titling and not self._agent.titling.done())
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        client = _Client(writer)
+        client = _Client(writer, self._agent)
         self._clients.add(writer)
         self._changed.set()
         try:
@@ -86,7 +79,7 @@ class Worker:
         finally:
             if client.allowed is self._agent.allowed:
                 self._agent.allowed = Allowed()
-            self._log.listeners.discard(client.send)
+            client.agent.log.listeners.discard(client.send)
             self._clients.discard(writer)
             self._changed.set()
             writer.close()
@@ -97,29 +90,32 @@ class Worker:
         except Exception as error:
             done = do.Done(storable(explain(error)), 2 if isinstance(error, UsageError) else 1)
         await self._log.flush()
+        await client.agent.log.flush()
         return done
 
     async def _handle(self, command: do.Command, client: "_Client") -> str:
         match command:
             case do.Attach():
-                await self._log.subscribe(client.send, command.offset)
+                if command.session != self._log.files.id:
+                    client.agent = await self._agent.sub_sessions.get(command.session)
+                await client.agent.log.subscribe(client.send, command.offset)
             case do.Allow():
                 client.allowed = self._agent.allowed = Allowed(command.apply, command.shell)
             case do.Delete():
-                for job in list(self._agent.state.jobs):
-                    await self._agent.jobs.stop(job)
-                await self._agent.interrupt()
-                await self._log.close()
-                await asyncio.to_thread(self._log.files.delete)
-                self.deleted = True
+                await client.agent.stop_all()
+                for agent in (*client.agent.sub_sessions.open.values(), client.agent):
+                    await agent.log.close()
+                await asyncio.to_thread(client.agent.log.files.delete)
+                self.deleted = client.agent is self._agent
             case _:
                 async with self._one_at_a_time:
-                    return await carry_out(self._agent, command)
+                    return await carry_out(client.agent, command)
         return ""
 
 
 class _Client:
-    def __init__(self, writer: asyncio.StreamWriter) -> None:
+    def __init__(self, writer: asyncio.StreamWriter, agent: Agent) -> None:
+        self.agent = agent
         self.allowed: Allowed | None = None
         self._writer = writer
 

@@ -33,6 +33,9 @@ def _wording(name: str) -> tuple[str, tuple[str, ...]]:
         "read_job": (tr("read job", "查看任务"), ("id",)),
         "stop_job": (tr("stop job", "停止任务"), ("id",)),
         "ask_user": (tr("ask", "提问"), ("question",)),
+        "delegate_to_sub_session": (tr("delegate", "委派"), ("mode", "task")),
+        "read_board": (tr("read the board", "查看看板"), ()),
+        "update_board": (tr("board", "看板"), ()),
         "write_plan": (tr("plan", "计划"), ("name",)),
         "update_todo": (tr("todo", "待办"), ("id", "status")),
     }.get(name, (one_line(name, 40), ()))

@@ -129,9 +129,10 @@ class Request(Entry):
         else:
             answer = tr("waiting for you", "等待你的回复") if self.waiting else tr("no answer", "未回复")
         role = "accent" if self.answered else "muted"
-        if self.asked.kind == "question":
+        if self.asked.kind == "question" or self.asked.asker:
+            text = f"{self.asked.asker} › {self.asked.text}" if self.asked.asker else self.asked.text
             first, *others = text_lines(answer, role, ("    ", "text"))
-            return [*marked(mark, self.asked.text, "text"), first._replace(mark=("  ↳ ", "muted")), *others]
+            return [*marked(mark, text, "text"), first._replace(mark=("  ↳ ", "muted")), *others]
         return [Line(("  ↳ ", "muted"), ((one_line(answer), role),), "clip")]
 
     def _answer(self, answer: str) -> str:

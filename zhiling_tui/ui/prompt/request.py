@@ -85,7 +85,9 @@ class RequestBar(Listing[str], can_focus=False):
         self.display = asked is not None
         self.show([REVIEW_FIRST] * pending + asked.options if asked else [], 0)
         if asked:
-            self.border_title = plain(_heading(asked))
+            self.border_title = plain(
+                f"{one_line(asked.asker, 30)} › {_heading(asked)}" if asked.asker else _heading(asked)
+            )
             typed = (
                 tr("type an answer", "直接输入回答")
                 if asked.kind == "question"

@@ -7,7 +7,7 @@ from rich.style import Style
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.modes.catalog import Mode
+from zhiling_tui.modes.mode import Mode
 from zhiling_tui.sessions.state import SessionState
 from zhiling_tui.ui.listing import Row
 from zhiling_tui.ui.theme import style

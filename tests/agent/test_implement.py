@@ -1,0 +1,36 @@
+from tests.support.model import call
+from zhiling_tui.plans.files import plan_paths, read_plan
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.worker import protocol as do
+from zhiling_tui.worker.commands import carry_out
+
+TODOS = [{"id": "a", "content": "First"}, {"id": "b", "content": "Second"}]
+
+
+async def implement(engine, *steps, todos=()):
+    engine.agent.log.record(ev.ModeSet("plan"))
+    await engine.results(
+        call("write_plan", name="能带/../x", overview="o", todos=TODOS, body="The body."), mode="plan"
+    )
+    engine.model.script(*steps)
+    await carry_out(engine.agent, do.Implement("能带/../x", list(todos)))
+    await engine.settle()
+
+
+async def test_implement_switches_to_agent_and_completes_the_plan(engine, model, project):
+    await implement(engine, [call("update_todo", id=id, status="completed") for id in "ab"], "done")
+    assert engine.state.mode == "agent" and engine.events(ev.UserMessage)[-1].mode == "agent"
+    assert "Do what the user asks" in model.system() and "The body." in model.said()
+    assert "Plan mode" not in model.said() and len(model.requests) == 4
+    [path] = plan_paths(project)
+    assert path.name == "能带-x.plan.md" and read_plan(path).status == "completed"
+
+
+async def test_the_agent_is_reminded_once_of_the_chosen_todos_that_are_open(engine, model, project):
+    await implement(engine, "done, I think", "really done", todos=["b"])
+    assert model.said() == "[Todos still open: b. Finish or update them, or say why not.]"
+    assert (
+        engine.state.last_turn.outcome == "done" and read_plan(plan_paths(project)[0]).status == "in_progress"
+    )
+    await engine.turn("ok", text="something else")
+    assert model.said() == "something else"

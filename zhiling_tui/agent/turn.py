@@ -1,0 +1,85 @@
+"""The turn loop: ask the model, run its calls, and go round until it has nothing more to do."""
+
+import asyncio
+import os
+from typing import TYPE_CHECKING
+
+from zhiling_tui.agent.calls import CallRunner
+from zhiling_tui.agent.context import conversation, instructions
+from zhiling_tui.agent.implement import check_goal
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import tr
+from zhiling_tui.providers.messages import Request
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.tools.context import ToolContext
+
+if TYPE_CHECKING:
+    from zhiling_tui.agent.agent import Agent
+
+
+async def run_turn(agent: "Agent") -> None:
+    calls = CallRunner(
+        agent.log,
+        lambda name: agent.offer.tool(name),
+        lambda call: _tool_context(agent, call),
+        agent.review.announce,
+    )
+    while True:
+        await calls.run_open_calls(steered=lambda: bool(agent.steering()))
+        for message in agent.steering():
+            await agent.deliver(message)
+        if not (await _ask_model(agent) or await _remind(agent) or agent.has_news or agent.steering()):
+            break
+    if agent.main is agent:
+        await agent.auto_apply()
+
+
+async def _ask_model(agent: "Agent") -> bool:
+    """Whether it made calls."""
+    record, offer, main = agent.log.record, agent.offer, agent.main
+    record(ev.Requested())
+    agent.has_news = False
+    request = Request(
+        instructions(offer), conversation(agent.log.events), [tool.schema for tool in offer.tools]
+    )
+    reply = await main.model.ask(offer.settings, main.state.model, request, record)
+    if not (reply.text.strip() or reply.calls):
+        raise UserError(tr("The model gave an empty reply. Try again.", "模型返回了空回复，请重试。"))
+    for call in reply.calls:
+        call.id = f"call_{os.urandom(6).hex()}"
+    record(ev.Replied(reply.calls, reply.usage, reply.model, reply.opaque))
+    if reply.cut_short:
+        record(
+            ev.Notice(tr("The reply hit the model's output limit.", "回复达到了模型的输出上限。"), "warning")
+        )
+    return bool(reply.calls)
+
+
+async def _remind(agent: "Agent") -> bool:
+    state = agent.state
+    if state.goal is None or state.jobs or agent.steering():
+        return False
+    reminder = await asyncio.to_thread(check_goal, agent.log.files.project, state.goal)
+    if reminder and not state.reminded:
+        agent.log.record(ev.Note(reminder, reminder=True))
+        return True
+    return False
+
+
+def _tool_context(agent: "Agent", call: ev.Call) -> ToolContext:
+    offer, main = agent.offer, agent.main
+    return ToolContext(
+        call=call,
+        planning=offer.planning,
+        settings=offer.settings,
+        keys=main.configuration.keys,
+        log=agent.log,
+        requests=agent.requests,
+        changes=agent.review.changes,
+        jobs=agent.jobs,
+        reading=agent.reading,
+        shared=bool(main.sub_sessions.open),
+        shell_allowed=main.allowed.shell,
+        auto_apply=main.auto_apply,
+        delegate=main.sub_sessions.run,
+    )

@@ -1,0 +1,36 @@
+"""`modes` and `trust`."""
+
+from argparse import Namespace
+
+from zhiling_tui.base.language import tr
+from zhiling_tui.cli.output import print_json, print_table, say
+from zhiling_tui.settings import trust as trusting
+from zhiling_tui.tools.registry import Offer
+
+
+def modes(arguments: Namespace) -> int:
+    configuration = arguments.configuration
+    listed = [
+        (mode, [tool.name for tool in Offer(mode, configuration.settings).tools])
+        for mode in configuration.modes.by_id.values()
+    ]
+    if arguments.json:
+        print_json(
+            [
+                {"id": m.id, "name": m.name, "base": m.base, "readonly": m.readonly, "tools": tools}
+                for m, tools in listed
+            ]
+        )
+    else:
+        print_table([[mode.id, mode.name, " ".join(tools)] for mode, tools in listed])
+    return 0
+
+
+def trust(arguments: Namespace) -> int:
+    if guarded := arguments.configuration.untrusted:
+        trusting.trust(arguments.project, guarded)
+        say(tr("Trusted, for as long as they stay as they are:", "已信任以下设置（内容改变后需重新信任）："))
+        say("\n".join(f"  {line}" for line in trusting.describe(guarded)))
+    else:
+        say(tr("Nothing in this project's settings waits for trust.", "此项目的设置中没有需要信任的内容。"))
+    return 0
