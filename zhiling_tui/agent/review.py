@@ -73,9 +73,7 @@ class Review:
                     (r for r in rows if seen and seen.get(r) != changes.outputs[r].revision), None
                 ):
                     raise stale(stale_row)
-                return apply(
-                    changes, others + [path for row in rows for path in outputs.promote(changes, row)]
-                )
+                return outputs.apply_rows(changes, rows, others)
 
         line = await self.write(work)
         if any(job.sandboxed for job in self._log.state.jobs.values()):

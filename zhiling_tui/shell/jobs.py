@@ -116,4 +116,4 @@ class Jobs:
 
     def _tell_user(self, job: Job) -> None:
         if job.notices:
-            self._log.record(ev.Notice(" ".join(job.notices)))
+            self._log.record(ev.Notice(tr(" ", "").join(job.notices)))

@@ -23,7 +23,7 @@ READONLY_INSTRUCTIONS = _ABOUT + (
 )
 
 
-@tool(Effect.READ)
+@tool(Effect.READ, needs="board")
 async def read_board(context: ToolContext) -> Result:
     """List the task board's cards: id, title, notes, and the session working on each."""
     cards = await asyncio.to_thread(store.read_cards, context.project)
@@ -40,7 +40,7 @@ def _describe(card: Card, session: str) -> str:
     return f"- [{card.id}] {card.title}{holder}\n{textwrap.indent(card.notes, '    ')}".rstrip()
 
 
-@tool(Effect.WRITE)
+@tool(Effect.WRITE, needs="board")
 async def update_board(
     context: ToolContext,
     action: Literal["add", "change", "move", "remove"],

@@ -219,7 +219,10 @@ async def switch_auto_apply(workspace: "Workspace", word: str) -> str:
 
 @action("jobs", tr("list the background jobs, or stop one", "查看或停止后台任务"))
 async def jobs(workspace: "Workspace", _: str) -> str | None:
-    choices = [Choice(job, job.command, hint=job.id) for job in workspace.link.state.jobs.values()]
+    choices = [
+        Choice(job, job.command, hint=tr("enter: stop", "enter：停止"))
+        for job in workspace.link.state.jobs.values()
+    ]
     if not choices:
         return tr("No job is running.", "没有正在运行的任务。")
     job = await pick(workspace.app, tr("Running jobs", "运行中的任务"), choices)

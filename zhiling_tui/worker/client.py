@@ -25,8 +25,8 @@ class WorkerGone(UserError):
     def __init__(self) -> None:
         super().__init__(
             tr(
-                "The session's process stopped. Nothing is lost; go on with --continue.",
-                "会话进程已停止。内容没有丢失，可用 --continue 继续。",
+                "The session's process stopped. Its log and changes are safe; go on with --continue.",
+                "会话进程已停止。记录和更改都还在，可用 --continue 继续。",
             )
         )
 

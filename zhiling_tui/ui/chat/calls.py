@@ -77,7 +77,10 @@ class ToolCall:
                 lines += [line._replace(spans=((sign, role), *line.spans)) for line in _body(value, role)]
             elif self.call.name != "own_command":
                 lines += _body(f"$ {value}" if key == "command" else f"{key}: {value}", "text")
-        return lines + _body(self.result.output if self.result else self.live, "muted")
+        output = self.result.output if self.result else self.live
+        if self.result and self.call.name == "own_command":
+            output = output.rpartition("\n[")[0]  # the rest is for the model
+        return lines + _body(output, "muted")
 
     def _outcome(self) -> list[Span]:
         if not (result := self.result):
