@@ -23,6 +23,7 @@ class PlanKeys(Lines):
 
     BINDINGS = [
         Binding("i", "implement(False)", tr("implement", "实施"), id="plan.implement"),
+        Binding("enter", "read", tr("read", "阅读"), id="plan.read"),
         Binding("space", "tick", tr("tick", "勾选"), id="plan.tick"),
         Binding("v", "pick", tr("choose", "选择"), id="plan.choose"),
         Binding("e", "edit", tr("edit", "编辑"), id="plan.edit"),

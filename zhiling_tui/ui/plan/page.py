@@ -38,11 +38,12 @@ class Page:
         self.undrawn: list[str] = []
         self._width, self._diagrams = width, diagrams
         self._add_heading(plan)
-        if len({todo.id for todo in plan.body_todos.values()}) < len(plan.todos):
+        body = _body(plan)
+        if len({todo.id for _, todo in body if todo}) < len(plan.todos):
             self.rows += [[], [Segment(tr("Todos", "待办"), style("accent") + Style(bold=True))], []]
             for todo in plan.todos:
                 self._add_todo(todo, 0)
-        self._add_body(plan)
+        self._add_body(body)
 
     def _add_heading(self, plan: Plan) -> None:
         self.rows += wrap([Segment(one_line(plan.name), Style(bold=True))], self._width)
@@ -62,24 +63,14 @@ class Page:
         self.stops.append(Stop(len(self.rows), len(self.rows) + len(rows), todo))
         self.rows += rows
 
-    def _add_body(self, plan: Plan) -> None:
-        lines, todo_of = plan.body.split("\n"), {}
-        for number, todo in plan.body_todos.items():
-            # As a list item, a todo opens a piece of its own, and what is indented below hangs from it.
-            item = f"- [{number + 1}] {one_line(todo.content)}".rstrip()
-            indent = len(lines[number]) - len(lines[number].lstrip())
-            lines[number], todo_of[item] = " " * min(indent, 3) + item, todo
-        pieces = _pieces("\n".join(lines))
-        if pieces and pieces[0].text.strip() == f"# {printable(plan.name)}":
-            del pieces[0]
-        for index, piece in enumerate(pieces):
+    def _add_body(self, body: list[tuple[Piece, Todo | None]]) -> None:
+        for index, (piece, todo) in enumerate(body):
             if piece.gap or not index:
                 self.rows.append([])
-            first, _, rest = piece.text.partition("\n")
-            if piece.kind == "prose" and first in todo_of:
-                self._add_todo(todo_of[first], piece.indent)
-                if rest:
-                    self.rows += render_piece(Piece("prose", rest.strip(), piece.indent + 2), self._width)
+            if todo:
+                self._add_todo(todo, min(piece.indent, self._width // 2))
+                if rest := piece.text.partition("\n")[2].strip():
+                    self.rows += render_piece(Piece("prose", rest, piece.indent + 2), self._width)
             else:
                 self.rows += self._diagram(piece) or render_piece(piece, self._width)
 
@@ -89,6 +80,20 @@ class Page:
         if piece.text not in self._diagrams:
             self.undrawn.append(piece.text)
         return [diagram_row(line) for line in self._diagrams.get(piece.text, [])]
+
+
+def _body(plan: Plan) -> list[tuple[Piece, Todo | None]]:
+    """Its pieces, each with the todo that it opens with."""
+    lines, todo_of = plan.body.split("\n"), {}
+    for number, todo in plan.body_todos.items():
+        # As a list item, a todo opens a piece of its own, and what is indented below hangs from it.
+        item = f"- [{number + 1}] {one_line(todo.content)}".rstrip()
+        indent = len(lines[number]) - len(lines[number].lstrip())
+        lines[number], todo_of[item] = " " * min(indent, 3) + item, todo
+    pieces = _pieces("\n".join(lines))
+    if pieces and pieces[0].text.strip() == f"# {printable(plan.name)}":
+        del pieces[0]
+    return [(each, todo_of.get(each.text.partition("\n")[0])) for each in pieces]
 
 
 def _is_diagram(piece: Piece) -> bool:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from rich.segment import Segment
 from rich.style import Style
-from textual.binding import Binding
 from textual.message import Message
 from textual.strip import Strip
 
@@ -21,8 +20,6 @@ from zhiling_tui.ui.text.wrap import fit
 
 
 class PlanPanel(PlanKeys, Listing[Todo], can_focus=True):
-    BINDINGS = [Binding("enter", "read", tr("read", "阅读"), id="plan.read")]
-
     class Implement(Message):
         def __init__(self, path: str, todos: list[str], fresh: bool) -> None:
             super().__init__()

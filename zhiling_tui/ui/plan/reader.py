@@ -120,6 +120,9 @@ class _PageView(PlanKeys, can_focus=True):
         bar, blank = Segment("▌ ", style("accent")), Segment("  ")
         return [Strip([margin, bar if y in marked else blank, *row]) for y, row in rows.items()]
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "read" and super().check_action(action, parameters)
+
     def todo_at_cursor(self) -> Todo | None:
         return stop.todo if (stop := self._stop()) else None
 
