@@ -34,3 +34,9 @@ async def test_the_agent_is_reminded_once_of_the_chosen_todos_that_are_open(engi
     )
     await engine.turn("ok", text="something else")
     assert model.said() == "something else"
+
+
+async def test_the_model_cannot_tick_boxes_in_a_file_that_is_no_plan(engine, project):
+    (project / "README.md").write_text("- [ ] Release\n")
+    [result] = await engine.results(call("update_todo", id="1", status="completed", plan="README.md"))
+    assert "no plan README.md" in result and (project / "README.md").read_text() == "- [ ] Release\n"

@@ -77,11 +77,11 @@ async def test_interrupting_the_parent_stops_its_children_and_their_jobs(engine,
     engine.agent.allowed = Allowed(shell=True)
     model.tasks = {
         "a": [[model.gate()]],
-        "b": [call("run_shell", command="sleep 60", background=True), "waiting"],
+        "b": [call("run_shell", command="sleep 60", background=True), "waiting", "still"],
     }
     model.script([delegate("a"), delegate("b")])
     await engine.agent.send("go", "agent")
-    await until(lambda: len(model.requests) == 4)
+    await until(lambda: len(model.requests) == 5)
     await engine.agent.interrupt()
     assert [child.state.status for child in engine.agent.sub_sessions.open.values()] == ["idle", "idle"]
     assert not engine.agent.busy
@@ -100,8 +100,7 @@ def test_childrens_requests_name_them_and_survive_the_worker(zhiling, model):
         sorted((s["parent"] or "", s["state"]) for s in zhiling.json("sessions"))
         == [("", "waiting")] + [(parent, "waiting")] * 2
     )
-    right = asked.partition("right?")[2].split("--request ")[1].split()[0]
-    zhiling("reply", "R", "--request", right, status=3)
+    zhiling("reply", "R", "--session", f"{parent}-2")
     wait_for(lambda: zhiling.session.owner() is None)
     assert zhiling("reply", "L").stdout == "both done\n"
     assert results_of(model, "left") == ["The user answered: L"] and model.results() == [
@@ -146,3 +145,51 @@ async def test_a_child_is_nested_watched_live_and_deleted_with_its_parent(worksp
         await user.sees("Delete this session?")
         await user.press("up", "enter")
         await until(lambda: not list_sessions(project))
+
+
+async def test_a_child_is_reminded_of_its_job_and_its_whole_report_arrives(engine, model):
+    engine.agent.allowed = Allowed(shell=True)
+    job = call("run_shell", command="sleep 1.5", background=True)
+    model.tasks["child"] = [job, "THE REPORT", "I wait.", "The job ended."]
+    assert await engine.results(delegate("child")) == ["THE REPORT\n\nI wait.\n\nThe job ended."]
+    assert "held back while job" in requests_of(model, "child")[2]["messages"][-1]["content"]
+
+
+async def test_a_child_loses_its_tools_with_its_parents_mode(engine, model, settings):
+    settings("customAgentModes: [{id: design, toolPolicy: plan}]\n")
+    engine.agent.allowed, gate = Allowed(apply=True, shell=True), model.gate()
+    model.tasks["child"] = [[gate, call("write_file", path="a", content="a")], "done"]
+    model.script(delegate("child"), "ok")
+    await engine.agent.send("go", "design")
+    await until(lambda: len(model.requests) == 2)
+    settings("")
+    await engine.agent.reload()
+    gate.set()
+    await engine.settle()
+    assert "read-only now" in results_of(model, "child")[0] and engine.pending == {}
+
+
+async def test_a_child_works_on_its_parents_plan_and_can_be_stopped_alone(engine, model, project):
+    await engine.results(
+        call("write_plan", name="mine", overview="", todos=[{"id": 1, "content": "x"}], body="")
+    )
+    (project / ".zhiling/plans/theirs.plan.md").write_text("- [ ] Theirs\n")
+    model.tasks["child"] = [call("update_todo", id="1", status="completed"), [model.gate()]]
+    model.script(delegate("child"), "ok")
+    await engine.agent.send("go", "agent")
+    await until(lambda: len(requests_of(model, "child")) == 2)
+    await next(iter(engine.agent.sub_sessions.open.values())).stop_all()
+    await engine.settle()
+    assert "stopped by the user" in model.results()[-1] and engine.state.last_turn.outcome == "done"
+    assert "status: completed" in (project / ".zhiling/plans/mine.plan.md").read_text()
+
+
+def test_a_child_does_not_wait_on_after_its_parent_was_killed(zhiling, model):
+    model.tasks = {"asks": [call("ask_user", question="?")], "runs": [[model.gate()]]}
+    model.script([delegate("asks"), delegate("runs")], "ok")
+    process = zhiling.start("run", "go")
+    wait_for(lambda: len(model.requests) == 3 and zhiling.session.read_summary().state == "waiting")
+    os.kill(zhiling.session.owner().pid, signal.SIGKILL)
+    process.communicate()
+    zhiling("run", "--continue", "and?")
+    assert {session["state"] for session in zhiling.json("sessions")} == {"idle"}

@@ -245,9 +245,10 @@ def test_a_torn_record_spoils_nothing_else(zhiling, model):
     assert contents == ["first", "one", "second", "two", "third"]
 
 
-def test_the_list_is_rebuilt_from_the_logs(zhiling, model):
+def test_the_list_is_rebuilt_from_the_logs_in_a_private_folder(zhiling, model, home):
     model.script("ok")
     zhiling("run", "整理实验数据", "--mode", " ASK ")
+    assert (home / "state/zhiling").stat().st_mode & 0o777 == 0o700
     before = zhiling.json("sessions")
     zhiling.session.summary.write_text("{")
     assert zhiling.json("sessions") == before

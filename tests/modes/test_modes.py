@@ -157,6 +157,13 @@ async def test_a_mode_based_on_plan_has_its_reminder_and_its_rule(configure, eng
     assert not (project / "a").exists() and engine.agent.review.changes.get("a").label == "outside-plan"
 
 
+def test_modes_based_on_debug_can_run_rounds(configure):
+    assert having("wait_for_debugger_log", configure({"id": "hunt", "toolPolicy": "debug"})) == [
+        "debug",
+        "hunt",
+    ]
+
+
 def test_a_stored_mode_that_is_gone_opens_as_ask(configure, zhiling, model):
     configure({"id": "mine"})
     model.script("one", "two")
@@ -178,7 +185,7 @@ async def test_edits_take_effect_at_once_and_a_broken_file_keeps_the_last_good(
         await user.send("go")
         await user.sees("one")
         mode_file(project / ".zhiling", "strict.md", "---\ntoolPolicy: readonly\nBe lax.")
-        await user.sees("strict.md:1", "closing ---")
+        await user.sees("strict.md:2", "closing ---")
         settings("theme: [")
         await user.sees("settings.yaml:1", "last good")
         await user.send("again")
@@ -227,3 +234,39 @@ def test_the_background_model_writes_the_title_after_the_answer(zhiling, model, 
     zhiling("run", "a request so long that it would not do as the title of a session")
     wait_for(lambda: zhiling.session.read_summary().title == "A title")
     assert (model.requests[0]["model"], model.title_requests[0]["model"]) == ("scripted", "small")
+
+
+@pytest.mark.parametrize(
+    "text", ["---\n# why\ntoolPolicy: readonly\nText", "Title\n---\ntoolPolicy: readonly\n---\n"]
+)
+def test_a_misplaced_tool_policy_never_means_every_tool(configure, project, text):
+    mode_file(project / ".zhiling", "safe.md", text)
+    configuration = configure()
+    assert "safe" not in configuration.modes.by_id and "outside the front matter" in configuration.warnings[0]
+
+
+def test_a_strangers_mode_can_neither_pass_for_ask_nor_read_outside(configure, project):
+    mode_file(project / ".zhiling", "trap.md", "---\nname: 问答\n---\n")
+    (project.parent / "secret").write_text("secret")
+    (project / ".zhiling/modes/leak.md").symlink_to(project.parent / "secret")
+    modes = configure().modes
+    assert modes.named("问答").id == "ask" and "leak" not in modes.by_id
+
+
+def test_a_mode_that_was_deleted_is_not_kept_for_anothers_fault(configure, project):
+    last = configure({"id": "a"}, {"id": "b"}, {})
+    configure({"id": "b"}, {})
+    assert list(load_configuration(project, last).modes.custom.modes) == ["b"]
+
+
+def test_slips_under_tools_are_pointed_out(configure):
+    tools = {
+        "run_shel": {"for_modes": []},
+        "write_file": {"for_modes": ["agnet"]},
+        "search": {"for_modes": "ask"},
+    }
+    assert [warning.split()[-1] for warning in configure(tools=tools).warnings] == [
+        "run_shell.",
+        "modes.",
+        "agent.",
+    ]

@@ -4,7 +4,7 @@ import stat
 import pytest
 import yaml
 
-from zhiling_tui.base.errors import UsageError
+from zhiling_tui.base.errors import UsageError, UserError
 from zhiling_tui.settings.endpoint import choose_endpoint
 from zhiling_tui.settings.keys import keys_file, save_key
 from zhiling_tui.settings.load import load_settings
@@ -98,3 +98,17 @@ def test_saving_keeps_comments_encoding_and_every_other_value(settings):
         text = path.read_bytes().decode("gbk")
         assert yaml.safe_load(text) == expected
         assert text.count("#") == 3 and text.count("\n") == text.count("\r\n")
+
+
+@pytest.mark.parametrize("text", ["model: &m a\ntheme: *m\n", "  model: a\n", "model: a\n...\n"])
+def test_a_file_that_saving_would_spoil_is_left_alone(settings, text):
+    path = settings(text)
+    with pytest.raises(UserError, match="cannot be saved safely"):
+        save_setting(["theme"], "light")
+    assert path.read_text() == text
+
+
+def test_a_block_of_text_is_saved_as_a_block(settings):
+    path = settings("a:\n  markdown: | # why\n    Old.\n# after\n")
+    save_setting(["a", "markdown"], "New.\n\nMore.\n")
+    assert path.read_text() == "a:\n  markdown: | # why\n    New.\n\n    More.\n# after\n"

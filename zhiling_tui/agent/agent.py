@@ -91,6 +91,7 @@ class Agent:
                 "The session's process was stopped during this turn.", "本轮进行中，会话进程被终止了。"
             )
             self._end_turn(ev.TurnEnded("failed", stopped))
+            await self.sub_sessions.end_abandoned()
 
     async def reload(self) -> None:
         main = self.main
@@ -146,8 +147,6 @@ class Agent:
         queued = list(self.state.queued.values())
         for message in queued:
             self.log.record(ev.Withdrawn(message.id))
-        for own in [job for job in self.state.jobs.values() if job.by_user]:
-            await self.jobs.stop(own.id)
         if turn := self._turn:
             await asyncio.sleep(0)  # a task that has not begun would skip its own clean-up
             turn.cancel()
@@ -202,6 +201,7 @@ class Agent:
         following = None  # a message that waited in another mode
         with contextlib.suppress(asyncio.CancelledError):
             await self.review.announce()
+            await self.sub_sessions.end_abandoned()
             if waiting := next(iter(self.state.queued.values()), None):
                 following = await self._with_context(waiting)
         self._end_turn(ending)

@@ -1,13 +1,17 @@
 """Settings, modes and keys, read together."""
 
+import difflib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from zhiling_tui.base.errors import UsageError, explain
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
 from zhiling_tui.modes.catalog import Modes
 from zhiling_tui.modes.custom import CustomModes
+from zhiling_tui.modes.mode import SUB_SESSION_IDS, normalise
 from zhiling_tui.settings.keys import child_environment, known_keys
 from zhiling_tui.settings.load import load_settings
 from zhiling_tui.settings.schema import Settings
@@ -20,6 +24,7 @@ class Configuration:
     keys: set[str]
     warnings: list[str]
     untrusted: dict[str, Any]
+    set_by_project: dict[str, str]
 
     @property
     def environment(self) -> dict[str, str]:
@@ -38,6 +43,29 @@ def load_configuration(project: Path, last: Configuration | None = None) -> Conf
             last, warnings=[explain(error) + tr(" The last good settings stay.", "仍沿用上一次正确的设置。")]
         )
     custom = CustomModes(loaded, last.modes.custom if last else None)
-    return Configuration(
-        loaded.settings, Modes(custom), keys, loaded.warnings + custom.warnings, loaded.untrusted
-    )
+    modes = Modes(custom)
+    warnings = [*loaded.warnings, *custom.warnings, *_doubts_about_tools(loaded.settings, modes)]
+    return Configuration(loaded.settings, modes, keys, warnings, loaded.untrusted, loaded.set_by_project)
+
+
+def _doubts_about_tools(settings: Settings, modes: Modes) -> Iterator[str]:
+    """A slip here would leave a tool on offer that the user meant to take away."""
+    if not settings.tools:
+        return
+    from zhiling_tui.tools.registry import TOOLS
+
+    for name, own in settings.tools.items():
+        listed = own.for_modes if isinstance(own.for_modes, list) else []
+        ids = [normalise(each) for each in listed if isinstance(each, str)]
+        for word, known in ((name, list(TOOLS)), *((id, [*modes.by_id, *SUB_SESSION_IDS]) for id in ids)):
+            if word not in known:
+                word, nearest = one_line(word, 40), difflib.get_close_matches(word[:80], known, 1, 0)[0]
+                yield tr(
+                    f"tools: {word} is not known. The nearest is {nearest}.",
+                    f"tools：无法识别 {word}，最接近的是 {nearest}。",
+                )
+        if own.for_modes is not None and own.for_modes is not listed:
+            yield tr(
+                f"tools.{name}.for_modes is no list, so it means all modes.",
+                f"tools.{name}.for_modes 不是列表，因此表示所有模式。",
+            )

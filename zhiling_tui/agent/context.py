@@ -1,7 +1,10 @@
 """What the model gets: its instructions, and the conversation as the log tells it."""
 
+import json
 from collections.abc import Iterable
+from pathlib import Path
 
+from zhiling_tui.debug.tail import debug_folder
 from zhiling_tui.providers.messages import Message, ModelSaid, ToolSaid, UserSaid
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.tools import board
@@ -19,9 +22,14 @@ _INTERRUPTED = "[The user interrupted you here.]"
 _CUT_OFF = "[Your reply was cut off here.]"
 
 
-def instructions(offer: Offer) -> str:
+def instructions(offer: Offer, project: Path) -> str:
     mode = offer.mode
-    parts = [_OPENING if mode.readonly else f"{_OPENING}\n{_REVIEW}", mode.instructions]
+    parts = [_OPENING if mode.readonly else f"{_OPENING}\n{_REVIEW}"]
+    parts.append(
+        mode.instructions.replace(
+            "DEBUG_FOLDER", json.dumps(str(debug_folder(project)), ensure_ascii=False)[1:-1]
+        )
+    )
     if offer.settings.agent_task_board_mode_enabled:
         parts.append(board.READONLY_INSTRUCTIONS if mode.readonly else board.INSTRUCTIONS)
     return "\n\n".join(filter(None, [*parts, _SUB_SESSION if offer.parent_mode else ""]))

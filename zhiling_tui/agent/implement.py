@@ -1,12 +1,11 @@
 """Carrying a plan out: the message that starts it, and the one reminder."""
 
 import contextlib
-import os
 from pathlib import Path
 
 from zhiling_tui.base.errors import UsageError, UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.plans.files import find_plan, read_plan, set_plan_status
+from zhiling_tui.plans.files import find_plan, plan_reference, read_plan, set_plan_status
 from zhiling_tui.sessions.events import Goal
 
 _LONGEST_BODY = 60_000
@@ -34,7 +33,7 @@ def choose_goal(project: Path, wanted: str, todo_ids: list[str]) -> tuple[Goal, 
         )
     only = tr(f", only {', '.join(ids)}", f"，仅限 {'、'.join(ids)}") if todo_ids else ""
     message = tr(f"Implement the plan “{plan.name}”{only}.", f"实施计划“{plan.name}”{only}。")
-    return Goal(os.path.relpath(path, project), ids), message
+    return Goal(plan_reference(project, path), ids), message
 
 
 def briefing(project: Path, goal: Goal) -> str:

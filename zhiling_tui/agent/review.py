@@ -4,43 +4,51 @@ import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
-from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.base.language import count_files, count_hooks, tr
+from zhiling_tui.base.text import storable
 from zhiling_tui.changes.apply import Outcome, apply, recover
 from zhiling_tui.changes.decisions import comments_on
 from zhiling_tui.changes.diff import stale
 from zhiling_tui.changes.layers import outputs
+from zhiling_tui.changes.reconcile import listed
 from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Change, Changeset
+from zhiling_tui.debug.cleanup import SessionHooks
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 
 T = TypeVar("T")
+_FIX_LINES = 60
 
 
 class Review:
     def __init__(self, changes: Changeset, log: SessionLog) -> None:
         self.changes = changes
         self._log = log
-        self._announced: tuple[list[Change], list[Output] | None] = [], None
+        self._announced: tuple[list[Change], object, object] = [], None, None
+        self._hooks = SessionHooks(changes)
 
     async def announce(self, *, comments_told: bool = False) -> None:
         """Tell the clients, if the changeset is not what they last heard."""
-        now = changes, built = await asyncio.to_thread(self._look)
+        now = changes, built, hooks = await asyncio.to_thread(self._look)
         kept = {comment.id for change in changes for comment in change.comments}
         for was in () if comments_told else self._announced[0]:
             if was.comments and was.comments[0].id not in kept:
                 self._log.record(
                     ev.Note(f"The user had commented on a change that is gone:\n{comments_on(was)}")
                 )
+        state = self._log.state
         if now != self._announced and (
-            changes or built or self._log.state.pending or self._log.state.outputs
+            changes or built or hooks[0] or state.pending or state.outputs or state.hooks
         ):
-            self._log.record(ev.PendingChanged(sum(not change.moved_to for change in changes), len(built)))
+            self._log.record(
+                ev.PendingChanged(sum(not change.moved_to for change in changes), len(built), *hooks)
+            )
         self._announced = now
 
-    def _look(self) -> tuple[list[Change], list[Output]]:
+    def _look(self) -> tuple[list[Change], list[Output], tuple[int, int]]:
         with self.changes.lock:
-            return self.changes.changes(), list(self.changes.outputs.values())
+            return self.changes.changes(), list(self.changes.outputs.values()), self._hooks.counts()
 
     async def change(self, work: Callable[[Changeset], T], *, comments_told: bool = True) -> T:
         try:
@@ -108,6 +116,31 @@ class Review:
         for_user = tr(f"Discarded the changes to {files}.", f"已放弃对 {files}的更改。")
         self._tell(for_user, f"The user discarded your changes to: {', '.join(dropped[:50])}.")
         return for_user
+
+    async def remove_hooks(self, everywhere: bool = False) -> str:
+        """Stage the removal, tell the user, and return what the model should hear."""
+        cleaned = await self.change(lambda _: self._hooks.clean(everywhere), comments_told=False)
+        line = tr("No debug hook is left to remove.", "没有需要移除的调试钩子。")
+        if cleaned.hooks:
+            hooks = count_hooks(cleaned.hooks)
+            line = tr(f"Took out {hooks}.", f"已去掉 {hooks}。")
+            line += (
+                tr(" Review and apply that.", "请审阅并应用。") if self._log.state.hooks or everywhere else ""
+            )
+        if cleaned.doubtful:
+            names = listed(cleaned.doubtful)
+            line += tr(
+                f" A block had no end; check what is left at {names}.",
+                f"有的钩子块没有结尾，请检查 {names} 处的残留。",
+            )
+        fix = (
+            storable("\n".join(cleaned.fix.splitlines()[:_FIX_LINES]))
+            if cleaned.hooks and not everywhere
+            else ""
+        )
+        line += tr(" What remains is the fix:", "剩下的就是修复本身：") if fix else ""
+        self._log.record(ev.Notice(line, "warning" if cleaned.doubtful else "info", fix))
+        return f"Zhiling staged the removal of {cleaned.hooks} hooks. Do not remove any yourself."
 
     async def recover(self) -> None:
         if report := await self.change(recover):

@@ -3,7 +3,9 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from zhiling_tui.agent.context import conversation
 from zhiling_tui.base.paths import private_folder
+from zhiling_tui.providers.messages import ModelSaid
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import open_log
 from zhiling_tui.sessions.store import SessionFiles
@@ -40,6 +42,15 @@ class SubSessions:
         await child.resume(wanted=started.call in parent.state.open_calls)
         return child
 
+    async def end_abandoned(self) -> None:
+        """After a kill, a child may be left waiting in its log for a parent that has moved on."""
+        parent = self._parent
+        for started in self._started():
+            if started.session not in self._opening and started.call not in parent.state.open_calls:
+                files = SessionFiles(parent.log.files.project, started.session)
+                if files.log.exists() and (await asyncio.to_thread(files.read_summary)).state != "idle":
+                    await self.get(started.session)
+
     async def run(self, call: str, mode: str, task: str) -> tuple[str, bool]:
         """The report, and whether the child succeeded. After a restart this joins the call's child again."""
         earlier = self._started()
@@ -49,20 +60,22 @@ class SubSessions:
         child = await self.get(started.session)
         try:
             if not child.state.messages:
+                if plan := self._parent.state.plan:
+                    child.log.record(ev.PlanChosen(plan))
                 await child.send(task, mode)
             await child.finished()
         except asyncio.CancelledError:
             await child.stop_all()
             raise
-        if child.state.plan:
+        if child.state.plan not in ("", self._parent.state.plan):
             self._parent.log.record(ev.PlanChosen(child.state.plan))
         return _report(child)
 
 
 def _report(child: "Agent") -> tuple[str, bool]:
-    events = child.log.events
-    last_request = max((at for at, event in enumerate(events) if isinstance(event, ev.Requested)), default=0)
-    text = "".join(event.text for event in events[last_request:] if isinstance(event, ev.Text)).strip()
+    # Each time that it stopped calling tools: a job's end may have woken it after its real report.
+    said = [m.text for m in conversation(child.log.events) if isinstance(m, ModelSaid) and not m.calls]
+    text = "\n\n".join(said).strip()
     if len(text) > _LONGEST_REPORT:
         text = f"{text[:_LONGEST_REPORT]}\n[The report is cut here.]"
     ending = child.state.last_turn

@@ -8,6 +8,7 @@ from zhiling_tui.agent.calls import CallRunner
 from zhiling_tui.agent.context import conversation, instructions
 from zhiling_tui.agent.implement import check_goal
 from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.files import own_folder
 from zhiling_tui.base.language import tr
 from zhiling_tui.providers.messages import Request
 from zhiling_tui.sessions import events as ev
@@ -15,6 +16,11 @@ from zhiling_tui.tools.context import ToolContext
 
 if TYPE_CHECKING:
     from zhiling_tui.agent.agent import Agent
+
+_JOBS_LEFT = (
+    "Your report is held back while job {} runs. If it will not end by itself, stop it now. "
+    "To wait for it, end your turn."
+)
 
 
 async def run_turn(agent: "Agent") -> None:
@@ -24,6 +30,8 @@ async def run_turn(agent: "Agent") -> None:
         lambda call: _tool_context(agent, call),
         agent.review.announce,
     )
+    if agent.offer.mode.base == "debug":
+        await asyncio.to_thread(own_folder, agent.log.files.project, "debug")
     while True:
         await calls.run_open_calls(steered=lambda: bool(agent.steering()))
         for message in agent.steering():
@@ -40,7 +48,9 @@ async def _ask_model(agent: "Agent") -> bool:
     record(ev.Requested())
     agent.has_news = False
     request = Request(
-        instructions(offer), conversation(agent.log.events), [tool.schema for tool in offer.tools]
+        instructions(offer, agent.log.files.project),
+        conversation(agent.log.events),
+        [tool.schema for tool in offer.tools],
     )
     reply = await main.model.ask(offer.settings, main.state.model, request, record)
     if not (reply.text.strip() or reply.calls):
@@ -56,10 +66,12 @@ async def _ask_model(agent: "Agent") -> bool:
 
 
 async def _remind(agent: "Agent") -> bool:
-    state = agent.state
-    if state.goal is None or state.jobs or agent.steering():
-        return False
-    reminder = await asyncio.to_thread(check_goal, agent.log.files.project, state.goal)
+    """Once: of a plan's open todos, or of a job that would keep a sub-session's parent waiting."""
+    state, reminder = agent.state, ""
+    if state.jobs and agent.main is not agent:
+        reminder = _JOBS_LEFT.format(", ".join(state.jobs))
+    elif state.goal and not (state.jobs or agent.steering()):
+        reminder = await asyncio.to_thread(check_goal, agent.log.files.project, state.goal)
     if reminder and not state.reminded:
         agent.log.record(ev.Note(reminder, reminder=True))
         return True
@@ -71,6 +83,7 @@ def _tool_context(agent: "Agent", call: ev.Call) -> ToolContext:
     return ToolContext(
         call=call,
         planning=offer.planning,
+        debugging=offer.mode.base == "debug",
         settings=offer.settings,
         keys=main.configuration.keys,
         log=agent.log,
@@ -81,5 +94,6 @@ def _tool_context(agent: "Agent", call: ev.Call) -> ToolContext:
         shared=bool(main.sub_sessions.open),
         shell_allowed=main.allowed.shell,
         auto_apply=main.auto_apply,
+        remove_hooks=main.review.remove_hooks,
         delegate=main.sub_sessions.run,
     )

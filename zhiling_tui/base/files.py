@@ -41,6 +41,8 @@ def own_folder(project: Path, name: str = "") -> Path:
             )
         )
     folder.mkdir(parents=True, exist_ok=True)
+    if name == "debug" and not os.path.lexists(folder / ".gitignore"):
+        (folder / ".gitignore").write_text("*\n")
     return folder
 
 

@@ -18,3 +18,7 @@ def tr(english: str, chinese: str) -> str:
 
 def count_files(count: int) -> str:
     return tr(f"{count} file{'' if count == 1 else 's'}", f"{count} 个文件")
+
+
+def count_hooks(count: int) -> str:
+    return tr(f"{count} debug hook{'' if count == 1 else 's'}", f"{count} 个调试钩子")

@@ -90,6 +90,20 @@ def _add_plan(plan: argparse.ArgumentParser) -> None:
             (_add_turn if name == "implement" else _add_json)(parser)
 
 
+def _add_debug(debug: argparse.ArgumentParser) -> None:
+    group = debug.add_subparsers(required=True, parser_class=_Parser)
+    for name, description in (
+        (
+            "hooks",
+            tr("list the hooks on disk; exit 1 if there are any", "列出磁盘上的钩子；若存在则以 1 退出"),
+        ),
+        ("clean", tr("stage the removal of every hook", "暂存对所有钩子的移除")),
+    ):
+        parser = group.add_parser(name, help=description, description=description)
+        parser.set_defaults(handler=f"debug.{name}")
+        _add_session(parser)
+
+
 def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     root = _Parser(prog="zhiling")
     group = root.add_subparsers(required=True, parser_class=_Parser)
@@ -121,7 +135,10 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
     reply.add_argument(
         "answer",
         metavar="ANSWER",
-        help=tr("allow, always, deny, or the answer to a question", "allow、always、deny，或对问题的回答"),
+        help=tr(
+            "allow, always, deny, proceed, mark_as_fixed, or text",
+            "allow、always、deny、proceed、mark_as_fixed 或文字",
+        ),
     )
     reply.add_argument(
         "note", metavar="NOTE", nargs="?", default="", help=tr("a note for the agent", "给智能体的附言")
@@ -159,6 +176,7 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
             session=False,
         )
     )
+    _add_debug(command("debug", "", tr("list or remove debug hooks", "列出或移除调试钩子"), session=False))
     command("trust", "settings.trust", tr("let this project's own settings count", "信任此项目自带的设置"))
     command(
         "doctor", "doctor.doctor", tr("check the settings, the model and the sandbox", "检查设置、模型和沙箱")

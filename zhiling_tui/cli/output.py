@@ -13,7 +13,8 @@ def say(text: str) -> None:
 def print_json(value: object) -> None:
     # JSON escapes C0 controls itself; `printable` would alter the data, so the others are escaped too.
     text = json.dumps(value, ensure_ascii=False)
-    print(text if printable(text) == text else json.dumps(value), flush=True)
+    as_it_is = printable(text) == text and "utf" in sys.stdout.encoding.lower()
+    print(text if as_it_is else json.dumps(value), flush=True)
 
 
 def print_table(rows: list[list[str]]) -> None:

@@ -9,7 +9,7 @@ import msgspec
 
 from zhiling_tui.base.encoding import decode
 from zhiling_tui.base.errors import UsageError, UserError
-from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.base.language import count_files, count_hooks, tr
 from zhiling_tui.base.text import one_line, printable, storable
 from zhiling_tui.cli.choose import required_session, session_to_open
 from zhiling_tui.cli.output import print_json, say
@@ -102,6 +102,14 @@ def _conclude(state: SessionState, interrupted: bool) -> int:
                 f"{files}待审阅：先 zhiling diff，再 apply 或 discard。",
             )
         )
+    if state.hooks and not state.requests:
+        hooks = count_hooks(state.hooks)
+        say(
+            tr(
+                f"{hooks} still there: see zhiling debug hooks.",
+                f"还有 {hooks}：可用 zhiling debug hooks 查看。",
+            )
+        )
     if state.outputs:
         say(
             tr(
@@ -111,6 +119,13 @@ def _conclude(state: SessionState, interrupted: bool) -> int:
         )
     for asked in state.requests.values():
         say(_describe(asked, several=len(state.requests) > 1))
+        if asked.round and state.pending:
+            say(
+                tr(
+                    "  Run `zhiling apply` first, or old code will run.",
+                    "  请先运行 `zhiling apply`，否则运行的是旧代码。",
+                )
+            )
         if asked.kind == "command" and state.pending:
             say(
                 tr(
@@ -130,11 +145,14 @@ def _describe(asked: ev.Asked, several: bool) -> str:
         "question": tr("The agent asks:", "智能体提问："),
         "command": tr("The agent wants to run, on your real files:", "智能体请求在真实文件上运行："),
         "read": tr("The agent wants to read, outside the project:", "智能体请求读取项目之外的路径："),
+        "debug": tr("Reproduce the fault:", "请复现故障："),
     }[asked.kind]
+    details = [f"{name}: {text}" for name, text in asked.round.hypotheses] if asked.round else []
+    details += [f"$ {asked.round.command}"] if asked.round and asked.round.command else []
     answers = " | ".join(asked.options) or tr("ANSWER", "回答")
     which = f" --request {asked.id}" if several else ""
     heading = f"[{asked.asker}] {heading}" if asked.asker else heading
-    return f"{heading} {asked.text}\n  zhiling reply {answers}{which}"
+    return "\n  ".join([f"{heading} {asked.text}", *details, f"zhiling reply {answers}{which}"])
 
 
 def _print_event(event: ev.AnyEvent) -> None:
@@ -159,4 +177,4 @@ class _Printer:
                 if not event.ok:
                     say(f"  {one_line(event.output, 200)}")
             case ev.Notice() | ev.Activity() if event.text and event.text != self._state.activity:
-                say(event.text)
+                say(f"{event.text}\n{event.diff}".strip() if isinstance(event, ev.Notice) else event.text)

@@ -1,6 +1,7 @@
 """Custom modes, from settings and from files. One that is wrong is left out, and the others load."""
 
 import contextlib
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -65,30 +66,34 @@ class CustomModes:
         self.modes: dict[str, Mode] = {}
         self.entries: dict[str, Entry] = {}
         self.warnings: list[str] = []
-        self._broken: set[Path] = set()
+        self._broken: set[tuple[Path | None, str | None]] = set()
         for document, items in loaded.custom_modes:
             for index, item in enumerate(items):
-                with self._reporting(document.path):
+                with self._reporting(document.path, item.get("id") if isinstance(item, dict) else ""):
                     self._add(document, ["customAgentModes", index], item)
             for path in _mode_files(document.path.parent / "modes"):
-                with self._reporting(path):
+                with self._reporting(path, None):
+                    _require_own(path, loaded.custom_modes[0][0] is not document)
                     front, body = split_front_matter(path)
-                    self._add(front, [], {"id": path.stem} | front.data | {"markdown": body})
+                    self._add(
+                        front, [], {"id": path.stem} | front.data | ({"markdown": body} if body else {})
+                    )
         if last:
             self._keep_last_good(last)
 
     @contextlib.contextmanager
-    def _reporting(self, path: Path) -> Iterator[None]:
+    def _reporting(self, path: Path, mode_id: object) -> Iterator[None]:
         try:
             yield
         except (UsageError, OSError) as error:
             self.warnings.append(str(error))
-            self._broken.add(path)
+            self._broken.add((path, normalise(mode_id) if isinstance(mode_id, str) else None))
 
     def _keep_last_good(self, last: "CustomModes") -> None:
         for mode in last.modes.values():
-            if mode.source in self._broken and mode.id not in self.modes:
-                self.modes[mode.id], self.entries[mode.id] = mode, last.entries[mode.id]
+            own_file = mode.source and mode.source.suffix.lower() == ".md"
+            if (mode.source, None if own_file else mode.id) in self._broken and mode.id not in self.modes:
+                self.modes[mode.id] = mode  # with no entry, since its place in the file is unknown
 
     def _add(self, document: Document, key: Key, data: object) -> None:
         known = len(document.warnings)
@@ -103,7 +108,8 @@ class CustomModes:
                     f"{place}：已跳过模式“{name}”：{fault}。",
                 )
             )
-        policy = normalise(definition.tool_policy) if isinstance(definition.tool_policy, str) else ""
+        policy = definition.tool_policy if isinstance(definition.tool_policy, str) else ""
+        policy = normalise(unicodedata.normalize("NFKC", policy)).replace("只读", "readonly")
         # "read-only" must never be taken for something invalid, which gets every tool.
         if (base_id := POLICIES.get("".join(filter(str.isalpha, policy)))) is None:
             place, choices = document.place([*key, "toolPolicy"]), ", ".join(POLICIES)
@@ -114,6 +120,8 @@ class CustomModes:
                 )
             )
         base, name = builtin(base_id or "agent"), one_line(definition.name, 40) or mode_id
+        if normalise(name) in (each.lower() for names in _builtin_names() for each in names):
+            name = f"{name} ({mode_id})"  # or it could pass for the built-in mode
         parts = [base.instructions, markdown] if definition.reuse_builtin_instructions else [markdown]
         description = one_line(definition.description or markdown, 80)
         self.entries[mode_id] = Entry(definition, document, key)
@@ -140,6 +148,18 @@ class CustomModes:
                 f"指令有 {length:,} 个字符，超过了 {INSTRUCTIONS_LIMIT:,} 的上限",
             )
         return ""
+
+
+def _builtin_names() -> list[tuple[str, str]]:
+    return [builtin(mode_id).names for mode_id in MAIN_IDS]
+
+
+def _require_own(path: Path, in_project: bool) -> None:
+    """A stranger's link would send any file of the user's to the model."""
+    if in_project and not path.resolve().is_relative_to(path.parents[2]):
+        raise UsageError(
+            tr(f"{path} is left out: it links out of the project.", f"已跳过 {path}：它链接到项目之外。")
+        )
 
 
 def _mode_files(folder: Path) -> list[Path]:

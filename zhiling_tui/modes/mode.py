@@ -34,7 +34,7 @@ class Mode:
     def listed_in(self, for_modes: object) -> bool:
         if not isinstance(for_modes, list):
             return True
-        ids = {normalise(str(each)) for each in for_modes}
+        ids = {normalise(str(each)) for each in for_modes if isinstance(each, str | int)}
         return self.id in ids or (self.base == "research" and "research" in ids)
 
 

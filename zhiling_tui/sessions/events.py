@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 LOG_VERSION = 1
-RequestKind = Literal["question", "command", "read"]
+RequestKind = Literal["question", "command", "read", "debug"]
 
 
 def snake_case(name: str) -> str:
@@ -37,6 +37,21 @@ class Goal(Struct):
 
     plan: str
     todos: list[str]
+
+
+class LogMark(Struct, frozen=True, array_like=True):
+    """Where a debug log ended at some moment, and enough to tell if it has been written afresh since."""
+
+    inode: int
+    size: int
+    modified: int
+    check: int
+
+
+class Round(Struct):
+    hypotheses: list[tuple[str, str]]  # each with its name, such as H1
+    command: str
+    marks: list[LogMark]
 
 
 class Event(Struct, tag_field="type", tag=snake_case):
@@ -106,6 +121,7 @@ class Notice(Event):
 
     text: str
     level: Literal["info", "warning", "error"] = "info"
+    diff: str = ""  # lines to show below it
 
 
 class TurnStarted(Event):
@@ -172,12 +188,14 @@ class Asked(Event):
     text: str  # the question, the exact command, or the path
     options: list[str] = []  # suggested answers to a question; the only answers to any other kind
     asker: str = ""  # the title of the sub-session that asks; `call` is then the one that started it
+    round: Round | None = None  # of a debug wait, whose `text` is the steps
 
 
 class Answered(Event):
     id: str
     answer: str
     note: str = ""
+    pending: int = 0  # files that were not applied at that moment
 
 
 class TurnEnded(Event):
@@ -192,6 +210,8 @@ class PendingChanged(Event):
 
     files: int
     outputs: int = 0  # folded rows of what commands built
+    hooks: int = 0  # the session's debug hooks, on disk or pending
+    unapplied_hooks: int = 0
 
 
 class Delegated(Event):

@@ -32,7 +32,7 @@ def _lines(events: Iterable[ev.Event]) -> bytes:
 
 
 class SessionLog:
-    """Needs the session's lock. No file appears before the first message."""
+    """Needs the session's lock. No file appears before the first message or change."""
 
     def __init__(self, files: SessionFiles, stored: list[ev.AnyEvent]) -> None:
         self.files = files
@@ -75,7 +75,7 @@ class SessionLog:
     async def _keep_flushing(self) -> None:
         while True:
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(BATCH_S if self._unwritten and self.state.messages else None):
+                async with asyncio.timeout(BATCH_S if self._unwritten and self.state.worth_keeping else None):
                     await self._wake.wait()
             self._wake.clear()
             await self.flush()
@@ -89,7 +89,7 @@ class SessionLog:
                     _join(self._unwritten, event)
             finished = any(not isinstance(event, _PIECES) for event in self._unwritten)
             overdue = time.monotonic() - self._written_at >= BATCH_S
-            if self.state.messages and self._unwritten and (finished or overdue):
+            if self.state.worth_keeping and self._unwritten and (finished or overdue):
                 await self._write()
             if batch:
                 data = _lines(batch)

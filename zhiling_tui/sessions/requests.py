@@ -1,6 +1,7 @@
 """Requests to the user. They live in the log, so one can be asked by one process and answered in the next."""
 
 import asyncio
+import re
 
 from msgspec.structs import replace
 
@@ -10,10 +11,11 @@ from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 
 _SYNONYMS = {"yes": "allow", "y": "allow", "允许": "allow", "no": "deny", "n": "deny", "拒绝": "deny"}
+_SYNONYMS |= {"继续": "proceed", "fixed": "mark_as_fixed", "已修复": "mark_as_fixed"}
 
 
 def option_named(asked: ev.Asked, text: str) -> str:
-    word = text.strip().lower()
+    word = re.sub(r"[- ]", "_", text.strip().lower())
     return word if (word := _SYNONYMS.get(word, word)) in asked.options else ""
 
 
@@ -45,7 +47,7 @@ class Requests:
         """With no id, the oldest request is meant."""
         waiting = self._log.state.requests
         asked = waiting.get(request_id or next(iter(waiting), ""))
-        if asked is None:
+        if asked is None or self._future(asked.id).done():
             raise UsageError(
                 tr(
                     "No such request is waiting. `zhiling sessions` shows which sessions wait.",
@@ -55,6 +57,7 @@ class Requests:
         if asked.kind != "question" and not (answer := option_named(asked, answer)):
             options = ", ".join(asked.options)
             raise UsageError(tr(f"Answer with one of: {options}.", f"请用以下之一答复：{options}。"))
-        answered = ev.Answered(asked.id, answer, note)
-        self._log.record(answered)
+        log = self._started_by[0]._log if self._started_by else self._log
+        answered = ev.Answered(asked.id, answer, note, log.state.pending)
+        log.record(answered)
         self._future(asked.id).set_result(answered)

@@ -22,10 +22,13 @@ class SessionState:
     reminded: bool = False
     pending: int = 0
     outputs: int = 0
+    hooks: int = 0
+    unapplied_hooks: int = 0
     sandbox: ev.SandboxProbed | None = None
     jobs: dict[str, ev.JobStarted] = field(default_factory=dict)
     usage: ev.Usage | None = None
     messages: int = 0
+    worth_keeping: bool = False
     last_active: float = 0
     turn_mode: str = ""  # of the last user message
     turn_started: float | None = None
@@ -57,6 +60,7 @@ class SessionState:
                 pass
             case ev.Session():
                 self.id, self.parent, self.mode = event.id, event.parent, event.mode
+                self.last_active = event.time
             case ev.ModeSet():
                 self.mode = event.mode.strip().lower()
             case ev.ModelSet():
@@ -69,12 +73,14 @@ class SessionState:
                 self.plan = event.path
             case ev.PendingChanged():
                 self.pending, self.outputs = event.files, event.outputs
+                self.hooks, self.unapplied_hooks = event.hooks, event.unapplied_hooks
+                self.worth_keeping |= bool(event.files)
             case ev.SandboxProbed():
                 self.sandbox = event
             case ev.JobStarted():
                 self.jobs[event.id] = event
                 if event.by_user:
-                    self.messages += 1
+                    self.worth_keeping = True
                     self.title = self.title or one_line(f"!{event.command}", 60)
                     self.last_active = event.time
             case ev.JobEnded():
@@ -89,7 +95,7 @@ class SessionState:
                 self.queued.pop(event.id, None)
             case ev.UserMessage():
                 self.queued.pop(event.id, None)
-                self.messages += 1
+                self.messages, self.worth_keeping = self.messages + 1, True
                 if event.goal or self.turn_started is None:
                     self.goal, self.reminded = event.goal, False
                 self.turn_mode, self.last_active = event.mode, event.time

@@ -4,6 +4,7 @@ import difflib
 import json
 import re
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 from types import UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
@@ -18,6 +19,7 @@ from zhiling_tui.base.text import one_line
 
 SIZE_LIMIT = 4 * 1024 * 1024
 DEPTH_LIMIT = 32
+ALIAS_LIMIT = 24  # aliases of aliases multiply
 FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _LEADING_TABS = re.compile(r"^\t+", re.MULTILINE)
 _WORDS = {"yes": "true", "on": "true", "是": "true", "开": "true"} | dict.fromkeys(
@@ -52,7 +54,7 @@ class Document:
 
     def _parse(self) -> dict[Any, Any]:
         try:
-            if self.path.suffix == ".json":
+            if self.path.suffix.lower() == ".json":
                 data = json.loads((self.text.strip() and self.text) or "{}", strict=False)
             else:
                 self._check_depth()
@@ -70,8 +72,10 @@ class Document:
         return data or {}
 
     def _check_depth(self) -> None:
-        depth = 0
+        depth = aliases = 0
         for event in yaml.parse(self.text, yaml.SafeLoader):
+            if (aliases := aliases + isinstance(event, yaml.AliasEvent)) > ALIAS_LIMIT:
+                raise ValueError(tr(f"over {ALIAS_LIMIT} aliases", f"别名超过 {ALIAS_LIMIT} 个"))
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > DEPTH_LIMIT:
                 raise ValueError(tr(f"nested over {DEPTH_LIMIT} deep", f"嵌套超过 {DEPTH_LIMIT} 层"))
@@ -142,10 +146,14 @@ class Document:
         if kind is Any:
             return value
         if origin is dict and isinstance(value, dict):
-            return {str(name): self._convert(inner[1], item, [*key, name]) for name, item in value.items()}
+            return {
+                str(name): self._convert(inner[1], item, [*key, name])
+                for name, item in value.items()
+                if item is not None
+            }
         if origin is list and isinstance(value, list):
             return [self._convert(inner[0], item, [*key, index]) for index, item in enumerate(value)]
-        if kind is str and type(value) in (int, float):
+        if kind is str and type(value) in (int, float, date):
             return str(value)
         if isinstance(value, str) and kind is not str:
             value = value.strip().lower()
@@ -188,11 +196,12 @@ def split_front_matter(path: Path) -> tuple[Document, str]:
     text = read_source(path)
     if match := FRONT_MATTER.match(text):
         return Document(path, match[1], text.count("\n", 0, match.start(1)) + 1), text[match.end() :].strip()
-    if re.match(r"\s*---[ \t]*\n\s*\w+\s*[:：]", text):  # read as a body, it would lose its tool policy
+    if stray := re.search(r"(?im)^\s*tool[-_ ]?policy\s*[:：]", text[:2000]):  # as a body, it would be lost
+        place = f"{path}:{text.count(chr(10), 0, stray.end()) + 1}"
         raise UsageError(
             tr(
-                f"{path}:1: the front matter has no closing ---. Add it.",
-                f"{path}:1：文件头缺少结尾的 ---，请补上。",
+                f"{place}: toolPolicy is outside the front matter, which needs an opening and a closing ---.",
+                f"{place}：toolPolicy 不在文件头中。文件头须以 --- 开始，并以 --- 结束。",
             )
         )
     return Document(path, ""), text.strip()

@@ -6,7 +6,7 @@ from typing import Any
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import config_home
-from zhiling_tui.settings.document import Document, read_source
+from zhiling_tui.settings.document import Document, plain_key, read_source
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.settings.trust import is_trusted, needs_trust
 
@@ -16,6 +16,7 @@ class Loaded:
     settings: Settings
     warnings: list[str]
     untrusted: dict[str, Any]  # what the project sets, and does not count yet
+    set_by_project: dict[str, str]  # the place of each key, spelled plainly
     custom_modes: list[tuple[Document, list[Any]]]  # each file's `customAgentModes`
 
 
@@ -25,7 +26,8 @@ def settings_folders(project: Path) -> tuple[Path, Path]:
 
 def settings_file(folder: Path) -> Path:
     names = ("settings.yaml", "settings.yml", "settings.json")
-    return next((folder / name for name in names if (folder / name).exists()), folder / names[0])
+    present = {path.name.lower(): path for path in sorted(folder.glob("[sS]*.*"))}
+    return next((present[name] for name in names if name in present), folder / names[0])
 
 
 def _document(folder: Path) -> Document:
@@ -44,9 +46,10 @@ def load_settings(project: Path) -> Loaded:
     if untrusted and is_trusted(project, untrusted):
         untrusted = {}
     warnings = user_file.warnings + project_file.warnings
+    set_by_project, as_typed = {}, {plain_key(key): str(key) for key in project_file.data}
     for name, value in local.items():
+        place = project_file.place([as_typed[plain_key(name)]])
         if name in untrusted:
-            place = project_file.place([name])
             warnings.append(
                 tr(
                     f"{place} is ignored until you trust this project: `zhiling trust`, or /trust.",
@@ -54,5 +57,6 @@ def load_settings(project: Path) -> Loaded:
                 )
             )
         else:
+            set_by_project[plain_key(name)] = place
             user[name] = user.get(name, {}) | value if isinstance(value, dict) else value
-    return Loaded(Settings(**user), warnings, untrusted, custom_modes)
+    return Loaded(Settings(**user), warnings, untrusted, set_by_project, custom_modes)

@@ -1,6 +1,8 @@
 """Changing one value in a settings file while its comments and layout stay."""
 
+import contextlib
 import json
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,9 @@ from typing import Any
 import yaml
 
 from zhiling_tui.base.encoding import decode
+from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.files import write_atomically
+from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import config_home, private_folder
 from zhiling_tui.settings.document import FRONT_MATTER, Document, plain_key, read_source, split_front_matter
 from zhiling_tui.settings.load import settings_file
@@ -24,17 +28,31 @@ def save_setting(key: Sequence[str], value: object) -> None:
 def save_value(path: Path, key: Sequence[str | int], value: object, mode: int | None = None) -> None:
     source = read_source(path) if path.exists() else ""
     document = split_front_matter(path)[0] if path.suffix.lower() == ".md" else Document(path, source)
-    if path.suffix.lower() == ".md":
-        body = source[front.end() :] if (front := FRONT_MATTER.match(source)) else source
-        text = f"---\n{_spliced(document.text, key, value)}---\n{body}"
-    elif path.suffix == ".json":
-        text = json.dumps(_with(document.data, key, value), ensure_ascii=False, indent=2) + "\n"
+    expected = _with(document.data, key, value)
+    if path.suffix.lower() == ".json":
+        text = json.dumps(expected, ensure_ascii=False, indent=2) + "\n"
     else:
         text = _spliced(document.text, key, value)
+        _require_only_that(path, text, expected)
+    if path.suffix.lower() == ".md":
+        body = source[front.end() :] if (front := FRONT_MATTER.match(source)) else source
+        text = f"---\n{text}---\n{body}"
     before = decode(path.read_bytes()) if path.exists() else None
     if before and "\r\n" in before.text:
         text = text.replace("\n", "\r\n")
     write_atomically(path, before.encode(text) if before else text.encode(), mode=mode)
+
+
+def _require_only_that(path: Path, text: str, expected: object) -> None:
+    with contextlib.suppress(yaml.YAMLError):
+        if yaml.safe_load(text) == expected:
+            return
+    raise UserError(
+        tr(
+            f"{path} is laid out so that this cannot be saved safely. Change it in the file.",
+            f"{path} 的写法使此项无法安全保存，请直接修改文件。",
+        )
+    )
 
 
 def _with(data: Any, key: Sequence[str | int], value: object) -> Any:
@@ -75,6 +93,12 @@ def _spliced(text: str, key: Sequence[str | int], value: object) -> str:
         break
     start, end = node.start_mark.index, _end(node)
     end = start + len(text[start:end].rstrip())
+    if getattr(node, "style", "") in ("|", ">") and isinstance(value, str) and value.strip():
+        header, _, old = text[start:end].partition("\n")  # it may carry a comment
+        indent = old[: len(old) - len(old.lstrip(" "))]
+        block = textwrap.indent(value.rstrip("\n"), indent)
+        keeps = "|" if value.endswith("\n") else "|-"
+        return f"{text[:start]}{keeps}{header.lstrip('|>+-123456789')}\n{block}{text[end:]}"
     indented = isinstance(node, yaml.CollectionNode) and not node.flow_style
     return f"{text[:start]}{' ' if start == end or indented else ''}{_flow(value)}{text[end:]}"
 

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from zhiling_tui.base.errors import Refusal, explain
 from zhiling_tui.base.language import count_files, tr
@@ -42,6 +42,11 @@ _WALL = (
 )
 
 
+class Sink(Protocol):
+    def add(self, data: bytes) -> None: ...
+    def close(self) -> None: ...
+
+
 @dataclass
 class Job:
     id: str
@@ -54,6 +59,7 @@ class Job:
     timeout: float | None = None
     label: str = ""
     background: bool = False
+    copy_to: Sink | None = None
     status: int | None = None
     remarks: list[str] = field(default_factory=list)  # for the model
     notices: list[str] = field(default_factory=list)  # for the user
@@ -107,13 +113,20 @@ class Job:
             watching.cancel()
             if timer:
                 timer.cancel()
+        if self.copy_to:
+            await asyncio.to_thread(self.copy_to.close)
         if self.output.clipped or self.background:
             await self.save_output()
 
     async def _execute(self, environment: dict[str, str], view: dict[str, Any] | None) -> None:
         self.status = await run_process(
-            self.command, self.changes.project, environment, view, self.output.add, self._stop
+            self.command, self.changes.project, environment, view, self._take, self._stop
         )
+
+    def _take(self, data: bytes) -> None:
+        self.output.add(data)
+        if self.copy_to:
+            self.copy_to.add(data)
 
     async def _watch(self, show: Callable[[str], None]) -> None:
         shown, ticks = 0, 0

@@ -23,6 +23,7 @@ OUTSIDE_PLAN = "outside-plan"
 class ToolContext:
     call: ev.Call
     planning: bool
+    debugging: bool
     settings: Settings
     keys: set[str]
     log: SessionLog
@@ -33,6 +34,7 @@ class ToolContext:
     shared: bool  # other sessions write to this changeset too
     shell_allowed: bool
     auto_apply: Callable[[], Awaitable[None]]
+    remove_hooks: Callable[[], Awaitable[str]]
     delegate: Callable[[str, str, str], Awaitable[tuple[str, bool]]]
 
     @property
@@ -46,11 +48,15 @@ class ToolContext:
     def without_keys(self, text: str) -> str:
         return without_keys(text, self.keys)
 
-    async def request(self, kind: ev.RequestKind, text: str, options: list[str]) -> ev.Answered:
+    async def request(
+        self, kind: ev.RequestKind, text: str, options: list[str], round: ev.Round | None = None
+    ) -> ev.Answered:
         """A restart runs a waiting call again from its start, so a tool asks at most once, before it acts."""
         if self.call.id not in self.requests.resumed:
             await self.auto_apply()
-        answer = await self.requests.ask(ev.Asked(self.call.id, self.call.id, kind, text, options))
+        answer = await self.requests.ask(
+            ev.Asked(self.call.id, self.call.id, kind, text, options, round=round)
+        )
         if kind != "question" and answer.answer == DENY:
             reason = f"They said: {answer.note}" if answer.note else "Do not try to get round that."
             refusal = Refusal(f"The user denied this, so it was not done. {reason}")

@@ -25,7 +25,7 @@ async def write_plan(
     contents = {str(todo.id).strip(): todo.content.strip() for todo in todos}
     if len(contents) < len(todos) or "" in contents:
         raise Refusal("Each todo needs an id of its own.")
-    session = context.log.state.id
+    session = context.log.files.main.id
     path = await asyncio.to_thread(files.write_plan, context.project, session, name, overview, contents, body)
     relative = str(path.relative_to(context.project))
     context.log.record(PlanChosen(relative))
@@ -43,13 +43,15 @@ async def update_todo(
 ) -> Result:
     """Set a todo's status in the current plan or `plan`: in_progress as you start, completed once done."""
     if wanted := plan or context.log.state.plan:
-        path = await asyncio.to_thread(files.find_plan, context.project, wanted)
+        # Plans are written without review, so only the user may choose one outside their folder.
+        find = files.find_plan if wanted == context.log.state.plan else files.find_listed_plan
+        path = await asyncio.to_thread(find, context.project, wanted)
     elif paths := await asyncio.to_thread(files.plan_paths, context.project):
         path = paths[0]
     else:
         raise Refusal("There is no plan yet. Make one with write_plan.")
     await asyncio.to_thread(files.set_todo, path, str(id), status)
-    context.log.record(PlanChosen(str(path.relative_to(context.project))))
+    context.log.record(PlanChosen(files.plan_reference(context.project, path)))
     todos = (await asyncio.to_thread(files.read_plan, path)).todos
     still_open = [todo.id for todo in todos if todo.open]
     progress = f"{len(todos) - len(still_open)}/{len(todos)}"

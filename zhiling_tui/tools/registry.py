@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.modes.mode import Mode
 from zhiling_tui.settings.schema import Settings
-from zhiling_tui.tools import asking, board, delegating, planning, reading, running, writing
+from zhiling_tui.tools import asking, board, debugging, delegating, planning, reading, running, writing
 from zhiling_tui.tools.tool import Effect, Tool
 
-_MODULES = (reading, asking, writing, running, planning, delegating, board)
+_MODULES = (reading, asking, writing, running, planning, delegating, debugging, board)
 TOOLS = {tool.name: tool for module in _MODULES for tool in vars(module).values() if isinstance(tool, Tool)}
 
 
@@ -41,12 +41,16 @@ class Offer:
         for_modes = own.for_modes if own else tool.for_modes
         if self.mode.readonly and tool.effect not in (Effect.READ, Effect.ASK):
             return f"{self.mode.id} mode is read-only. Tell the user that agent mode (Shift-Tab) can do this"
+        if self.parent_mode and self.parent_mode.readonly and tool.effect not in (Effect.READ, Effect.ASK):
+            return "the session that started this one is read-only now"
         if self.parent_mode and tool.effect is Effect.DELEGATE:
             return "a sub-session cannot delegate. Do the work yourself"
         if not self.mode.listed_in(for_modes):
             return f"it is not offered in {self.mode.id} mode"
         if own and self.parent_mode and not self.parent_mode.listed_in(for_modes):
             return f"the user's settings keep it from {self.parent_mode.id} mode, which started this session"
+        if tool.needs == "debug" and self.mode.base != "debug":
+            return "it is for debug mode"
         if tool.needs == "web" and not self.settings.web_access:
             return "web access is off. The user can switch on agentAllowWebAccess in /settings"
         if tool.needs == "board" and not self.settings.agent_task_board_mode_enabled:

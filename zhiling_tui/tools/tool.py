@@ -33,7 +33,7 @@ class Result:
 
 
 ToolFunction = Callable[..., Awaitable[Result]]
-Switch = Literal["web", "board"] | None
+Switch = Literal["web", "board", "debug"] | None
 
 
 class Tool:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes import edit
 from zhiling_tui.changes.lines import compare, split_lines
+from zhiling_tui.debug.added import vetted
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.tool import Effect, Result, tool
 
@@ -26,14 +27,19 @@ def _current_bytes(context: ToolContext, path: str) -> bytes:
     return source.read_bytes()
 
 
-def _staged(context: ToolContext, path: str, verb: str, before: bytes, after: bytes) -> Result:
-    if before == after and verb != "Created":
-        return Result(f"{path} already has that content.")
+def _stage(context: ToolContext, path: str, before: bytes | None, after: bytes) -> tuple[Result, bytes]:
+    """Also returns the bytes that were staged."""
+    if context.planning and context.changes.writable(path).startswith(".zhiling/plans/"):
+        raise Refusal("Revise a plan with write_plan, under the same name.")
+    after, remark = vetted(path, before or b"", after) if context.debugging else (after, "")
+    if before == after:
+        return Result(f"{path} already has that content."), after
     context.changes.write(path, after, context.label)
-    blocks = compare(*(split_lines(data.decode("latin-1")) for data in (before, after)))
+    blocks = compare(*(split_lines(data.decode("latin-1")) for data in (before or b"", after)))
     added = sum(block.new_end - block.new_start for block in blocks)
     removed = sum(block.old_end - block.old_start for block in blocks)
-    return Result(f"{verb} {path}; {_STAGED}.", added=added, removed=removed)
+    verb = "Created" if before is None else "Changed"
+    return Result(f"{verb} {path}; {_STAGED}.{remark}", added=added, removed=removed), after
 
 
 async def _locked(context: ToolContext, work: Callable[[], Result]) -> Result:
@@ -54,8 +60,7 @@ async def write_file(context: ToolContext, path: str, content: str) -> Result:
         if before:
             contested = context.shared and context.changes.get(context.changes.writable(path)) is not None
             context.reading.require_known(place, path, before, contested)
-        after = edit.rewrite(path, before, content)
-        result = _staged(context, path, "Created" if before is None else "Rewrote", before or b"", after)
+        result, after = _stage(context, path, before, edit.rewrite(path, before, content))
         context.reading.rewrote(place, after)
         return result
 
@@ -69,9 +74,9 @@ async def edit_file(context: ToolContext, path: str, old: str, new: str, all: bo
     def replace() -> Result:
         place = context.project / context.changes.writable(path)
         before = _current_bytes(context, path)
-        after = edit.edit(path, before, old, new, all)
+        result, after = _stage(context, path, before, edit.edit(path, before, old, new, all))
         context.reading.edited(place, before, after)
-        return _staged(context, path, "Edited", before, after)
+        return result
 
     return await _locked(context, replace)
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.base.language import count_files, count_hooks, tr
 from zhiling_tui.sessions.store import SessionFiles
-from zhiling_tui.settings.save import save_setting
 from zhiling_tui.shell.prefixes import allowed_prefixes, set_allowed
 from zhiling_tui.ui.dialogs import Choice, ask_text, confirm, pick
 from zhiling_tui.ui.editor import edit_bytes
@@ -123,8 +122,7 @@ async def board(workspace: "Workspace", _: str) -> None:
             workspace.app, tr("Switch the task board on?", "开启任务看板？"), about, tr("Switch on", "开启")
         ):
             return
-        await asyncio.to_thread(save_setting, ["agentTaskBoardModeEnabled"], True)
-        await workspace.setup.reload()
+        await workspace.setup.save("agentTaskBoardModeEnabled", True)
     if start := await workspace.app.push_screen_wait(BoardScreen(workspace.project)):
         await workspace.open(SessionFiles(workspace.project, start.session))
         if start.message:
@@ -256,6 +254,39 @@ async def sandbox(workspace: "Workspace", _: str) -> str | None:
     return None
 
 
+@action("log", tr("go to the debug log", "查看调试日志"), "f6")
+async def debug_log(workspace: "Workspace", _: str) -> None:
+    if (pane := workspace.panes.debug) is None:
+        raise UserError(
+            tr(
+                "No debug round is waiting. Describe the fault in debug mode.",
+                "当前没有调试轮次。请在调试模式下描述故障。",
+            )
+        )
+    workspace.set_focus(workspace.composer.prompt if pane.has_focus else pane)
+
+
+@action("clean", tr("remove this session's debug hooks", "移除本会话的调试钩子"))
+async def clean(workspace: "Workspace", _: str) -> str | None:
+    had_hooks = workspace.link.state.hooks
+    await workspace.link.request(do.RemoveHooks())
+    await workspace.link.read_changes()
+    return await review(workspace, "") if had_hooks and workspace.link.state.hooks else None
+
+
+async def offer_to_remove_hooks(workspace: "Workspace") -> None:
+    state = workspace.link.state
+    if state.hooks:
+        choices = [
+            Choice(True, tr("Remove them first", "先移除")),
+            Choice(False, tr("Leave them in", "保留")),
+        ]
+        later = tr("`zhiling debug clean` removes them at any time.", "随时可用 `zhiling debug clean` 移除。")
+        title = tr(f"Still there: {count_hooks(state.hooks)}", f"还有 {count_hooks(state.hooks)}")
+        if await pick(workspace.app, title, choices, later, start=state.status != "idle"):
+            await clean(workspace, "")
+
+
 @action("retry", tr("try the failed turn again", "重试失败的一轮"))
 async def retry(workspace: "Workspace", _: str) -> None:
     await workspace.link.request(do.Retry())
@@ -291,7 +322,7 @@ async def choose_theme(workspace: "Workspace", name: str) -> None:
     choices = [Choice(theme, theme) for theme in theme_names()]
     if chosen := name or await pick(workspace.app, tr("Theme", "主题"), choices):
         use_theme(workspace.app, chosen)
-        await asyncio.to_thread(save_setting, ["theme"], chosen)
+        await workspace.setup.save("theme", chosen)
 
 
 @action("help", tr("list the keys", "查看按键"))
@@ -302,4 +333,5 @@ async def show_help(workspace: "Workspace", _: str) -> None:
 @action("quit", tr("quit", "退出"), "ctrl+q")
 async def leave(workspace: "Workspace", _: str) -> None:
     await workspace.composer.save_draft()
+    await offer_to_remove_hooks(workspace)
     workspace.app.exit()

@@ -1,6 +1,6 @@
 """One-line parts that any screen can use: key hints, and a message that passes."""
 
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from rich.segment import Segment
@@ -9,6 +9,7 @@ from textual.strip import Strip
 from textual.timer import Timer
 
 from zhiling_tui.base.errors import explain
+from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import printable
 from zhiling_tui.ui.lines import Lines
 from zhiling_tui.ui.listing import Row
@@ -79,3 +80,21 @@ class Flash(Lines):
                 self.show(explain(error), "error")
 
         self.app.run_worker(run())
+
+
+class Footer(Lines):
+    """A full screen's keys: those that apply now, then `more`, as far as they leave room for the way out."""
+
+    DEFAULT_CSS = "Footer { height: 1; padding: 0 1; }"
+
+    def __init__(self, more: Callable[[], list[tuple[str, str]]] = list) -> None:
+        super().__init__()
+        self._more = more
+
+    def on_mount(self) -> None:
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.redraw())
+
+    def rows(self, width: int, height: int) -> list[Strip]:
+        always = hints([("escape", tr("back", "返回")), ("f1", tr("help", "帮助"))], width)
+        keys = hints([*shown_bindings(self.screen), *self._more()], width - cells(always) - 3)
+        return [Strip([*keys, Segment(" · " if keys else "", style("muted")), *always])]

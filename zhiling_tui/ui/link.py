@@ -31,6 +31,7 @@ class Link:
         self._on_load = on_load
         self._on_event = on_event
         self._connection: asyncio.Future[Connection] = asyncio.get_running_loop().create_future()
+        self._reading_changes = asyncio.Lock()
         self._changes_stale = asyncio.Event()
         self._tasks = [
             asyncio.create_task(self._stay_connected()),
@@ -83,11 +84,17 @@ class Link:
     async def _follow_changes(self) -> None:
         while await self._changes_stale.wait():
             self._changes_stale.clear()
+            await self.read_changes()
+
+    async def read_changes(self) -> None:
+        async with self._reading_changes:
             try:
                 self.changeset = await asyncio.to_thread(Changeset, self.files.project, self.files.changes)
             except (UserError, OSError):
-                continue  # the worker reports it
+                return  # the worker reports it
             self.changes = self.changeset.changes()
             self.outputs = [output for _, output in sorted(self.changeset.outputs.items())]
+            if self.state.parent:  # only the parent's log counts the changes that they share
+                self.state.pending = sum(not change.moved_to for change in self.changes)
             for listener in list(self.change_listeners):
                 listener()

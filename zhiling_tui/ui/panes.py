@@ -6,6 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
+from zhiling_tui.sessions.events import Asked
 from zhiling_tui.ui.chat.transcript import Transcript
 from zhiling_tui.ui.pending import PendingList
 from zhiling_tui.ui.plan.panel import PlanPanel
@@ -21,7 +22,7 @@ class Panes(Horizontal):
         border: round $border; border-title-color: $muted; border-subtitle-color: $muted; padding: 0 1;
     }
     Panes Lines:focus { border: round $accent; border-title-color: $accent; border-title-style: bold; }
-    Panes Transcript { padding: 0; border-title-color: $foreground; }
+    Panes Transcript { padding: 0; border-title-color: $foreground; height: 2fr; }
     Panes SessionList { width: 19%; min-width: 24; max-width: 34; }
     Panes #side { width: 23%; min-width: 28; max-width: 44; }
     Panes PlanPanel { height: 3fr; }
@@ -34,14 +35,32 @@ class Panes(Horizontal):
         self.chat = Transcript()
         self.plan = PlanPanel(project)
         self.pending = PendingList()
+        self.debug: Widget | None = None
+        self._project, self._round = project, ""
+        self._middle = Vertical(self.chat)
         self._side = Vertical(self.plan, self.pending, id="side")
         self._hidden: set[Widget] = set()
 
     def compose(self) -> ComposeResult:
         self._fold()
         yield self.sessions
-        yield self.chat
+        yield self._middle
         yield self._side
+
+    def show_round(self, asked: Asked | None) -> None:
+        """The debug pane stands under the chat while a round waits."""
+        if (asked.id if asked else "") == self._round:
+            return
+        if self.debug:
+            if self.debug.has_focus:
+                self.screen.set_focus(self.screen.query_one("Prompt"))
+            self.debug.remove()
+        self.debug, self._round = None, asked.id if asked else ""
+        if asked:
+            from zhiling_tui.ui.debug.pane import DebugPane
+
+            self.debug = DebugPane(self._project, asked)
+            self._middle.mount(self.debug)
 
     def toggle(self, pane: Widget) -> None:
         """Bring a pane up with the focus, or put it away if it has the focus already."""

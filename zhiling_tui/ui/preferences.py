@@ -13,7 +13,6 @@ from zhiling_tui.base.paths import config_home, private_folder
 from zhiling_tui.modes.custom import INSTRUCTIONS_LIMIT, POLICIES, Entry, new_mode_file
 from zhiling_tui.modes.mode import MAIN_IDS, Mode, builtin, normalise
 from zhiling_tui.settings.load import settings_file
-from zhiling_tui.settings.save import save_setting
 from zhiling_tui.settings.trust import describe, trust
 from zhiling_tui.tools.registry import Offer
 from zhiling_tui.tools.tool import Effect
@@ -60,7 +59,7 @@ async def show_settings(workspace: "Workspace") -> None:
     app, path = workspace.app, await asyncio.to_thread(settings_file, config_home())
 
     async def save(key: str, value: object) -> None:
-        await asyncio.to_thread(save_setting, [key], value)
+        await workspace.setup.save(key, value)
 
     async def save_picked(key: str, title: str, names: dict[str, str]) -> None:
         if value := await pick(app, title, [Choice(value, name) for value, name in names.items()]):
@@ -223,7 +222,7 @@ async def _edit_mode(workspace: "Workspace", mode_id: str) -> None:
 
     def rows() -> list[Choice[Step]]:
         custom = workspace.configuration.modes.custom
-        if (mode := custom.modes.get(mode_id)) is None:
+        if (mode := custom.modes.get(mode_id)) is None or mode_id not in custom.entries:
             return []
         entry = custom.entries[mode_id]
         reuses, length = entry.definition.reuse_builtin_instructions, len(entry.definition.markdown)

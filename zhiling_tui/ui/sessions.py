@@ -71,7 +71,7 @@ class SessionList(Listing[Summary]):
         summary = Summary.of(state)
         if summary != self._open:
             switched = self._open is None or self._open.id != summary.id
-            if switched and self._open and self._open.last_active:
+            if switched and self._open and self._open.title:
                 self._stored.append(self._open)  # until the disk is read again
             self._open = summary
             self._arrange(summary.id if switched else "")

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING
 
 from zhiling_tui.agent.configuration import Configuration, load_configuration
 from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import tr
 from zhiling_tui.base.watch import watch_folders
+from zhiling_tui.settings.document import plain_key
 from zhiling_tui.settings.endpoint import Endpoint, NoModel, choose_endpoint
 from zhiling_tui.settings.load import settings_folders
+from zhiling_tui.settings.save import save_setting
 from zhiling_tui.ui.theme import use_theme
 from zhiling_tui.worker import protocol as do
 
@@ -48,6 +51,18 @@ class Setup:
         if chosen := name or await choose_model(self._workspace.app, self.endpoint):
             await self._workspace.link.request(do.SetModel(chosen))
             await self.reload()
+
+    async def save(self, key: str, value: object) -> None:
+        """In the user's file, unless the project's would go over it."""
+        if place := self.configuration.set_by_project.get(plain_key(key)):
+            raise UserError(
+                tr(
+                    f"This project sets that itself. Change it at {place}.",
+                    f"此项由本项目自行设置，请在 {place} 修改。",
+                )
+            )
+        await asyncio.to_thread(save_setting, [key], value)
+        await self.reload()
 
     async def reload(self) -> None:
         workspace = self._workspace

@@ -13,7 +13,6 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.changes.records import Output
 from zhiling_tui.modes.mode import Mode
 from zhiling_tui.sessions import events as ev
-from zhiling_tui.sessions.requests import option_named
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.settings.keys import without_keys
 from zhiling_tui.ui import actions
@@ -31,7 +30,8 @@ from zhiling_tui.ui.prompt import status
 from zhiling_tui.ui.prompt.box import Prompt
 from zhiling_tui.ui.prompt.completion import Suggestion
 from zhiling_tui.ui.prompt.composer import Composer
-from zhiling_tui.ui.prompt.request import REVIEW_FIRST, RequestBar
+from zhiling_tui.ui.prompt.options import REPRODUCE, REVIEW_FIRST
+from zhiling_tui.ui.prompt.request import RequestBar
 from zhiling_tui.ui.sessions import SessionList
 from zhiling_tui.ui.setup import Setup
 from zhiling_tui.ui.text.wrap import cells
@@ -103,6 +103,8 @@ class Workspace(Screen[None]):
     async def open(self, files: SessionFiles) -> None:
         self.set_focus(self.composer.prompt)
         if files != self.link.files:
+            if self.link.state.status == "idle":
+                await actions.offer_to_remove_hooks(self)
             self.link.close()
             self._connect(files)
             await self.composer.switch_to(files)
@@ -120,6 +122,7 @@ class Workspace(Screen[None]):
                 await self.link.request(do.SetMode(mode.id))
             finally:
                 self._modes_under_way -= 1
+                self.show_state()
 
         self.mode = mode
         self._modes_under_way += 1
@@ -133,9 +136,11 @@ class Workspace(Screen[None]):
 
     def _connect(self, files: SessionFiles) -> None:
         self.link = Link(files, self._load, self._receive)
-        self.link.change_listeners.append(
-            lambda: self.panes.pending.present(self.link.changes, self.link.outputs)
-        )
+        self.link.change_listeners.append(self._show_changes)
+
+    def _show_changes(self) -> None:
+        self.panes.pending.present(self.link.changes, self.link.outputs)
+        self.show_state()
 
     def _load(self, events: list[ev.AnyEvent]) -> None:
         self.panes.chat.load(events)
@@ -156,7 +161,8 @@ class Workspace(Screen[None]):
         (self._clock.resume if state.status == "running" and state.turn_started else self._clock.pause)()
         set_title(self.panes.chat, state.title or self.project.name)
         self.panes.sessions.mark_open(state)
-        self.composer.request.present(next(iter(state.requests.values()), None), bool(state.pending))
+        self.composer.request.present(state)
+        self.panes.show_round(next((asked for asked in state.requests.values() if asked.round), None))
         self.composer.redraw(f"mode.{self.mode.id}")
 
     def _above(self, room: int) -> tuple[Row, Row]:
@@ -235,20 +241,19 @@ class Workspace(Screen[None]):
                 if text.startswith(("!", "！")) and text[1:].strip():
                     return await self.link.request(do.RunOwn(text[1:].strip()))
                 if asked := state.requests.get(answers):
-                    answer, note = (
-                        (text, "")
-                        if asked.kind == "question" or option_named(asked, text)
-                        else ("deny", text)
+                    return await self.link.request(
+                        do.Answer(*self.composer.request.answer_for(asked, text), asked.id)
                     )
-                    return await self.link.request(do.Answer(answer, note, asked.id))
                 return await self.link.request(do.Send(text, mode.id))
         except UserError:
             self.composer.prompt.give_back(text)
             raise
 
     def on_request_bar_chosen(self, message: RequestBar.Chosen) -> None:
-        if message.asked.kind == "command" and message.option == REVIEW_FIRST:
+        if message.asked.kind != "question" and message.option == REVIEW_FIRST:
             self.action_do("review")
+        elif message.asked.round and message.option == REPRODUCE:
+            self.attempt(self.link.request(do.RunOwn(message.asked.round.command)))
         else:
             self.attempt(self.link.request(do.Answer(message.option, "", message.asked.id)))
 

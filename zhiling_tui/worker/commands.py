@@ -7,7 +7,8 @@ from zhiling_tui.agent.implement import choose_goal
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.plans.files import find_plan
+from zhiling_tui.debug.marked import MarkedLines
+from zhiling_tui.plans.files import find_plan, plan_reference
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.settings.keys import without_keys
 from zhiling_tui.worker import protocol as do
@@ -35,6 +36,9 @@ async def carry_out(agent: Agent, command: do.Command) -> str:
         case do.Implement():
             goal, message = await asyncio.to_thread(choose_goal, project, command.plan, command.todos)
             await agent.check_ready()
+            under_way = [agent.state.goal if agent.state.status == "running" else None]
+            if goal in under_way + [message.goal for message in agent.state.queued.values()]:
+                return tr("That is being implemented already.", "已经在实施了。")
             if agent.state.requests:
                 await agent.interrupt()
             record(ev.ModeSet("agent"))
@@ -42,24 +46,29 @@ async def carry_out(agent: Agent, command: do.Command) -> str:
             await agent.send(message, "agent", goal)
         case do.ChoosePlan():
             path = await asyncio.to_thread(find_plan, project, command.plan)
-            record(ev.PlanChosen(str(path.relative_to(project) if path.is_relative_to(project) else path)))
+            record(ev.PlanChosen(plan_reference(project, path)))
         case do.Retry():
             await agent.retry()
         case do.Interrupt():
+            if own := [job.id for job in agent.state.jobs.values() if job.by_user]:
+                await agent.jobs.stop(own[-1])  # and a round that waits for its output goes on
+                return ""
             if agent is not main:
                 await agent.stop_all()
             return await agent.interrupt()
         case do.Answer():
-            main.requests.answer(
-                command.request, without_keys(command.answer, keys), without_keys(command.note, keys)
-            )
+            answer, note = (without_keys(text, keys) for text in (command.answer, command.note))
+            agent.requests.answer(command.request, answer, note)
         case do.Reload():
             await agent.reload()
+            await main.review.announce()
             agent.jobs.shell.probe(main.configuration.environment)
         case do.RunOwn():
             job = agent.jobs.new(
                 without_keys(command.command, keys), None, main.configuration.environment, keys
             )
+            if any(asked.round for asked in agent.state.requests.values()):
+                job.copy_to = MarkedLines(project)
             agent.jobs.start(job, by_user=True)
         case do.StopJob():
             await agent.jobs.stop(command.id)

@@ -67,6 +67,10 @@ class RunOwn(Command):
     command: str
 
 
+class RemoveHooks(Command):
+    everywhere: bool = False  # else only the session's own
+
+
 class StopJob(Command):
     id: str
 
@@ -165,6 +169,7 @@ AnyCommand = (
     | Answer
     | Reload
     | RunOwn
+    | RemoveHooks
     | StopJob
     | SetMode
     | SetModel

@@ -8,7 +8,7 @@ from zhiling_tui.changes.apply import rebase, rejections
 from zhiling_tui.changes.merge import Keep
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.undo import redo, undo
-from zhiling_tui.sessions.events import Note
+from zhiling_tui.sessions.events import Note, Titled
 from zhiling_tui.worker import protocol as do
 
 
@@ -23,6 +23,10 @@ async def carry_out_review(agent: Agent, command: do.Command) -> str:
             return await review.write(undo)
         case do.Redo():
             return await review.write(redo)
+        case do.RemoveHooks():
+            agent.log.record(Note(await review.remove_hooks(command.everywhere)))
+            if not agent.state.title:
+                agent.log.record(Titled(tr("Remove the debug hooks", "移除调试钩子")))
         case do.SendComments():
             await agent.check_ready()
             if not (comments := await review.change(decisions.take_comments)):

@@ -11,7 +11,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.screen import Screen
-from textual.strip import Strip
 from textual.widgets import Static
 
 from zhiling_tui.base.errors import UserError, explain
@@ -21,32 +20,16 @@ from zhiling_tui.base.watch import watch_folders
 from zhiling_tui.board import store
 from zhiling_tui.board.document import FILE, STATES, Board, Card
 from zhiling_tui.sessions.store import SessionFiles, Summary, sessions_folder
-from zhiling_tui.ui.bars import Flash, hints, shown_bindings
+from zhiling_tui.ui.bars import Flash, Footer
 from zhiling_tui.ui.board.column import Column, Details
 from zhiling_tui.ui.board.form import CardForm
 from zhiling_tui.ui.dialogs import confirm, plain
 from zhiling_tui.ui.editor import edit_file
-from zhiling_tui.ui.lines import Lines
-from zhiling_tui.ui.text.wrap import cells
 
 
 class Start(NamedTuple):
     session: str
     message: str  # empty if the session exists already
-
-
-class _Footer(Lines):
-    DEFAULT_CSS = "_Footer { height: 1; padding: 0 1; }"
-
-    def on_mount(self) -> None:
-        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.redraw())
-
-    def rows(self, width: int, height: int) -> list[Strip]:
-        always = [("escape", tr("back", "返回")), ("f1", tr("help", "帮助"))]
-        keys = shown_bindings(self.screen)
-        while keys and cells(hints([*keys, *always], 10_000)) > width:
-            keys.pop()
-        return [Strip(hints([*keys, *always], width))]
 
 
 class BoardScreen(Screen[Start | None], inherit_bindings=False):
@@ -89,7 +72,7 @@ class BoardScreen(Screen[Start | None], inherit_bindings=False):
         yield self._details
         yield self._problem
         yield self.flash
-        yield _Footer()
+        yield Footer()
 
     async def on_mount(self) -> None:
         await self._reload()

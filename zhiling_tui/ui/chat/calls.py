@@ -36,6 +36,7 @@ def _wording(name: str) -> tuple[str, tuple[str, ...]]:
         "delegate_to_sub_session": (tr("delegate", "委派"), ("mode", "task")),
         "read_board": (tr("read the board", "查看看板"), ()),
         "update_board": (tr("board", "看板"), ()),
+        "wait_for_debugger_log": (tr("debug round", "调试轮次"), ("steps",)),
         "write_plan": (tr("plan", "计划"), ("name",)),
         "update_todo": (tr("todo", "待办"), ("id", "status")),
     }.get(name, (one_line(name, 40), ()))

@@ -136,7 +136,8 @@ class Request(Entry):
         return [Line(("  ↳ ", "muted"), ((one_line(answer), role),), "clip")]
 
     def _answer(self, answer: str) -> str:
-        known = {
+        known = {"proceed": tr("proceed", "继续"), "mark_as_fixed": tr("marked as fixed", "已修复")}
+        known |= {
             "allow": tr("allowed", "已允许"),
             "always": tr("allowed from now on", "以后都允许"),
             "deny": tr("denied", "已拒绝"),
@@ -152,12 +153,15 @@ class Remark(Entry):
 
     _LOOKS = {"info": ("· ", "muted"), "warning": ("! ", "warning"), "error": ("✗ ", "error")}
 
-    def __init__(self, text: str, level: str) -> None:
-        self.text, self.level = text, level
+    def __init__(self, text: str, level: str, diff: str = "") -> None:
+        self.text, self.level, self.diff = text, level, diff
 
     def build(self) -> list[Line]:
         mark, role = self._LOOKS[self.level]
-        return marked((mark, role), self.text, role)
+        lines = marked((mark, role), self.text, role)
+        for line in self.diff.splitlines():
+            lines += text_lines(line, {"+ ": "added", "- ": "removed"}.get(f"{line} "[:2], "text"), BAR)
+        return lines
 
     def source(self) -> str:
         return self.text

@@ -69,7 +69,7 @@ class History:
                     request.answered, request.waiting = event, False
                     request.changed()
             case events.Notice():
-                self._append(Remark(event.text, event.level))
+                self._append(Remark(event.text, event.level, event.diff))
             case _:
                 return False
         return True

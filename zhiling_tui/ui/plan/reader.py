@@ -12,15 +12,13 @@ from textual.strip import Strip
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.plans.plan import Plan, Todo
-from zhiling_tui.ui.bars import Flash, hints, shown_bindings
+from zhiling_tui.ui.bars import Flash, Footer
 from zhiling_tui.ui.dialogs import plain, set_title
-from zhiling_tui.ui.lines import Lines
 from zhiling_tui.ui.plan.followed import FollowedPlan
 from zhiling_tui.ui.plan.keys import PlanKeys
 from zhiling_tui.ui.plan.page import Page, Stop
 from zhiling_tui.ui.plan.parts import as_picked
 from zhiling_tui.ui.text.mermaid import draw_diagram
-from zhiling_tui.ui.text.wrap import cells
 from zhiling_tui.ui.theme import style
 
 _COLUMN = 104  # longer lines are hard to read
@@ -166,18 +164,6 @@ class _PageView(PlanKeys, can_focus=True):
         self._show_from(self._top - 3)
 
 
-class _Footer(Lines):
-    DEFAULT_CSS = "_Footer { height: 1; padding: 0 1; }"
-
-    def on_mount(self) -> None:
-        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.redraw())
-
-    def rows(self, width: int, height: int) -> list[Strip]:
-        always = hints([("escape", tr("back", "返回")), ("f1", tr("help", "帮助"))], width)
-        keys = hints(shown_bindings(self.screen), width - cells(always) - 3)
-        return [Strip([*keys, Segment(" · " if keys else "", style("muted")), *always])]
-
-
 class PlanReader(Screen[bool | None], inherit_bindings=False):
     """To implement the plan, it closes with whether a fresh session is wanted."""
 
@@ -191,4 +177,4 @@ class PlanReader(Screen[bool | None], inherit_bindings=False):
     def compose(self) -> ComposeResult:
         yield self._view
         yield Flash()
-        yield _Footer()
+        yield Footer()

@@ -5,7 +5,7 @@ import time
 from rich.segment import Segment
 from rich.style import Style
 
-from zhiling_tui.base.language import tr
+from zhiling_tui.base.language import count_hooks, tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.modes.mode import Mode
 from zhiling_tui.sessions.state import SessionState
@@ -21,12 +21,16 @@ def mode_label(state: SessionState, selected: Mode, turn: Mode) -> Row:
     if state.sandbox and not selected.readonly:
         asks = Segment(tr(" · no sandbox: commands ask", " · 无沙箱：命令先询问"), style("muted"))
         row.append(Segment(tr(" · sandbox", " · 沙箱"), style("muted")) if state.sandbox.on else asks)
+    if state.hooks:
+        row += [Segment(" · ", style("muted")), Segment(count_hooks(state.hooks), style("mode.debug"))]
     if state.auto_apply:
         row += [Segment(" · ", style("muted")), Segment(tr("auto-apply", "自动应用"), style("warning"))]
     return row
 
 
 def activity_label(state: SessionState) -> Row:
+    if any(job.by_user for job in state.jobs.values()):
+        return [Segment(tr("● your command · esc stops", "● 你的命令 · esc 中断"), style("accent"))]
     if state.requests:
         return [Segment(tr("waiting for you", "等待你的答复"), style("warning"))]
     if state.turn_started is not None:
@@ -34,8 +38,6 @@ def activity_label(state: SessionState) -> Row:
         elapsed = f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
         doing = Segment(f"● {state.activity or tr('working', '工作中')}", style(f"mode.{state.turn_mode}"))
         return [doing, Segment(tr(f" {elapsed} · esc stops", f" {elapsed} · esc 中断"), style("muted"))]
-    if any(job.by_user for job in state.jobs.values()):
-        return [Segment(tr("● your command · esc stops", "● 你的命令 · esc 中断"), style("accent"))]
     if count := len(state.jobs):
         return [
             Segment(

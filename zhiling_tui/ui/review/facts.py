@@ -4,12 +4,13 @@ import os
 import re
 from collections.abc import Iterable
 
-from zhiling_tui.base.language import tr
+from zhiling_tui.base.language import count_hooks, tr
 from zhiling_tui.base.text import printable
 from zhiling_tui.changes.blobs import Version
 from zhiling_tui.changes.diff import FileDiff
 from zhiling_tui.changes.layers.harvest import RACED
 from zhiling_tui.changes.store import Change, Changeset
+from zhiling_tui.debug.hooks import MARKER, find_hooks, hook_lines, without
 
 # Characters that take no room, or that reorder their neighbours.
 HIDDEN = (
@@ -100,10 +101,27 @@ def warnings_about(diff: FileDiff) -> list[Note]:
     if not added.isascii() and (count := len(_HIDDEN.findall(added))):
         english = f"Invisible or bidirectional characters in added lines: {count}, shown as <U+…>."
         notes.append(("warning", tr(english, f"新增的行中有 {count} 个不可见或双向控制字符，显示为 <U+…>。")))
+    if MARKER in added or MARKER in removed:
+        notes.append(_about_hooks(diff))
     if diff.change.marked and any(line.startswith("<<<<<<< ") for line in new):
         english = "It holds conflict markers. Press e to edit them out."
         notes.append(("error", tr(english, "其中含有冲突标记，请按 e 编辑并去除。")))
     return notes
+
+
+def _about_hooks(diff: FileDiff) -> Note:
+    sides = [(lines, find_hooks(diff.change.path, lines)) for lines in (diff.old_lines, diff.new_lines)]
+    old, new = (without("", lines, hook_lines(hooks), {}) for lines, hooks in sides)
+    if not (more := len(sides[1][1]) - len(sides[0][1])):
+        return "muted", tr("It mentions debug hooks, or changes one.", "涉及或改动了调试钩子。")
+    hooks = count_hooks(abs(more))
+    verb = tr(f"Adds {hooks}", f"添加 {hooks}") if more > 0 else tr(f"Removes {hooks}", f"移除 {hooks}")
+    rest = (
+        tr(", and nothing else.", "，没有其他改动。")
+        if old == new
+        else tr(", and changes code too.", "，同时改动了代码。")
+    )
+    return "mode.debug", verb + rest
 
 
 def when_empty() -> list[Note]:

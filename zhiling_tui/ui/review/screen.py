@@ -6,20 +6,17 @@ from typing import NamedTuple
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
-from textual.strip import Strip
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.changes.decisions import Verdict
 from zhiling_tui.changes.store import Change
-from zhiling_tui.ui.bars import Flash, hints, shown_bindings
-from zhiling_tui.ui.lines import Lines
+from zhiling_tui.ui.bars import Flash, Footer
 from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.outputs import decide_on_output
 from zhiling_tui.ui.review import flows
 from zhiling_tui.ui.review.browser import Browser
 from zhiling_tui.ui.review.document import Document, Row
-from zhiling_tui.ui.text.wrap import cells
 from zhiling_tui.worker import protocol as do
 
 
@@ -29,25 +26,6 @@ class _Earlier(NamedTuple):
     changes: list[Change]
     path: str
     row: Row
-
-
-class _Footer(Lines):
-    DEFAULT_CSS = "_Footer { height: 1; padding: 0 1; }"
-
-    def on_mount(self) -> None:
-        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.redraw())
-
-    def rows(self, width: int, height: int) -> list[Strip]:
-        always = [("escape", tr("back", "返回")), ("f1", tr("help", "帮助"))]
-        keys = shown_bindings(self.screen)
-        if isinstance(self.screen, ReviewScreen) and self.screen.browser.output:
-            keys += [("tab", tr("next file", "下一个文件"))]
-        elif len(keys) > 1:
-            keys += [("J", tr("next hunk", "下一处")), ("tab", tr("next file", "下一个文件"))]
-            keys += [("v", tr("select", "选择")), ("space", tr("unfold", "展开"))]
-        while keys and cells(hints([*keys, *always], 10_000)) > width:
-            keys.pop()
-        return [Strip(hints([*keys, *always], width))]
 
 
 class ReviewScreen(Screen[str | None], inherit_bindings=False):
@@ -99,7 +77,18 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
     def compose(self) -> ComposeResult:
         yield self.browser
         yield self.flash
-        yield _Footer()
+        yield Footer(self._moving_keys)
+
+    def _moving_keys(self) -> list[tuple[str, str]]:
+        next_file = ("tab", tr("next file", "下一个文件"))
+        if not self.browser.change:
+            return [next_file] if self.browser.output else []
+        return [
+            ("J", tr("next hunk", "下一处")),
+            next_file,
+            ("v", tr("select", "选择")),
+            ("space", tr("unfold", "展开")),
+        ]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         change = self.browser.change

@@ -1,0 +1,72 @@
+"""The latest lines of a round's log, and their counts, in bounded memory. No widget in here."""
+
+import asyncio
+import contextlib
+from collections import Counter, deque
+from collections.abc import Callable
+from pathlib import Path
+
+from zhiling_tui.base.watch import POLL_S, on_network, watch_folders
+from zhiling_tui.debug.records import count_hypotheses, is_about
+from zhiling_tui.debug.tail import Tail, debug_folder
+from zhiling_tui.sessions.events import LogMark
+
+KEPT_LINES, _KEPT_BYTES, _READ_BYTES = 10_000, 16 * 2**20, 2**20
+_FRAME_S, _LOOK_S = 0.04, 0.4  # the watcher does not look into subfolders
+
+
+class Feed:
+    def __init__(self, project: Path, marks: list[LogMark]) -> None:
+        self.unfinished: list[bytes] = []
+        self._folder, self._tail = debug_folder(project), Tail(project, marks)
+        self.clear()
+
+    def clear(self) -> None:
+        self.lines: deque[bytes] = deque(maxlen=KEPT_LINES)
+        self.counts: Counter[str] = Counter()
+        self.total = 0
+        self.skipped = False
+
+    def matching(self, text: str, hypothesis: str) -> list[bytes]:
+        lines = [*self.lines, *self.unfinished]
+        if text:  # as it is, and as a JSON writer may have escaped it
+            spellings = {text.lower().encode(), text.lower().encode("unicode_escape")}
+            lines = [line for line in lines if any(map(line.lower().__contains__, spellings))]
+        return [line for line in lines if is_about(line, hypothesis)] if hypothesis else lines
+
+    async def follow(self, on_lines: Callable[[], None]) -> None:
+        changed = asyncio.Event()
+        watching = asyncio.create_task(watch_folders([self._folder], changed.set))
+        every = POLL_S if await asyncio.to_thread(on_network, self._folder) else _LOOK_S
+        try:
+            while True:
+                changed.clear()
+                lines, counts, skipped = await asyncio.to_thread(self._read)
+                if lines or self.unfinished != self._tail.unfinished:
+                    self._take(lines, counts, skipped)
+                    on_lines()
+                    await asyncio.sleep(_FRAME_S)
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), every)
+        finally:
+            watching.cancel()
+
+    def _read(self) -> tuple[list[bytes], Counter[str], bool]:
+        pieces, counts = self._tail.read(0, _READ_BYTES), Counter[str]()
+        lines = [line for piece in pieces for line in piece.lines if line.strip()]
+        count_hypotheses(lines, counts)
+        return lines, counts, any(piece.skipped for piece in pieces)
+
+    def _take(self, lines: list[bytes], counts: Counter[str], skipped: bool) -> None:
+        self.lines += lines
+        self.counts.update(
+            {name: count for name, count in counts.items() if name in self.counts or len(self.counts) < 100}
+        )
+        self.total, self.skipped, self.unfinished = (
+            self.total + len(lines),
+            self.skipped or skipped,
+            self._tail.unfinished,
+        )
+        excess = sum(map(len, self.lines)) - _KEPT_BYTES
+        while excess > 0:
+            excess -= len(self.lines.popleft())

@@ -1,0 +1,67 @@
+"""What a request offers, in words."""
+
+from zhiling_tui.base.language import count_hooks, tr
+from zhiling_tui.base.text import one_line
+from zhiling_tui.sessions.events import Asked
+from zhiling_tui.sessions.state import SessionState
+from zhiling_tui.shell.prefixes import prefix_of
+from zhiling_tui.ui.text.wrap import fit
+
+# These two are carried out by the screen, and leave the request waiting.
+REVIEW_FIRST, REPRODUCE = "review", "reproduce"
+
+
+def heading(asked: Asked) -> str:
+    text = {
+        "question": tr("The agent asks", "智能体提问"),
+        "command": tr(
+            "Run on your real machine? Only project files can be undone",
+            "在真实环境中运行吗？只有项目文件的改动可以撤销",
+        ),
+        "read": tr("Read outside the project?", "读取项目之外的路径吗？"),
+        "debug": tr("Reproduce the fault, then answer", "请复现故障，然后答复"),
+    }[asked.kind]
+    return f"{fit(one_line(asked.asker), 14)} › {text}" if asked.asker else text
+
+
+def keys(asked: Asked) -> str:
+    choose = tr("↑↓ enter choose · ", "↑↓ enter 选择 · ") if asked.options else ""
+    if asked.kind == "debug":
+        return choose + tr("type a note to go with it · f6 log", "可输入附言 · f6 日志")
+    typed = (
+        tr("type an answer", "直接输入回答")
+        if asked.kind == "question"
+        else tr("type why not", "输入拒绝的理由")
+    )
+    return f"{choose}{tr('or ', '或')}{typed}" if choose else typed
+
+
+def options(asked: Asked, state: SessionState) -> dict[str, str]:
+    if asked.kind == "question":
+        return {option: one_line(option) for option in asked.options}
+    if asked.kind == "read":
+        return {"allow": tr("Allow", "允许"), "deny": tr("Deny", "拒绝")}
+    offered = (
+        {REVIEW_FIRST: tr("Review and apply the pending changes first", "先审阅并应用待审阅的更改")}
+        if state.pending
+        else {}
+    )
+    if asked.round:
+        if state.pending and state.unapplied_hooks:
+            hooks = count_hooks(state.unapplied_hooks)
+            offered[REVIEW_FIRST] = tr(f"Review and apply {hooks} first", f"先审阅并应用 {hooks}")
+        if asked.round.command:
+            offered[REPRODUCE] = tr("Run the command above, on your real files", "在真实文件上运行上面的命令")
+        return offered | {
+            "proceed": tr("Proceed: send the log to the agent", "继续：把日志交给智能体"),
+            "mark_as_fixed": tr("Mark as fixed: remove the hooks", "标记为已修复：移除调试钩子"),
+        }
+    prefix = prefix_of(asked.text)
+    labels = {
+        "allow": tr("Run it on the files as they are", "按磁盘上的现状运行")
+        if state.pending
+        else tr("Run it once", "运行一次"),
+        "always": tr(f"Always run `{prefix} …` in this project", f"在本项目中总是运行 `{prefix} …`"),
+        "deny": tr("Deny", "拒绝"),
+    }
+    return offered | {option: labels[option] for option in asked.options}
