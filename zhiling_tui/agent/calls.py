@@ -66,7 +66,8 @@ class CallRunner:
             self._failures.clear()
         output, summary = (context.without_keys(storable(text)) for text in (result.output, result.summary))
         summary = one_line(summary, 100)
-        self._log.record(ev.ToolFinished(call.id, output, result.ok, summary, result.added, result.removed))
+        shown = result.added, result.removed, context.without_keys(storable(result.markdown)), result.images
+        self._log.record(ev.ToolFinished(call.id, output, result.ok, summary, *shown))
 
     async def _result(self, call: ev.Call, context: ToolContext) -> Result:
         try:

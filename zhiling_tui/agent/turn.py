@@ -83,7 +83,7 @@ def _tool_context(agent: "Agent", call: ev.Call) -> ToolContext:
     return ToolContext(
         call=call,
         planning=offer.planning,
-        debugging=offer.mode.base == "debug",
+        base_mode=offer.mode.base,
         settings=offer.settings,
         keys=main.configuration.keys,
         log=agent.log,

@@ -177,6 +177,15 @@ class ToolFinished(Event):
     summary: str = ""  # a few words for the folded row, such as "12 passed"
     added: int = 0  # lines, for an edit
     removed: int = 0
+    markdown: str = ""  # shown below the row, such as a table of verdicts
+    images: list[str] = []  # for a model that can see: keys in the session's media folder
+
+
+class Picture(Event):
+    """Shown in the chat. Its bytes are in the session's media folder, since the file may change or go."""
+
+    path: str
+    key: str
 
 
 class Asked(Event):
@@ -268,6 +277,7 @@ AnyEvent = (
     | ToolStarted
     | ToolOutput
     | ToolFinished
+    | Picture
     | Asked
     | Answered
     | TurnEnded

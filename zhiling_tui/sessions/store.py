@@ -88,6 +88,10 @@ class SessionFiles:
         return self.main.folder / "changes"
 
     @property
+    def media(self) -> Path:
+        return self.main.folder / "media"
+
+    @property
     def owner_file(self) -> Path:
         return self.main.folder / "owner.json"
 

@@ -31,9 +31,8 @@ def save_key(provider: str, key: str) -> None:
 
 
 def _holds_key(variable: str, settings: Settings) -> bool:
-    return bool(_KEY_VARIABLE.search(variable)) or any(
-        variable == provider.api_key_env for provider in settings.providers.values()
-    )
+    named = [settings.web_search.api_key_env, *(each.api_key_env for each in settings.providers.values())]
+    return bool(_KEY_VARIABLE.search(variable)) or variable in named
 
 
 def known_keys(settings: Settings) -> set[str]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 Api = Literal["chat"]
 Tokens = Annotated[int, Meta(ge=512)]
@@ -17,6 +17,24 @@ class Provider(Struct, rename="camel"):
 class LocalModel(Struct, rename="camel"):
     context: Tokens = 16384
     template: str = ""
+
+
+class WebSearch(Struct, rename="camel"):
+    service: Literal["auto", "searxng", "brave", "tavily", "bocha"] = "auto"
+    base_url: str = ""
+    api_key_env: str = ""
+
+
+class Scholar(Struct, rename="camel"):
+    email: str = ""
+    base_urls: dict[str, str] = {}  # a mirror for a service, by the service's name
+
+
+class ImageModel(Struct, rename="camel"):
+    model: str
+    provider: str = ""  # else the session's
+    api: Literal["auto", "openai", "ark", "siliconflow", "zhipu", "openrouter"] = "auto"
+    size: str = ""
 
 
 class ToolSettings(Struct):
@@ -38,6 +56,10 @@ class Settings(Struct, rename="camel"):
     agent_allow_web_access: bool | None = None
     agent_allow_web_search: bool = False
     agent_allow_network_access: bool = False
+    web_search: WebSearch = field(default_factory=WebSearch)
+    allowed_hosts: list[str] = []  # that may be fetched though their address is not public
+    scholar: Scholar = field(default_factory=Scholar)
+    image_model: ImageModel | None = None
 
     @property
     def web_access(self) -> bool:

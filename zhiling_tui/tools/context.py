@@ -23,7 +23,7 @@ OUTSIDE_PLAN = "outside-plan"
 class ToolContext:
     call: ev.Call
     planning: bool
-    debugging: bool
+    base_mode: str
     settings: Settings
     keys: set[str]
     log: SessionLog

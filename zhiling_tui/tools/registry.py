@@ -1,14 +1,30 @@
 """Every tool, and which of them a turn is offered."""
 
 from dataclasses import dataclass
+from types import ModuleType
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.modes.mode import Mode
 from zhiling_tui.settings.schema import Settings
-from zhiling_tui.tools import asking, board, debugging, delegating, planning, reading, running, writing
+from zhiling_tui.tools import (
+    asking,
+    board,
+    debugging,
+    delegating,
+    pdfs,
+    pictures,
+    planning,
+    plotting,
+    reading,
+    running,
+    scholar,
+    web,
+    writing,
+)
 from zhiling_tui.tools.tool import Effect, Tool
 
-_MODULES = (reading, asking, writing, running, planning, delegating, debugging, board)
+_MODULES: tuple[ModuleType, ...] = (reading, asking, writing, running, planning, delegating, debugging, board)
+_MODULES += (pdfs, scholar, web, pictures, plotting)
 TOOLS = {tool.name: tool for module in _MODULES for tool in vars(module).values() if isinstance(tool, Tool)}
 
 

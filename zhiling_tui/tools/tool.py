@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any, Literal
@@ -30,6 +30,8 @@ class Result:
     summary: str = ""
     added: int = 0
     removed: int = 0
+    markdown: str = ""
+    images: list[str] = field(default_factory=list)
 
 
 ToolFunction = Callable[..., Awaitable[Result]]

@@ -31,7 +31,7 @@ def _stage(context: ToolContext, path: str, before: bytes | None, after: bytes) 
     """Also returns the bytes that were staged."""
     if context.planning and context.changes.writable(path).startswith(".zhiling/plans/"):
         raise Refusal("Revise a plan with write_plan, under the same name.")
-    after, remark = vetted(path, before or b"", after) if context.debugging else (after, "")
+    after, remark = vetted(path, before or b"", after) if context.base_mode == "debug" else (after, "")
     if before == after:
         return Result(f"{path} already has that content."), after
     context.changes.write(path, after, context.label)

@@ -1,0 +1,1 @@
+"""Sources: PDFs, the scholarly indexes, the web, and checking citations."""

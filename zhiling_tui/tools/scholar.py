@@ -1,0 +1,1 @@
+"""Finding sources, saving them, and checking citations."""
