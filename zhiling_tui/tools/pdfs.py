@@ -1,1 +1,92 @@
-"""Converting PDFs."""
+"""Reading PDFs by page, and converting them."""
+
+import asyncio
+import os
+import time
+from pathlib import Path
+
+from zhiling_tui.base.errors import Refusal, UserError
+from zhiling_tui.base.language import tr
+from zhiling_tui.changes.browse import PAGE_BYTES
+from zhiling_tui.research.pdf import cache
+from zhiling_tui.sessions.events import ToolOutput
+from zhiling_tui.tools.context import ALLOW, DENY, ToolContext
+from zhiling_tui.tools.tool import Effect, Result, tool
+
+_ROOM = PAGE_BYTES - 500  # the rest is for the notes
+
+
+async def read_pdf(context: ToolContext, path: str, offset: int = 1, limit: int | None = None) -> Result:
+    """`limit` pages from page `offset`. The caller has asked about a path outside the project."""
+    _, _, pages = await _pages(context, path, high=context.base_mode == "research")
+    undivided = len(pages) == 1 and len(pages[0].encode()) > _ROOM
+    if undivided:
+        pages = _parts(pages[0])
+    first = max(offset, 1)
+    if first > len(pages):
+        raise Refusal(f"{path} ends at page {len(pages)}, and offset counts pages. Give a smaller offset.")
+    shown: list[str] = []
+    size = 0
+    for number, page in enumerate(pages[first - 1 :][: limit if limit and limit > 0 else None], first):
+        text = page if undivided else cache.marked(number, page)
+        size += len(text.encode()) + 1
+        if size > _ROOM:
+            if not shown:
+                clipped = text.encode()[:_ROOM].decode(errors="ignore")
+                shown.append(f"{clipped}\n[This page is clipped. Its file in .md-cache/ has all of it.]")
+            break
+        shown.append(text)
+    last, total = first + len(shown) - 1, len(pages)
+    unit = "The text has no page markers. Parts" if undivided else "Pages"
+    shown.append(f"[{unit} {first}-{last} of {total}.{f' Next: offset={last + 1}' * (last < total)}]")
+    summary = tr(f"pages {first}-{last} of {total}", f"第 {first}-{last} 页，共 {total} 页")
+    return Result("\n".join(shown), summary="" if undivided else summary)
+
+
+@tool(Effect.READ, for_modes=["research"])
+async def convert_pdf(context: ToolContext, path: str) -> Result:
+    """Convert a PDF to a Markdown file with page markers, which you can search. Returns its path."""
+    place = await asyncio.to_thread(context.changes.locate, path)
+    if not place.is_relative_to(context.project):
+        await context.request("read", str(place), [ALLOW, DENY])
+    place, source, pages = await _pages(context, path, high=True)
+    file = cache.cache_file(place, high=True)
+    if await asyncio.to_thread(cache.is_current, file, source):
+        where = f"The Markdown is in {os.path.relpath(file, context.project)}."
+    else:
+        where = "The Markdown could not be saved beside it."
+    return Result(
+        f"{path} has {len(pages)} page(s). {where} Call read_file on the PDF to read it by page.",
+        summary=tr(f"{len(pages)} page{'s' * (len(pages) != 1)}", f"{len(pages)} 页"),
+    )
+
+
+async def _pages(context: ToolContext, path: str, *, high: bool) -> tuple[Path, Path, list[str]]:
+    place = await asyncio.to_thread(context.changes.locate, path)
+    source = await asyncio.to_thread(context.changes.source, path)
+    told = time.monotonic()
+
+    def progress(done: int, total: int) -> None:
+        nonlocal told
+        if time.monotonic() - told >= 1:
+            told = time.monotonic()
+            text = tr(f"Converting page {done} of {total}\n", f"正在转换第 {done} 页，共 {total} 页\n")
+            context.log.record(ToolOutput(context.call.id, text))
+
+    try:
+        pages = await cache.pages(place, source, high=high, progress=progress, project=context.project)
+    except UserError as error:
+        raise Refusal(str(error)) from None
+    return place, source, pages
+
+
+def _parts(text: str) -> list[str]:
+    width = _ROOM // 4 - 1  # a character takes up to four bytes
+    parts, start = [], 0
+    while start < len(text):
+        end = start + width
+        if end < len(text):
+            end = text.rfind("\n", start + width // 2, end) + 1 or end
+        parts.append(text[start:end])
+        start = end
+    return parts
