@@ -1,0 +1,1 @@
+"""Charts from tables, as picture files and as text."""
