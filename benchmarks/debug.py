@@ -37,7 +37,8 @@ def memory_mb(terminal: Terminal) -> int:
 
 
 def spread(times: list[float]) -> str:
-    return f"median {statistics.median(times):.0f} ms, 95th percentile {statistics.quantiles(times, n=20)[-1]:.0f} ms"
+    median, high = statistics.median(times), statistics.quantiles(times, n=20)[-1]
+    return f"median {median:.0f} ms, 95th percentile {high:.0f} ms"
 
 
 def measure(terminal: Terminal, folder: Path) -> list[list[str]]:
