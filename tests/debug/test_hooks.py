@@ -18,6 +18,8 @@ marker = "{MARKER}"
 line = "log(x){HOOK}"
 # Lines with {MARKER} are removed.
 # {MARKER} is the marker that we use.
+# Lines that end in # {MARKER} are removed.
+git grep -q -- {MARKER} && exit 1
 x = 1  # unlike a {MARKER}
 '''
 
@@ -91,6 +93,8 @@ def test_any_hooks_around_a_fix_and_the_users_edit_leave_exactly_those(changes, 
         f"a = 1\nwith timer():{HOOK}\n    b = f(a)\n",
         f"a = 1\n{BEGIN}\nlog(a)\nb = f(a)\n",
         f"a = 1\nlog(a)\n{END}\nb = f(a)\n",
+        f"a = 1\nlog({HOOK}\n    a)\nb = f(a)\n",
+        f"a = 1\nif a:\n    log(a){HOOK}\nb = f(a)\n",
     ],
 )
 def test_an_edit_whose_hooks_could_not_be_removed_is_refused(after):
@@ -140,12 +144,60 @@ def test_hooks_that_the_user_has_touched_still_go(changes, project, old, new):
     assert cleaned(changes, "m.py") == b"a = 1\nb = 2\nc = 3\nmine = 4\n"
 
 
+@pytest.mark.parametrize(
+    ("path", "original", "hooked"),
+    [
+        ("m.py", "a = 1\nb = f(a)\n", f"a = 1\nb = logged(f(a)){HOOK}\n"),
+        ("m.py", "a = 1\nb = 2\n", f"a = 1\n\nlog(a){HOOK}\n\nb = 2\n"),
+        ("m.py", "a = 1", f"a = 1\nlog(a){HOOK}\n"),
+        ("m.py", "a = 1", f"a = 1log(a){HOOK}\n"),
+        ("m.py", "a = 1\rb = 2\r", f"a = 1\rlog(a){HOOK}\rb = 2\r"),
+        ("m.py", "if a:\n    f()\nb\nf()\n", f"if a:\n    f(){HOOK}\nb\nf(){HOOK}\n"),
+        ("m.py", "a\n\nb\nc\n", f"{BEGIN}\na\n\nb\n{END}\nc\n{BEGIN}\n\nlog(c)\n{END}\n"),
+        ("a.c", "{\n}\n", f"{{\n}}\nif (x) {{ // {MARKER}\n}} // {MARKER}\n"),
+        ("CMakeLists.txt", "project(a)\n", f"project(a)\nmessage(x){HOOK}\n"),
+        ("job.sh", "python <<E\na = 1\nE\n", f"python <<E\na = 1\nlog(a){HOOK}\nE\n"),
+    ],
+)
+def test_what_a_command_did_to_place_a_hook_is_undone_with_it(changes, path, original, hooked):
+    hook_in(changes, path, original, hooked)
+    assert cleaned(changes, path) == original.encode()
+
+
+def test_a_hook_that_a_formatter_spread_out_goes_whole(changes, project):
+    hook_in(changes, "a.js", "a()\nb()\n", f"a()\ntry {{ log('x', x) }} catch {{}} // {MARKER}\nb()\n")
+    (project / "a.js").write_text(f'a();\ntry {{\n  log("x", x);\n}} catch {{}} // {MARKER}\nb();\n')
+    assert cleaned(changes, "a.js") == b"a();\nb();\n"
+
+
+def test_hooks_are_found_in_a_file_that_the_user_renamed(changes, project):
+    hook_in(changes, "m.py", "a = 1\n", f"a = 1\nlog(1){HOOK}\n")
+    (project / "m.py").rename(project / "n.py")
+    (project / "theirs.py").write_text(f"log(2){HOOK}\n")
+    assert cleaned(changes, "n.py") == b"a = 1\n" and MARKER in (project / "theirs.py").read_text()
+
+
+@pytest.mark.parametrize("by_session", [True, False])
+def test_a_fix_made_inside_a_hook_is_kept_and_pointed_out(changes, project, by_session):
+    hook_in(changes, "m.py", "b = f(a)\n", f"{BEGIN}\nlog(a)\nb = f(a)\n{END}\n")
+    fixed = (project / "m.py").read_bytes().replace(b"f(a)", b"g(a)")
+    changes.write("m.py", fixed) if by_session else (project / "m.py").write_bytes(fixed)
+    assert SessionHooks(changes).clean().doubtful == ["m.py:1"]
+    assert changes.source("m.py").read_bytes() == fixed
+
+
+def test_an_open_block_does_not_take_a_new_file_with_it(changes):
+    changes.write("m.py", f"{BEGIN}\nreal = 1\n".encode())
+    assert SessionHooks(changes).clean().doubtful == ["m.py:1"]
+    assert changes.source("m.py").read_text() == "real = 1\n"
+
+
 def test_mentions_and_anothers_hooks_stay_until_everything_is_cleaned(changes, project):
     theirs = f"{MENTIONS}log('theirs'){HOOK}\n"
     (project / "notes.md").write_text(f"```python\nlog(x){HOOK}\n```\n")
     hook_in(changes, "m.py", theirs, f"{theirs}log('their'){HOOK}\n")
     assert cleaned(changes, "m.py").decode() == theirs
-    assert [(path, line) for path, line, _ in hooks_on_disk(changes)] == [("m.py", 9)]
+    assert [(path, line) for path, line, _ in hooks_on_disk(changes)] == [("m.py", 11)]
     assert cleaned(changes, "m.py", everywhere=True).decode() == MENTIONS
 
 

@@ -80,6 +80,15 @@ def test_repeats_fold_and_a_cap_keeps_the_first_the_last_and_counts(project, fol
     assert "[4,801 lines left out here]" in text and text.endswith("H2 step 4999")
 
 
+def test_lone_carriage_returns_an_endless_line_and_a_crowd_of_files(project, folder):
+    (folder / "a.log").write_bytes(b"H1 a\rH1 b\r\n")
+    (folder / "b.log").write_bytes(b"H2 " + b"x" * 5 * 2**20)
+    assert "(H1: 2, H2: 1)" in digest(project, [], ["H1", "H2"])[0]
+    for number in range(160):
+        (folder / f"node{number}.log").write_bytes(b"123456789\n" * 100)
+    assert sum(len(piece.lines) for piece in Tail(project, []).read(0, 1000)) <= 1600
+
+
 def test_a_gigabyte_is_not_read(project, folder):
     with (folder / "a.log").open("wb") as log:
         log.write(b"first\n")

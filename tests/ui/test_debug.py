@@ -101,6 +101,13 @@ async def test_the_tail_pauses_filters_clears_and_shows_the_source(
         await user.sees("log · 0")
 
 
+async def test_clipped_steps_end_in_one_ellipsis(workspace, model):
+    model.script(call("wait_for_debugger_log", steps="x" * 3000))
+    async with workspace(mode="debug", size=(80, 24)) as user:
+        await user.send("go")
+        await user.sees("x… f6, s: all")
+
+
 async def test_leaving_offers_to_remove_the_hooks(workspace, model, project):
     (project / "mean.py").write_text(BUGGY)
     model.script([HOOK, WAIT])

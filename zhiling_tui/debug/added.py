@@ -1,12 +1,24 @@
 """What one change to a file did by way of hooks, and keeping an edit's hooks removable."""
 
+import difflib
 import re
 from dataclasses import dataclass, field
 
 from zhiling_tui.base.encoding import decode
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.changes.lines import compare, split_lines
-from zhiling_tui.debug.hooks import MARKER, Hook, find_hooks, hook_lines, outside_strings
+from zhiling_tui.changes.lines import compare
+from zhiling_tui.debug.hooks import (
+    MARKER,
+    Hook,
+    find_hooks,
+    hook_lines,
+    open_brackets,
+    outside_strings,
+    parse,
+    split_lines,
+    unended,
+    without,
+)
 
 _SPELLINGS = tuple(MARKER.encode(codec) for codec in ("ascii", "utf-16-le"))
 
@@ -22,7 +34,7 @@ class Addition:
     hooks: list[Hook] = field(default_factory=list)
     written: set[int] = field(default_factory=set)
     covered: dict[int, str] = field(default_factory=dict)  # real lines that a hook took in, as they were
-    dropped: list[str] = field(default_factory=list)  # real lines in whose place only hooks stand
+    dropped: dict[int, str] = field(default_factory=dict)  # real lines that went, or moved, beside a hook
     padding: set[int] = field(default_factory=set)  # blank lines that came with nothing but hooks
 
 
@@ -65,13 +77,16 @@ def addition(path: str, old: list[str], new: list[str]) -> Addition:
             if (line := next((line for line in lost if _holds(new[number], line)), None)) is not None:
                 found.covered[number] = line
                 lost.remove(line)
-        if not any(new[number].strip() for number in gained):
-            found.dropped += lost
-            found.padding.update(() if lost else gained)
-        else:  # a line that was only indented, to stand under a hook
-            found.dropped += [
-                line for line in lost if line.strip() in (new[n].strip() for n in gained) and line.strip()
-            ]
+        if kept := {new[number].strip() for number in gained} - {""}:
+            lost = [line for line in lost if line.strip() in kept]  # only indented, to stand under a hook
+        elif not lost:
+            found.padding.update(gained)
+        for line in filter(str.strip, lost):
+            free = [] if kept else [number for number in here if number not in found.covered]
+            if rewritten := [number for number in free if _resembles(new[number], line)]:
+                found.covered[rewritten[0]] = line
+            else:
+                found.dropped[here[0]] = line
     return found
 
 
@@ -80,6 +95,14 @@ def _holds(hook_line: str, real_line: str) -> bool:
     return line == real or (
         bool(real)
         and bool(re.search(rf"(?:^|;\s*){re.escape(real)}(?:(?<=;)|\s*(?:;|#|//|/\*|!|--|%))", line))
+    )
+
+
+def _resembles(hook_line: str, real_line: str) -> bool:
+    """Such as a call that was wrapped to log its result, or a last line that `>>` went on with."""
+    real, code = real_line.strip(), hook_line.partition(MARKER)[0].strip()
+    return MARKER in hook_line and (
+        code.startswith(real) or difflib.SequenceMatcher(None, real, code).ratio() > 0.55
     )
 
 
@@ -94,16 +117,25 @@ def vetted(path: str, before: bytes, after: bytes) -> tuple[bytes, str]:
         raise Refusal(
             f"Not changed: the hook block at line {unclosed.start + 1} needs both its BEGIN and its END line."
         )
-    if real := next(filter(str.strip, [*found.covered.values(), *found.dropped]), None if hooks else ""):
+    if real := next(
+        filter(str.strip, [*found.covered.values(), *found.dropped.values()]), None if hooks else ""
+    ):
         raise Refusal(
             f"Not changed: `{real.strip()[:120]}` would be lost or altered when the hooks are deleted. "
             "Put hooks on new lines of their own, and make any real change in a separate edit."
         )
+    if sum(open_brackets(lines[hook.start]) for hook in hooks) or (
+        path.endswith(".py") and parse(new.text) and not parse(without(path, lines, hook_lines(hooks), {}))
+    ):
+        raise Refusal(
+            "Not changed: the code would be broken once the hooks are deleted. "
+            "Put the whole of a hook of several lines between a BEGIN and an END line."
+        )
     text = "".join(line for number, line in enumerate(lines) if number not in found.padding)
     last = max(set(range(len(lines))) - found.padding)
-    if old.text and not old.text.endswith("\n") and last in hook_lines(found.hooks):
-        text = re.sub(r"\r?\n\Z", "", text)
-    marked = hook_lines(find_hooks(path, lines))
+    if old.text and old.text == unended(old.text) and last in hook_lines(found.hooks):
+        text = unended(text)
+    marked = hook_lines(outside_strings(path, lines, find_hooks(path, lines)))
     stray = [number + 1 for number in sorted(found.written - marked) if MARKER in lines[number]]
     remark = (
         f" Line {stray[0]} is no hook and will stay: a hook's comment starts with the marker."

@@ -1,8 +1,7 @@
 """Removing hooks by code. The session's own are worked out from what it wrote, so no list can go stale."""
 
 import contextlib
-import difflib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,65 +10,37 @@ from zhiling_tui.base.encoding import Decoded, decode
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes.blobs import Version, text_of
 from zhiling_tui.changes.browse import project_files
-from zhiling_tui.changes.lines import compare, split_lines
+from zhiling_tui.changes.lines import compare
 from zhiling_tui.changes.records import Step
 from zhiling_tui.changes.store import Changeset
-from zhiling_tui.debug.added import addition, has_marker
-from zhiling_tui.debug.hooks import Hook, find_hooks, hook_lines, outside_strings, without
+from zhiling_tui.debug.added import has_marker
+from zhiling_tui.debug.hooks import (
+    Hook,
+    find_hooks,
+    hook_lines,
+    open_brackets,
+    outside_strings,
+    split_lines,
+    unended,
+    without,
+)
+from zhiling_tui.debug.own import Written, recognised, words, written_by
 
 LARGEST_SOURCE = 8 * 2**20
-_ALIKE = 0.8  # a hook that the user or a formatter has touched is still the same hook
-
-
-@dataclass
-class _Own:
-    """The hooks that the session added to one file, each as its stripped lines."""
-
-    hooks: list[list[str]] = field(default_factory=list)
-    covered: dict[str, str] = field(default_factory=dict)  # a hook's line, and the real one under it
-
-    def among(self, lines: list[str], hooks: list[Hook], foreign: Counter[str]) -> list[Hook]:
-        ours, found, foreign = ["\n".join(hook) for hook in self.hooks], [], foreign.copy()
-        for hook in hooks:
-            text = _text(lines, hook)
-            if foreign[text]:
-                foreign[text] -= 1
-            elif (
-                text in ours
-                or not hook.closed
-                or text[:1] in ")]}"
-                or difflib.get_close_matches(text, ours, 1, _ALIKE)
-            ):
-                found.append(hook if hook.closed else self._extent(lines, hook))
-        return found
-
-    def _extent(self, lines: list[str], edge: Hook) -> Hook:
-        """Half a block reaches as far as the lines that the session wrote into a block."""
-        step = -1 if " END" in lines[edge.start] else 1
-        reach = 1
-        for block in self.hooks:
-            for count, known in enumerate(block[::step], 1):
-                number = edge.start + step * (count - 1)
-                if not 0 <= number < len(lines) or lines[number].strip() != known:
-                    break
-                reach = max(reach, count)
-        return (
-            Hook(edge.start, edge.start + reach, False)
-            if step > 0
-            else Hook(edge.end - reach, edge.end, False)
-        )
+_Found = list[tuple[Hook, Written]]
 
 
 @dataclass
 class Cleaned:
     hooks: int = 0
-    paths: list[str] = field(default_factory=list)
-    doubtful: list[str] = field(default_factory=list)  # `path:line` of blocks whose end is unknown
+    doubtful: list[str] = field(
+        default_factory=list
+    )  # `path:line` where a hook could not be told from real code
     fix: str = ""  # what the session changed besides, as a diff
 
 
-def _text(lines: list[str], hook: Hook) -> str:
-    return "\n".join(line.strip() for line in lines[hook.start : hook.end])
+def _untouched(lines: list[str], hook: Hook, written: Written) -> bool:
+    return words(lines[hook.start : hook.end]) == words(written.lines)
 
 
 def _marked_text(file: Path) -> Decoded | None:
@@ -92,7 +63,7 @@ class SessionHooks:
     def __init__(self, changeset: Changeset) -> None:
         self._changeset = changeset
         self._entries: dict[str, list[Step]] = {}
-        self._added: dict[Step, _Own] = {}
+        self._added: dict[Step, list[Written]] = {}
 
     def counts(self) -> tuple[int, int]:
         """The session's hooks that remain, on disk or pending, and how many of them are not on disk yet."""
@@ -109,32 +80,56 @@ class SessionHooks:
     def clean(self, everywhere: bool = False) -> Cleaned:
         """Stage the removal of the session's hooks, or with `everywhere` of all in the project."""
         changeset, cleaned = self._changeset, Cleaned()
-        others = list(project_files(changeset)) if everywhere else []
         with changeset.transaction():
             by_path = self._by_path()
+            # The user may have renamed a file, with its hooks.
+            astray = [each for path, (own, _) in by_path.items() if self._vanished(path) for each in own]
+            others = list(project_files(changeset)) if everywhere or astray else []
             for path in dict.fromkeys([*by_path, *others]):
-                own, foreign = by_path.get(path, (_Own(), Counter()))
-                decoded, hooks = self._find(path, self._both(path)[1], own, foreign, everywhere)
-                if decoded and hooks:
-                    self._remove(path, decoded, hooks, own, cleaned)
+                own, foreign = by_path.get(path, (astray, Counter()))
+                decoded, found = self._find(path, self._both(path)[1], own, foreign, everywhere)
+                if decoded and path not in by_path and not everywhere:
+                    lines = split_lines(decoded.text)
+                    found = [pair for pair in found if _untouched(lines, *pair)]
+                if decoded and found:
+                    self._remove(path, decoded, found, own, cleaned)
             cleaned.fix = "".join(self._fix())
         return cleaned
 
-    def _remove(self, path: str, decoded: Decoded, hooks: list[Hook], own: _Own, cleaned: Cleaned) -> None:
-        lines, gone = split_lines(decoded.text), hook_lines(hooks)
-        restored = {
-            number: own.covered[key] for number in gone if (key := lines[number].strip()) in own.covered
-        }
+    def _vanished(self, path: str) -> bool:
+        last = next((step.after for step in reversed(self._steps()) if step.path == path), None)
+        return bool(last) and not self._changeset.get(path) and not (self._changeset.project / path).exists()
+
+    def _remove(
+        self, path: str, decoded: Decoded, found: _Found, own: list[Written], cleaned: Cleaned
+    ) -> None:
+        lines, gone, restored = split_lines(decoded.text), set[int](), {}
+        intact = [written for hook, written in found if _untouched(lines, hook, written)]
+        at_risk = [written for written in own if written.real and written not in intact]
+        for hook, written in found:
+            # Real code that was edited inside a hook cannot be told from it, so both stay.
+            stays = any(match.real for _, match in recognised(at_risk, lines, [hook], Counter()))
+            stays &= not (written.real and written in intact)
+            partial = hook.end == hook.start + 1 and not hook.closed
+            if stays or partial or written.doubtful:
+                cleaned.doubtful.append(f"{path}:{hook.start + 1}")
+            if not stays:
+                around = range(max(0, hook.start - written.above), min(len(lines), hook.end + written.below))
+                gone |= hook_lines([hook]) | {number for number in around if not lines[number].strip()}
+                restored[hook.start] = written.real
+                cleaned.hooks += 1
         text = without(path, lines, gone, restored)
+        if len(lines) - 1 in gone and found[-1][1].ended_file:
+            text = unended(text)
+        if sum(map(open_brackets, lines)) != sum(map(open_brackets, split_lines(text))) and any(
+            not _untouched(lines, hook, written) and open_brackets(lines[hook.start])
+            for hook, written in found
+        ):
+            cleaned.doubtful.append(path)
         if text.strip() or path not in self._originals() or self._originals()[path]:
             self._changeset.write(path, decoded.encode(text))
         else:
             self._changeset.delete(path)  # it was made for hooks alone
-        cleaned.hooks += len(hooks)
-        cleaned.paths.append(path)
-        cleaned.doubtful += [
-            f"{path}:{hook.start + 1}" for hook in hooks if not hook.closed and hook.end == hook.start + 1
-        ]
 
     def _both(self, path: str) -> tuple[Path | None, Path | None]:
         """The file on disk, and in the pending view."""
@@ -145,15 +140,21 @@ class SessionHooks:
         return file, file
 
     def _find(
-        self, path: str, file: Path | None, own: _Own, foreign: Counter[str], everywhere: bool = False
-    ) -> tuple[Decoded | None, list[Hook]]:
+        self,
+        path: str,
+        file: Path | None,
+        own: list[Written],
+        foreign: Counter[str],
+        everywhere: bool = False,
+    ) -> tuple[Decoded | None, _Found]:
         if not (decoded := _marked_text(file) if file else None):
             return None, []
         hooks = find_hooks(path, lines := split_lines(decoded.text))
-        found = own.among(lines, hooks, foreign) if own.hooks else []
+        found = list(recognised(own, lines, hooks, foreign))
         if everywhere:
-            taken = hook_lines(found)
-            found += [hook for hook in outside_strings(path, lines, hooks) if hook.start not in taken]
+            taken = hook_lines([hook for hook, _ in found])
+            others = (hook for hook in outside_strings(path, lines, hooks) if hook.start not in taken)
+            found += [(hook, Written()) for hook in others]
         return decoded, found
 
     def _steps(self) -> list[Step]:
@@ -175,38 +176,27 @@ class SessionHooks:
     def _originals(self) -> dict[str, Version | None]:
         return {step.path: step.before for step in reversed(self._steps())}
 
-    def _by_path(self) -> dict[str, tuple[_Own, Counter[str]]]:
+    def _by_path(self) -> dict[str, tuple[list[Written], Counter[str]]]:
         """For each file: the session's hooks, and those that were there before it came."""
-        by_path: dict[str, _Own] = defaultdict(_Own)
-        first: dict[str, Version | None] = {}
+        by_path: dict[str, tuple[list[Written], Counter[str]]] = {}
         for step in self._steps():
             if step not in self._added:
                 self._added[step] = self._added_by(step)
             if step.moved_from in by_path:
                 by_path[step.path] = by_path[step.moved_from]
-            if (added := self._added[step]).hooks:
-                first.setdefault(step.path, step.before)
-                by_path[step.path].hooks += added.hooks
-                by_path[step.path].covered |= added.covered
-        found = {}
-        for path, own in by_path.items():
-            lines = self._lines(first.get(path))
-            found[path] = own, Counter(_text(lines, hook) for hook in find_hooks(path, lines))
-        return found
+            if self._added[step]:
+                if step.path not in by_path:
+                    lines = self._lines(step.before)
+                    theirs = (words(lines[hook.start : hook.end]) for hook in find_hooks(step.path, lines))
+                    by_path[step.path] = [], Counter(theirs)
+                by_path[step.path][0].extend(self._added[step])
+        return by_path
 
-    def _added_by(self, step: Step) -> _Own:
+    def _added_by(self, step: Step) -> list[Written]:
         after = step.after
         if not after or after.link or not _marked_text(self._changeset.blob_path(after)):
-            return _Own()
-        lines = self._lines(after)
-        found = addition(step.path, self._lines(step.before), lines)
-        own = _Own(covered={lines[number].strip(): line for number, line in found.covered.items()})
-        for hook in outside_strings(step.path, lines, found.hooks):
-            end = hook.end
-            while not hook.closed and end in found.written and " END" not in lines[hook.start]:
-                end += 1
-            own.hooks.append([line.strip() for line in lines[hook.start : end]])
-        return own
+            return []
+        return list(written_by(step.path, self._lines(step.before), self._lines(after)))
 
     def _lines(self, version: Version | None) -> list[str]:
         with contextlib.suppress(OSError):

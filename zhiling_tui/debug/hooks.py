@@ -1,6 +1,7 @@
 """Finding hooks in text, and taking them out."""
 
 import ast
+import io
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ _MARKED = re.compile(
 )
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`""")
 _LONGEST_LINE = 4000
+_SHELL = (".sh", ".bash", ".zsh", ".slurm")  # a here-document is often a program of its own
 _PROSE = (
     ".md",
     ".markdown",
@@ -36,11 +38,17 @@ class Hook:
     closed: bool = True  # a BEGIN or an END that lacks its partner is a hook of one line, and not closed
 
 
+def split_lines(text: str) -> list[str]:
+    """A lone CR ends a line too, or one hook would take a whole file with it."""
+    return io.StringIO(text, newline="").readlines()
+
+
 def find_hooks(path: str, lines: Sequence[str]) -> list[Hook]:
     """By the look of each line alone. `outside_strings` also rules out those in long strings."""
     hooks: list[Hook] = []
     begun = None
-    for number, line in enumerate(() if path.lower().endswith(_PROSE) else lines):
+    prose = path.lower().endswith(_PROSE) and not path.endswith("CMakeLists.txt")
+    for number, line in enumerate(() if prose else lines):
         edge = _edge(line) if MARKER in line and len(line) < _LONGEST_LINE else None
         if edge == "BEGIN":
             begun = number
@@ -59,7 +67,10 @@ def _edge(line: str) -> str | None:
     for match in _MARKED.finditer(line):
         if any(start < match.start() < end for start, end in strings):
             continue
-        has_code = bool(line[: match.start()].strip()) or bool(re.search(r"\*/\s*\S", match["rest"]))
+        before = line[: match.start()].strip()
+        if "grep " in before and line.startswith("--", match.start()):  # a script that looks for hooks
+            continue
+        has_code = bool(before or re.search(r"\*/\s*\S", match["rest"])) and not re.match("# |//", before)
         if match["edge"] or has_code or re.fullmatch(r"\W*(H\d+)?\W*", match["rest"]):
             return match["edge"] or ""
         return None
@@ -68,8 +79,8 @@ def _edge(line: str) -> str | None:
 
 def outside_strings(path: str, lines: Sequence[str], hooks: list[Hook]) -> list[Hook]:
     """Without those that the language's lexer places in a string, such as an example in a docstring."""
-    if not hooks:
-        return []
+    if not hooks or path.endswith(_SHELL):
+        return hooks
     from pygments.lexers import get_lexer_for_filename
     from pygments.util import ClassNotFound
 
@@ -78,9 +89,7 @@ def outside_strings(path: str, lines: Sequence[str], hooks: list[Hook]) -> list[
     except ClassNotFound:
         return hooks
     quoted, commented, number = set(), set(), 0
-    for kind, text in lexer.get_tokens(
-        "".join(line.replace("\r", "") for line in lines[: hooks[-1].end + 200])
-    ):
+    for kind, text in lexer.get_tokens("".join(lines[: hooks[-1].end + 200])):
         for offset, part in enumerate(text.split("\n") if MARKER in text else ()):
             if MARKER in part and str(kind).startswith("Token.Literal.String"):
                 quoted.add(number + offset)
@@ -90,35 +99,40 @@ def outside_strings(path: str, lines: Sequence[str], hooks: list[Hook]) -> list[
     return [hook for hook in hooks if hook.start not in quoted - commented]
 
 
+def open_brackets(line: str) -> int:
+    code = _QUOTED.sub("", line).partition(MARKER)[0]
+    return sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
+
+
 def hook_lines(hooks: Collection[Hook]) -> set[int]:
     return {number for hook in hooks for number in range(hook.start, hook.end)}
 
 
 def without(path: str, lines: Sequence[str], gone: set[int], restored: dict[int, str]) -> str:
-    """The text less the lines `gone`, with those in `restored` put back as they were."""
+    """The text less the lines `gone`, with what `restored` gives in the place of some."""
     text = _joined(lines, gone, restored)
-    if path.endswith(".py") and not _parse(text) and (tree := _parse("".join(lines))):
+    if path.endswith(".py") and not parse(text) and (tree := parse("".join(lines))):
         # A formatter has wrapped a hook, and left the marker on only its last line.
         simple = (node for node in ast.walk(tree) if isinstance(node, ast.Expr | ast.Assign | ast.ImportFrom))
         wrapped = [
             range(node.lineno - 1, end) for node in simple if (end := node.end_lineno or 0) - 1 in gone
         ]
-        if _parse(mended := _joined(lines, gone.union(*wrapped), restored)):
+        if parse(mended := _joined(lines, gone.union(*wrapped), restored)):
             return mended
     return text
 
 
 def _joined(lines: Sequence[str], gone: set[int], restored: dict[int, str]) -> str:
-    kept = [
-        restored.get(number, line)
-        for number, line in enumerate(lines)
-        if number in restored or number not in gone
-    ]
-    text = "".join(line if line.endswith("\n") else f"{line}\n" for line in kept)
-    return text if not lines or lines[-1].endswith("\n") else re.sub(r"\r?\n\Z", "", text)
+    kept = (restored.get(number, "") if number in gone else line for number, line in enumerate(lines))
+    text = "".join(line if line.endswith(("\n", "\r")) else f"{line}\n" for line in kept if line)
+    return text if not lines or lines[-1].endswith(("\n", "\r")) else unended(text)
 
 
-def _parse(text: str) -> ast.Module | None:
+def unended(text: str) -> str:
+    return text.removesuffix("\n").removesuffix("\r")
+
+
+def parse(text: str) -> ast.Module | None:
     try:
         return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):

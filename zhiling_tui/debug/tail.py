@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import stat
 import zlib
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from zhiling_tui.sessions.events import LogMark
 
 LONGEST_LINE, MOST_FILES = 8000, 2000
 _CHECKED_BYTES = 64
+_FULL_SHARES = 16  # of the limits; more files than this split them
+_LINE_END = re.compile(rb"\r?\n|\r(?=[^\0])")  # CR and NUL is half a line end in UTF-16
 _PLAINLY = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
@@ -29,6 +32,10 @@ def log_files(folder: Path) -> Iterator[tuple[str, BinaryIO, os.stat_result]]:
         with contextlib.suppress(OSError), open(os.open(path, _PLAINLY), "rb") as file:
             if stat.S_ISREG((status := os.fstat(file.fileno())).st_mode) and path.name != ".gitignore":
                 yield str(path.relative_to(folder)), file, status
+
+
+def _split(data: bytes) -> list[bytes]:
+    return _LINE_END.split(data) if b"\r" in data else data.split(b"\n")
 
 
 def _check(file: BinaryIO, offset: int) -> int:
@@ -69,14 +76,19 @@ class Tail:
     def read(self, first_bytes: int, last_bytes: int, finish: bool = False) -> list[Piece]:
         """What is new. Of more than both limits together, the middle is skipped."""
         pieces, marks = [], {}
+        crowd = max(1, sum(len(names) for _, _, names in os.walk(self._folder)) // _FULL_SHARES)
+        first_bytes, last_bytes = (
+            size // min(crowd, MOST_FILES // _FULL_SHARES) for size in (first_bytes, last_bytes)
+        )
         for name, file, status in log_files(self._folder):
             start, rest = self._resume(file, status)
             skipped = max(0, status.st_size - start - first_bytes - last_bytes)
             head = []
             if skipped:
-                head = (rest + os.pread(file.fileno(), first_bytes, start)).split(b"\n")[:-1]
+                head = _split(rest + os.pread(file.fileno(), first_bytes, start))
+                head = head[:-1] or head * bool(first_bytes)  # one endless line is not an empty log
                 start, rest = status.st_size - last_bytes, b""
-            *lines, rest = (rest + os.pread(file.fileno(), status.st_size - start, start)).split(b"\n")
+            *lines, rest = _split(rest + os.pread(file.fileno(), status.st_size - start, start))
             lines = [*head, *lines[bool(skipped) :], *[rest] * finish]
             marks[status.st_ino], self._unfinished[status.st_ino] = _mark(file, status), rest[:LONGEST_LINE]
             if any(lines) or skipped:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 from collections import Counter, deque
 from collections.abc import Callable
 from pathlib import Path
@@ -30,7 +31,7 @@ class Feed:
     def matching(self, text: str, hypothesis: str) -> list[bytes]:
         lines = [*self.lines, *self.unfinished]
         if text:  # as it is, and as a JSON writer may have escaped it
-            spellings = {text.lower().encode(), text.lower().encode("unicode_escape")}
+            spellings = {text.encode().lower(), json.dumps(text)[1:-1].encode().lower()}
             lines = [line for line in lines if any(map(line.lower().__contains__, spellings))]
         return [line for line in lines if is_about(line, hypothesis)] if hypothesis else lines
 

@@ -73,8 +73,8 @@ class DebugPane(Listing[bytes]):
         ]
         room = height if self._all_steps else max(2, height // 2 - len(hypotheses))
         if len(steps) > room:
-            more = Segment(tr(" … f6, s: all", " … f6、s 查看全部"), style("muted"))
-            steps[room - 1 :] = [[*fit_row(steps[room - 1], width - cells([more])), more]]
+            more = Segment(tr(" f6, s: all", " f6、s 查看全部"), style("muted"))
+            steps[room - 1 :] = [[*fit_row([*steps[room - 1], Segment(" …")], width - cells([more])), more]]
         head = [*steps, *([[]] if height > 12 and hypotheses else []), *hypotheses, self._rule(width)]
         tail = super().rows(width, max(1, height - len(head)))
         self._item_at_row = [-1] * len(head) + list(self._item_at_row)
