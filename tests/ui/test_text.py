@@ -84,8 +84,8 @@ def test_lexers_are_found(choice):
 @pytest.mark.parametrize(
     "text",
     [
-        r"\(a*b*c\) and $a_i + b_i$ and $$x*y*z$$ and \[a_1 \\ b_1\]",
-        "$$\na *b* c\n- d\n$$",
+        r"\(a*b*c\odd\) and $a_i + b_i\odd$ and $$x*y*z\odd$$ and \[a_1 \\ b_1\]",
+        "$$\na *b* c\n- \\odd\n$$",
         "x[i] = a[b], [/data/x], <b>bold</b>",
         "[1]: https://example.org",
         "$5 and $6 for snake_case_name",

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _SPECIAL = re.compile(r"[\\`*_~\[<&$\n]")
 # `$5 and $6` is money: a formula has no space inside its dollars and no digit after them.
 _MATH = re.compile(r"\\\(.+?\\\)|\\\[.+?\\\]|\$\$.+?\$\$|\$(?![\s$])[^$`\n]+(?<![\s\\])\$(?!\d)", re.DOTALL)
+_WORD = re.compile(r"[A-Za-z0-9_{$]")  # beside a dollar, as in $HOME/$USER
 _CJK = re.compile(f"[{CJK}]")
 _EMPHASIS = {"strong": Style(bold=True), "em": Style(italic=True), "s": Style(strike=True)}
 _LINK = Style(underline=True)
@@ -73,11 +74,19 @@ def _address(token: "Token", attribute: str) -> str:
     return printable(parser().normalizeLinkText(str(token.attrs[attribute])))
 
 
+def formula(written: str) -> str:
+    from zhiling_tui.ui.text.maths import readable  # most answers never need its tables
+
+    return readable(written)
+
+
 def _math(state: "StateInline", silent: bool) -> bool:
     if not (match := _MATH.match(state.src, state.pos, state.posMax)):
         return False
     if not silent:
-        state.push("math", "", 0).content = match[0]
+        before, after = state.src[state.pos - 1 : state.pos], state.src[match.end() : match.end() + 1]
+        in_word = match[0][0] == "$" and _WORD.search(before + after)
+        state.push("math", "", 0).content = match[0] if in_word else formula(match[0])
     state.pos = match.end()
     return True
 

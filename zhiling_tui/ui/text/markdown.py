@@ -7,7 +7,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from zhiling_tui.ui.text.highlight import highlight
-from zhiling_tui.ui.text.inline import inline, parser
+from zhiling_tui.ui.text.inline import formula, inline, parser
 from zhiling_tui.ui.text.pieces import Piece, Splitter
 from zhiling_tui.ui.text.wrap import Row, cells, chop, wrap
 from zhiling_tui.ui.theme import style
@@ -39,7 +39,7 @@ def render_piece(piece: Piece, width: int) -> list[Row]:
     if piece.kind == "code":
         rows = _code(piece.text, piece.language, width)
     elif piece.kind == "math":
-        rows = wrap([Segment(piece.text, style("code"))], width)
+        rows = wrap([Segment(formula(piece.text), style("code"))], width)
     else:
         rows = _blocks(iter(parser().parse(piece.heading + piece.text)), width, piece.indent > 0)
     return hang(Segment(" " * indent), rows) if indent else rows
