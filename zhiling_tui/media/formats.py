@@ -2,6 +2,7 @@
 
 import re
 
+LARGEST_FILE = 64 << 20
 _MAGIC = {
     "png": rb"\x89PNG\r\n\x1a\n",
     "jpeg": rb"\xff\xd8\xff",
@@ -15,3 +16,9 @@ _MAGIC = {
 def format_of(head: bytes) -> str:
     """`png`, `jpeg` and so on by the first 12 bytes, or nothing."""
     return next((name for name, magic in _MAGIC.items() if re.match(magic, head[:12], re.DOTALL)), "")
+
+
+def endings_of(head: bytes) -> list[str]:
+    """What a file of this picture may end in, the usual ending first."""
+    kind = format_of(head)
+    return {"jpeg": [".jpg", ".jpeg"], "tiff": [".tif", ".tiff"]}.get(kind, [f".{kind}"])

@@ -10,7 +10,6 @@ from zhiling_tui.base.paths import private_folder
 from zhiling_tui.media.charts.preview import Preview
 from zhiling_tui.media.formats import format_of
 
-LARGEST_FILE = 64 << 20
 LONGEST_SIDE = 1568  # models scale larger pictures down, or refuse them
 _LARGEST_COPY = 3 << 20  # under 5 MB in base64
 

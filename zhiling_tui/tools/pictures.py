@@ -1,10 +1,18 @@
 """Making and showing pictures."""
 
 import asyncio
+from itertools import count
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
+from zhiling_tui.base.errors import Refusal
+from zhiling_tui.media.formats import LARGEST_FILE, endings_of
 from zhiling_tui.sessions.events import Picture
-from zhiling_tui.tools.context import ToolContext
+from zhiling_tui.tools.context import ALLOW, DENY, ToolContext
+from zhiling_tui.tools.tool import Effect, Result, tool
 
 if TYPE_CHECKING:
     from zhiling_tui.media.charts.preview import Preview
@@ -12,7 +20,73 @@ if TYPE_CHECKING:
 
 async def show(context: ToolContext, path: str, data: bytes, preview: "Preview | None" = None) -> None:
     """Put a picture into the chat."""
+    context.log.record(Picture(path, await _keep(context, data, preview)))
+
+
+async def _keep(context: ToolContext, data: bytes, preview: "Preview | None" = None) -> str:
     from zhiling_tui.media.store import keep
 
-    key = await asyncio.to_thread(keep, context.log.files.media, data, preview)
-    context.log.record(Picture(path, key))
+    return await asyncio.to_thread(keep, context.log.files.media, data, preview)
+
+
+@tool(Effect.WRITE, for_modes=["image"])
+async def generate_image(context: ToolContext, prompt: str, path: str) -> Result:
+    """Generate a picture from `prompt`, save it at `path` and show it to the user. The file's ending is
+    changed if the model returns another format."""
+    from zhiling_tui.media.generate import generate, image_endpoint
+    from zhiling_tui.research.web.fetch import fetch
+
+    async def download(url: str) -> bytes:
+        # A server of the user's own may keep its pictures at its own, private, address.
+        own = urlsplit(endpoint.base_url)
+        host = own.netloc.rpartition("@")[2] + (
+            "" if own.port else ":443" if own.scheme == "https" else ":80"
+        )
+        settings = replace(context.settings, allowed_hosts=[*context.settings.allowed_hosts, host])
+        return (await fetch(url, settings, limit=LARGEST_FILE)).data
+
+    model, endpoint = await asyncio.to_thread(image_endpoint, context.settings, context.log.state.model)
+    wanted = await asyncio.to_thread(context.changes.writable, path)  # before anything is paid for
+    if not prompt.strip() or path.endswith("/") or wanted == ".":
+        raise Refusal("Give a prompt, and the path of a file such as images/logo.png.")
+    data = await generate(model, endpoint, prompt, download)
+    try:
+        key = await _keep(context, data)
+    except Refusal as refusal:
+        raise Refusal(f"What the image model sent was not saved. {refusal}") from None
+    saved = await asyncio.to_thread(_save, context, PurePosixPath(wanted), data)
+    context.log.record(Picture(saved, key))
+    renamed = "" if saved == wanted else f" It is not at {wanted}, since its format needs this ending."
+    return Result(
+        f"Saved {saved} and showed it to the user; pending the user's review.{renamed}",
+        summary=f"→ {saved}" if renamed else "",
+    )
+
+
+def _save(context: ToolContext, wanted: PurePosixPath, data: bytes) -> str:
+    """Only the path that was asked for may replace a file."""
+    changes, endings, path = context.changes, endings_of(data), str(wanted)
+    with changes.lock:
+        if wanted.suffix.lower() not in endings:
+            stem = wanted.with_suffix("") if wanted.suffix[1:].isalpha() else wanted
+            names = (f"{stem}{f'-{n}' * (n > 1)}{endings[0]}" for n in count(1))
+            path = next(n for n in names if not changes.get(n) and not (context.project / n).exists())
+        changes.write(path, data, context.label)
+    return path
+
+
+@tool(Effect.READ, for_modes=["plot", "image"])
+async def show_media(context: ToolContext, path: str) -> Result:
+    """Show the user an existing picture: PNG, JPEG, GIF, WebP, BMP or TIFF."""
+
+    def read() -> bytes:
+        source = context.changes.source(path)
+        if source.stat().st_size > LARGEST_FILE:
+            raise Refusal(f"{path} is over {LARGEST_FILE >> 20} MB, too large to show.")
+        return source.read_bytes()
+
+    place = await asyncio.to_thread(context.changes.locate, path)
+    if not place.is_relative_to(context.project):
+        await context.request("read", str(place), [ALLOW, DENY])
+    await show(context, path, await asyncio.to_thread(read))
+    return Result(f"Showed {path} to the user.")

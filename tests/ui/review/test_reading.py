@@ -142,7 +142,7 @@ def test_the_rows_account_for_every_line_and_unit_once(propose, pending, split):
             at = rng.randrange(len(new) + 1)
             new[at : at + rng.randrange(4)] = [f"new {rng.randrange(9)}\n" for _ in range(rng.randrange(4))]
         propose(str(number), "".join(old), "".join(new))
-        document = Document(pending, pending.get(str(number)), split)
+        document = Document(pending, pending.get(str(number)), split, pending.folder)
         for _ in range(4):
             rows = document.rows
             for side, lines in ((1, old), (2, new)):

@@ -10,14 +10,15 @@ from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions.events import Call, ToolFinished
 from zhiling_tui.ui.chat.entries import Entry
-from zhiling_tui.ui.chat.parts import BAR, INDENT, LIVE_ROWS, Line, Span, text_lines
+from zhiling_tui.ui.chat.parts import BAR, INDENT, LIVE_ROWS, Line, Part, Span, text_lines
+from zhiling_tui.ui.text.pieces import Splitter
 
 READS = ("read_file", "list_files", "search")
 _CHANGES = {"old": ("- ", "removed"), "new": ("+ ", "added"), "content": ("+ ", "added")}
 
 
-def _wording(name: str) -> tuple[str, tuple[str, ...]]:
-    """A tool's verb, and the arguments that follow it."""
+def _wording(name: str) -> tuple[str, tuple[str, ...] | None]:
+    """A tool's verb, and the arguments that follow it. None stands for the first one given."""
     return {
         "read_file": (tr("read", "读取"), ("path",)),
         "list_files": (tr("list", "列出"), ("pattern",)),
@@ -35,11 +36,23 @@ def _wording(name: str) -> tuple[str, tuple[str, ...]]:
         "ask_user": (tr("ask", "提问"), ("question",)),
         "delegate_to_sub_session": (tr("delegate", "委派"), ("mode", "task")),
         "read_board": (tr("read the board", "查看看板"), ()),
-        "update_board": (tr("board", "看板"), ()),
-        "wait_for_debugger_log": (tr("debug round", "调试轮次"), ("steps",)),
+        "update_board": (tr("board", "看板"), None),
+        "wait_for_debugger_log": (tr("debug round", "调试轮次"), ()),
         "write_plan": (tr("plan", "计划"), ("name",)),
         "update_todo": (tr("todo", "待办"), ("id", "status")),
-    }.get(name, (one_line(name, 40), ()))
+        "convert_pdf": (tr("convert", "转换"), ("path",)),
+        "check_citations": (tr("check citations", "核查引用"), ("path",)),
+        "scholar_search": (tr("search papers", "检索文献"), ("query",)),
+        "save_source": (tr("save source", "保存文献"), None),
+        "web_search": (tr("search the web", "搜索网页"), ("query",)),
+        "fetch_page": (tr("fetch", "获取网页"), ("url",)),
+        "enable_web_access": (tr("ask for web access", "请求联网"), ()),
+        "generate_image": (tr("generate", "生成图片"), ("path",)),
+        "plot_data": (tr("plot", "绘图"), None),
+        "show_media": (tr("show", "显示"), ("path",)),
+        "delegate_image": (tr("image", "文生图"), ("task",)),
+        "delegate_plot": (tr("chart", "绘制图表"), ("task",)),
+    }.get(name, (one_line(name, 40), None))
 
 
 class ToolCall:
@@ -61,7 +74,8 @@ class ToolCall:
 
     @property
     def subject(self) -> str:
-        keys = _wording(self.call.name)[1] or list(self.arguments)[:1]
+        if (keys := _wording(self.call.name)[1]) is None:
+            keys = tuple(self.arguments)[:1]
         return " → ".join(self.arguments[key] for key in keys if key in self.arguments)
 
     def heading(self, arrow: str) -> Line:
@@ -83,6 +97,12 @@ class ToolCall:
             output = output.rpartition("\n[")[0]  # the rest is for the model
         return lines + _body(output, "muted")
 
+    def report(self) -> list[Part]:
+        """What the result has for the user, which is never folded."""
+        splitter = Splitter()
+        splitter.feed(self.result.markdown if self.result else "")
+        return [piece._replace(indent=piece.indent + 2) for piece in splitter.pieces()]
+
     def _outcome(self) -> list[Span]:
         if not (result := self.result):
             return [(tr("  stopped", "  已停止"), "muted")] if self.state == "stopped" else []
@@ -100,7 +120,10 @@ class Calls(Entry):
     def __init__(self) -> None:
         self.calls: list[ToolCall] = []
 
-    def build(self) -> list[Line]:
+    def build(self) -> list[Part]:
+        return [*self._rows(), *(part for call in self.calls for part in call.report())]
+
+    def _rows(self) -> list[Line]:
         first, *others = self.calls
         if not others:
             if self.unfolded:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions.events import Answered, Asked
-from zhiling_tui.ui.chat.parts import BAR, Line, Part, Span, text_lines
+from zhiling_tui.ui.chat.parts import BAR, INDENT, Drawn, Line, Part, Span, text_lines
+from zhiling_tui.ui.pictures.picture import Picture
 from zhiling_tui.ui.text.pieces import Splitter
 
 _USER_LINES = 12  # a longer message, usually a paste, is folded
@@ -146,6 +147,20 @@ class Request(Entry):
 
     def source(self) -> str:
         return f"{self.asked.text}\n{self.answered.answer}" if self.answered else self.asked.text
+
+
+class Shown(Entry):
+    """A picture. Its name is below it, where it stays in view longest."""
+
+    def __init__(self, picture: Picture) -> None:
+        self.picture = picture
+
+    def build(self) -> list[Part]:
+        hint = tr(" · /picture enlarges", " · /picture 放大"), "muted"
+        return [Drawn(self.picture), Line(INDENT, ((self.picture.name, "text"),), "clip", (hint,))]
+
+    def source(self) -> str:
+        return self.picture.name
 
 
 class Remark(Entry):

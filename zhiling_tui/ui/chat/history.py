@@ -1,12 +1,15 @@
 """Folding a session's events into the entries of its transcript."""
 
 import json
+from pathlib import Path
 from typing import TypeVar
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.sessions import events
+from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.chat.calls import READS, Calls, ToolCall
-from zhiling_tui.ui.chat.entries import Answer, Entry, Remark, Request, Said, Thought
+from zhiling_tui.ui.chat.entries import Answer, Entry, Remark, Request, Said, Shown, Thought
+from zhiling_tui.ui.pictures.picture import Picture
 
 _E = TypeVar("_E", bound=Entry)
 
@@ -15,6 +18,7 @@ class History:
     def __init__(self) -> None:
         self.entries: list[Entry] = []  # queued messages stay at the end
         self.unfolded = False
+        self._media: Path | None = None
         self._queued: dict[str, Said] = {}
         self._calls: dict[str, tuple[Calls, ToolCall]] = {}  # those with no result yet
         self._jobs: set[str] = set()  # they outlast their turn
@@ -70,6 +74,10 @@ class History:
                     request.changed()
             case events.Notice():
                 self._append(Remark(event.text, event.level, event.diff))
+            case events.Session():
+                self._media = SessionFiles(Path(event.project), event.id).media
+            case events.Picture() if self._media:
+                self._append(Shown(Picture(event.path, self._media, event.key)))
             case _:
                 return False
         return True

@@ -9,6 +9,7 @@ from textual.strip import Strip
 
 from zhiling_tui.base.text import printable
 from zhiling_tui.ui.lines import BLANK
+from zhiling_tui.ui.pictures.picture import Picture, Terminal
 from zhiling_tui.ui.text.markdown import hang, render_piece
 from zhiling_tui.ui.text.pieces import Piece
 from zhiling_tui.ui.text.wrap import cells, fit_row, wrap
@@ -18,6 +19,7 @@ Span = tuple[str, str]  # text and its theme role, which may follow "bold "
 INDENT: Span = ("  ", "text")
 BAR: Span = ("  │ ", "border")
 _LONGEST_LINE = 3000
+_PICTURE_WIDTH, _PICTURE_ROWS = 90, 20
 _BOLD = Style(bold=True)
 
 
@@ -31,7 +33,12 @@ class Line(NamedTuple):
     gap: bool = False
 
 
-Part = Piece | Line
+class Drawn(NamedTuple):
+    picture: Picture
+    gap: bool = False
+
+
+Part = Piece | Line | Drawn
 LIVE_ROWS = 3
 
 
@@ -43,13 +50,17 @@ def text_lines(text: str, role: str, mark: Span = INDENT) -> list[Line]:
     ]
 
 
-def part_rows(part: Part, width: int) -> list[Strip]:
+def part_rows(part: Part, width: int, terminal: Terminal) -> list[Strip]:
     """At least one row. The gap before a part is its first."""
-    return _rows(part, width, palette())
+    if not isinstance(part, Drawn):
+        return _rows(part, width, palette())
+    height = min(max(terminal.height * 9 // 20, 10), _PICTURE_ROWS)
+    rows = part.picture.rows(min(width - 2, _PICTURE_WIDTH), height, terminal.colours)
+    return [BLANK] * part.gap + [Strip([Segment("  "), *row]) for row in rows or [[]]]
 
 
 @lru_cache(400)
-def _rows(part: Part, width: int, _: Palette) -> list[Strip]:
+def _rows(part: Piece | Line, width: int, _: Palette) -> list[Strip]:
     rows = render_piece(part, width) if isinstance(part, Piece) else _line_rows(part, width)
     return [BLANK] * part.gap + [Strip(row) if row else BLANK for row in rows or [[]]]
 

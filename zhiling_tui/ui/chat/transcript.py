@@ -1,5 +1,6 @@
 """The chat pane's widget: its keys, its mouse and its gutter."""
 
+import asyncio
 from itertools import takewhile
 from textwrap import dedent
 
@@ -11,10 +12,13 @@ from textual.strip import Strip
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.sessions.events import AnyEvent, UserMessage
+from zhiling_tui.ui.chat.entries import Shown
 from zhiling_tui.ui.chat.history import History
 from zhiling_tui.ui.chat.view import Place, View
 from zhiling_tui.ui.chat.welcome import welcome
 from zhiling_tui.ui.lines import Lines
+from zhiling_tui.ui.pictures.picture import Picture, terminal_of
+from zhiling_tui.ui.pictures.screen import PictureScreen
 from zhiling_tui.ui.text.markdown import CONTINUED
 from zhiling_tui.ui.text.wrap import fit_row
 from zhiling_tui.ui.theme import style
@@ -29,6 +33,7 @@ class Transcript(Lines, can_focus=True):
         Binding("up,k", "move(-1)", tr("previous", "上一块"), show=False, id="chat.previous"),
         Binding("down,j", "move(1)", tr("next", "下一块"), show=False, id="chat.next"),
         Binding("space,enter", "unfold", tr("unfold", "展开"), id="chat.unfold"),
+        Binding("o", "enlarge", tr("enlarge the picture", "放大图片"), show=False, id="chat.enlarge"),
         Binding("y", "copy", tr("copy", "复制"), id="chat.copy"),
         Binding("v", "select", tr("select lines", "选择行"), id="chat.select"),
         Binding("escape", "deselect", tr("cancel", "取消"), id="chat.deselect"),
@@ -48,6 +53,7 @@ class Transcript(Lines, can_focus=True):
         self._places: list[Place] = []  # of the rows on screen
         self._pressed: Place | None = None
         self._pressed_x = 0
+        self._loading: set[Picture] = set()
         self.load([])
 
     def load(self, events: list[AnyEvent]) -> None:
@@ -81,13 +87,29 @@ class Transcript(Lines, can_focus=True):
     def last_answer(self) -> str:
         return self._history.last_answer()
 
+    @property
+    def pictures(self) -> list[Picture]:
+        return [entry.picture for entry in self._history.entries if isinstance(entry, Shown)]
+
+    async def _load_picture(self, picture: Picture) -> None:
+        await asyncio.to_thread(picture.load)
+        self._loading.discard(picture)
+        if self._view.following and self._history.entries:
+            self._view.follow()
+        self.redraw()
+
     def rows(self, width: int, height: int) -> list[Strip]:
         view = self._view
+        view.terminal = terminal_of(self.app)
         view.resize(min(max(width - 2, 8), _WIDEST), height)
         visible = view.visible()
         self._places = [place for place, _ in visible]
         if not visible:
             return welcome(width, height)
+        for entry in self._history.entries[visible[0][0].entry : visible[-1][0].entry + 1]:
+            if isinstance(entry, Shown) and not entry.picture.loaded and entry.picture not in self._loading:
+                self._loading.add(entry.picture)
+                self.run_worker(self._load_picture(entry.picture))
         marked = sorted(self._selection) if self._selection else None
         if not marked and self.has_focus:
             marked = list(view.block(self._cursor_in_view()))
@@ -128,6 +150,13 @@ class Transcript(Lines, can_focus=True):
     def action_unfold(self) -> None:
         if self._history.entries:
             self._toggle(self._cursor_in_view())
+
+    def action_enlarge(self) -> None:
+        """The picture at the cursor, or else the last one above it."""
+        if pictures := self.pictures:
+            above = self._history.entries[: self._cursor_in_view().entry + 1]
+            count = sum(isinstance(entry, Shown) for entry in above)
+            self.app.push_screen(PictureScreen(pictures, max(count - 1, 0)))
 
     def action_copy(self) -> None:
         if self._selection:
@@ -226,7 +255,9 @@ class Transcript(Lines, can_focus=True):
     def _toggle(self, place: Place) -> None:
         view, entry = self._view, self._history.entries[place.entry]
         self._cursor = place
-        if entry.foldable:
+        if isinstance(entry, Shown):
+            self.action_enlarge()
+        elif entry.foldable:
             entry.unfolded = not entry.unfolded
             entry.changed()
             self._cursor = Place(place.entry)

@@ -8,6 +8,7 @@ from textual.strip import Strip
 
 from zhiling_tui.ui.chat.entries import Answer, Entry
 from zhiling_tui.ui.chat.parts import part_rows
+from zhiling_tui.ui.pictures.picture import Terminal
 from zhiling_tui.ui.text.pieces import Piece
 
 
@@ -23,6 +24,7 @@ class View:
     def __init__(self, entries: list[Entry]) -> None:
         self.entries = entries
         self.width, self.height = 80, 0
+        self.terminal = Terminal()
         self.top = Place(0)
         self.following = True
         self.more_below = False
@@ -137,4 +139,4 @@ class View:
                     yield Place(entry, part, row)
 
     def _rows(self, entry: int, part: int) -> list[Strip]:
-        return part_rows(self.entries[entry].parts[part], self.width)
+        return part_rows(self.entries[entry].parts[part], self.width, self.terminal)

@@ -16,6 +16,7 @@ from zhiling_tui.ui.bars import Flash
 from zhiling_tui.ui.dialogs import Choice, ask_text, pick, plain
 from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.outputs import contents
+from zhiling_tui.ui.pictures.screen import PictureScreen
 from zhiling_tui.ui.review import facts
 from zhiling_tui.ui.review.document import Document, Row
 from zhiling_tui.ui.review.files import FileList, counts, summary
@@ -39,6 +40,7 @@ class Browser(Container):
     Browser > Lines { border-subtitle-color: $muted; }
     """
     BINDINGS = [
+        Binding("o", "enlarge", tr("enlarge", "放大"), id="review.enlarge"),
         Binding("J", "hunk(1)", tr("next hunk", "下一处更改"), False, id="review.next_hunk"),
         Binding("K", "hunk(-1)", tr("previous hunk", "上一处更改"), False, id="review.previous_hunk"),
         Binding("right_square_bracket", "hunk(1)", show=False),
@@ -139,7 +141,8 @@ class Browser(Container):
         shown = self.view.document
         line = shown.rows[self.view.cursor] if shown and path == self._path else None
         change = self.review.changes.get(path)
-        if not (change and self.change) or change.conflict != self.change.conflict:
+        had_pictures = shown and shown.pictures
+        if had_pictures or not (change and self.change) or change.conflict != self.change.conflict:
             self.screen.refresh_bindings()
         item = self._listed().get(path)
         self._path, self._revision = path, item.revision if item else ""
@@ -171,6 +174,8 @@ class Browser(Container):
         if document.split != (self._wants_split() and document.has_two_sides()):
             document.lay_out(self._wants_split())
         self.view.show(document)
+        if document.pictures:
+            self.screen.refresh_bindings()
         if self.trusted:
             self.review.mark_opened(change)
         self._refresh()
@@ -269,6 +274,13 @@ class Browser(Container):
             await asyncio.to_thread(document.prepare, split)
             if document is self.view.document:
                 self.view.lay_out(split)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "enlarge" or bool(self.document and self.document.pictures)
+
+    def action_enlarge(self) -> None:
+        if self.document:
+            self.app.push_screen(PictureScreen(self.document.pictures))
 
     async def action_split(self) -> None:
         self._split_chosen = not self._wants_split()

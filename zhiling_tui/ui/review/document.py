@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import chain, repeat
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from zhiling_tui.changes.diff import WHOLE, diff_of, units_of
@@ -12,6 +13,7 @@ from zhiling_tui.changes.lines import Block, hunks
 from zhiling_tui.changes.store import Change, Changeset, Comment
 from zhiling_tui.ui.review.colours import Colours
 from zhiling_tui.ui.review.facts import as_a_whole, warnings_about
+from zhiling_tui.ui.review.pictures import pictures_of
 
 CONTEXT = 3
 UNFOLD = 10  # lines at each edge of a fold
@@ -54,11 +56,12 @@ class Hunk(NamedTuple):
 class Document:
     """Making one, and `prepare`, take time that grows with the file: call them from a thread."""
 
-    def __init__(self, changeset: Changeset, change: Change, split: bool) -> None:
+    def __init__(self, changeset: Changeset, change: Change, split: bool, media: Path) -> None:
         self.diff = diff = diff_of(changeset, change)
         self.change = change
         self.as_a_whole = as_a_whole(changeset, diff)
         self.warnings = warnings_about(diff)
+        self.pictures = pictures_of(changeset, diff, media)
         self.colours = Colours(diff)
         self.rows: list[Row] = []
         self.hunks: list[Hunk] = []

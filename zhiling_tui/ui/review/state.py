@@ -79,7 +79,7 @@ class Review:
         if document := self._documents.get(key):
             await asyncio.to_thread(document.prepare, split)
         else:
-            document = await asyncio.to_thread(Document, self.changeset, change, split)
+            document = await asyncio.to_thread(Document, self.changeset, change, split, self.link.files.media)
         self._documents[key] = document
         self._documents.move_to_end(key)
         if len(self._documents) > _KEPT_DOCUMENTS:

@@ -12,9 +12,11 @@ from textual.strip import Strip
 from zhiling_tui.base.language import tr
 from zhiling_tui.ui.lines import Lines
 from zhiling_tui.ui.listing import Row as Cells
+from zhiling_tui.ui.pictures.picture import terminal_of
 from zhiling_tui.ui.review.document import CONTEXT, Document, Row
 from zhiling_tui.ui.review.facts import Note
 from zhiling_tui.ui.review.painter import Painter
+from zhiling_tui.ui.review.pictures import side_by_side
 from zhiling_tui.ui.text.wrap import wrap
 from zhiling_tui.ui.theme import style
 
@@ -174,6 +176,10 @@ class DiffView(Lines, can_focus=True):
 
     def rows(self, width: int, height: int) -> list[Strip]:
         lines = [line for role, text in self.notes for line in self._note(role, text, width)]
+        if document := self.document:
+            room = height - len(lines)
+            room = room * 2 // 3 if document.diff.blocks else room - len(document.as_a_whole) - 1
+            lines += side_by_side(document.pictures, width - 1, room, terminal_of(self.app).colours)
         self._row_at = [None] * len(lines)
         if painter := self._painter:
             painter.new_frame(self.search)

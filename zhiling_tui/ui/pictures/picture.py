@@ -1,0 +1,97 @@
+"""A picture that can be drawn at any size: a chart as its text preview, anything else as cells."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from rich.segment import Segment
+from textual.app import App
+
+from zhiling_tui.base.errors import Refusal
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line, printable
+from zhiling_tui.ui.listing import Row
+from zhiling_tui.ui.text.wrap import fit_row
+from zhiling_tui.ui.theme import Palette, palette, style
+
+if TYPE_CHECKING:
+    from zhiling_tui.media.charts.preview import Preview
+    from zhiling_tui.media.pixels import Decoded
+
+_PIXELS = 512  # more than a terminal has cells across
+
+
+class Terminal(NamedTuple):
+    height: int = 24
+    colours: str | None = None
+
+
+def terminal_of(app: App[Any]) -> Terminal:
+    return Terminal(app.size.height, None if app.no_color else app.console.color_system)
+
+
+class Picture:
+    """`read` gives the file's bytes. Without it, the session's small copy is used."""
+
+    def __init__(self, name: str, folder: Path, key: str, read: Callable[[], bytes] | None = None) -> None:
+        self.name = one_line(name)
+        self.loaded = False
+        self.preview: Preview | None = None
+        self.decoded: Decoded | None = None
+        self.problem = ""
+        self._folder, self._key, self._read = folder, key, read
+
+    def load(self) -> None:
+        """Call it from a thread."""
+        if not self.loaded:
+            try:
+                self._load()
+            except (Refusal, OSError) as error:
+                self.problem = error.summary if isinstance(error, Refusal) else _gone()
+            self.loaded = True
+
+    def _load(self) -> None:
+        from zhiling_tui.media.store import for_model, preview_of
+
+        self.preview = preview_of(self._folder, self._key)
+        if self.preview:
+            return
+        from zhiling_tui.media.pixels import decode
+
+        if self._read:
+            self.decoded = decode(self._read(), _PIXELS)
+        elif copy := for_model(self._folder, self._key):
+            self.decoded = decode(copy[1], _PIXELS)
+        else:
+            self.problem = _gone()
+
+    @property
+    def caption(self) -> str:
+        """A small copy's size says nothing about the file."""
+        size = "{}×{}".format(*self.decoded.size) if self.decoded and self._read else ""
+        return " · ".join(filter(None, (self.name, size)))
+
+    def rows(self, width: int, height: int, colours: str | None) -> list[Row]:
+        if width < 1 or height < 1:
+            return []
+        if not (self.loaded and (self.preview or self.decoded)):
+            return [fit_row([Segment(self.problem or "…", style("muted"))], width)]
+        return _rows(self, width, height, colours, palette())
+
+
+def _gone() -> str:
+    return tr("the picture is no longer stored", "图片已不存在")
+
+
+@lru_cache(24)
+def _rows(picture: Picture, width: int, height: int, colours: str | None, theme: Palette) -> list[Row]:
+    if picture.decoded:
+        from zhiling_tui.ui.pictures.cells import as_cells
+
+        return as_cells(picture.decoded.image, width, height, colours, theme.dark)
+    from zhiling_tui.media.charts.preview import draw
+
+    assert picture.preview
+    rows = draw(picture.preview, width, height)
+    return [[Segment(printable(text), style(role)) for text, role in row] for row in rows]
