@@ -1,7 +1,6 @@
 """Reading PDFs by page, and converting them."""
 
 import asyncio
-import os
 import time
 from pathlib import Path
 
@@ -52,7 +51,8 @@ async def convert_pdf(context: ToolContext, path: str) -> Result:
     place, source, pages = await _pages(context, path, high=True)
     file = cache.cache_file(place, high=True)
     if await asyncio.to_thread(cache.is_current, file, source):
-        where = f"The Markdown is in {os.path.relpath(file, context.project)}."
+        shown = file.relative_to(context.project) if file.is_relative_to(context.project) else file
+        where = f"The Markdown is in {shown}."
     else:
         where = "The Markdown could not be saved beside it."
     return Result(

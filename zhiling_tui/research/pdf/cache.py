@@ -58,7 +58,7 @@ def marked(number: int, page: str) -> str:
 
 
 def is_current(file: Path, source: Path) -> bool:
-    """Whether `file` is what `pages` reads for these bytes, which it is not where nothing could be written."""
+    """Whether `file` is what `pages` reads for these bytes. It is not if it could not be written."""
     text = _read(file)
     foreign = file.name.endswith(".high.md") and bool(text.strip()) and not text.startswith(_OURS)
     return foreign or text.startswith(_header(source, source.name))

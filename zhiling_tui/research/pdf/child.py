@@ -4,9 +4,12 @@ import json
 import re
 import signal
 import sys
+from contextlib import closing
 from typing import Any
 
 from zhiling_tui.research.pdf.convert import PAGE_LIMIT, TIME_LIMIT
+from zhiling_tui.research.pdf.layout import Layout
+from zhiling_tui.research.pdf.runs import read_runs
 from zhiling_tui.research.pdf.text import plain
 
 _NO_TEXT = "[This page has no text. It may be blank, a picture or a scan.]"
@@ -53,15 +56,19 @@ def _convert(path: str, high: bool) -> list[str]:
     total = len(document)
     if total > PAGE_LIMIT:
         raise _Problem("large")
-    pages = []
+    pages, drawn = [], []
     for index in range(total):
         try:
-            page = document[index]
-            pages.append(plain(page.get_textpage().get_text_range()) or _NO_TEXT)
-            page.close()
+            with closing(document[index]) as page:
+                characters = page.get_textpage()
+                text = plain(characters.get_text_range()) or _NO_TEXT
+                runs = read_runs(characters) if high else []
         except PdfiumError:
-            pages.append(_UNREADABLE)
+            text, runs = _UNREADABLE, []
+        pages.append(text)
+        drawn.append(runs)
         _say("progress", [index + 1, total])
     if set(pages) <= {_NO_TEXT, _UNREADABLE}:
         raise _Problem("damaged" if _UNREADABLE in pages else "scanned")
-    return pages
+    layout = Layout(drawn)
+    return [layout.markdown(runs, text) if runs else text for runs, text in zip(drawn, pages, strict=True)]
