@@ -1,0 +1,1 @@
+"""Reading the citations out of a document, and checking each against its source."""

@@ -1,0 +1,86 @@
+"""Finding a quotation in its source. Layout may differ; words and numbers may not."""
+
+import re
+import unicodedata
+from bisect import bisect_right
+from collections import Counter
+from itertools import accumulate
+
+_MARKUP = re.compile(r"<!--.{0,200}?-->|</?(?:br|sup|sub|b|i|u|em|strong)\s*/?>")
+_RAISED = re.compile("[⁻⁰¹²³⁴-⁹]+")
+# A number is one piece, with its sign and its point, so that 5 is found in neither 15, 0.5 nor -5.
+_PIECE = re.compile(
+    r"(?P<number>(?:(?<![A-Za-z0-9)%-])-)?(?:(?<![\w.)])\.)?\d+(?:[.,]\d+)*)|[^\W\d_]+|[%‰<>=≤≥≠≈±+×]"
+)
+_GAP = re.compile(r"\[?(?:\.\s?\.\s?\.|…+)\]?")
+
+
+class Source:
+    """The pages of a PDF or the lines of a file, numbered from 1."""
+
+    def __init__(self, parts: list[str]) -> None:
+        self.parts = [_tidied(part) for part in parts]
+        self._keys = [_key(part) for part in self.parts]
+        self._key = "".join(self._keys)
+        self._starts = [0, *accumulate(map(len, self._keys))]
+
+    def find(self, quote: str, first: int, last: int) -> int | None:
+        """The part, from `first` to `last`, where the quotation begins. It may run on from there."""
+        head, *rest = [key for part in _GAP.split(quote) if (key := _key(_tidied(part)))] or [""]
+        start = self._next(head, self._starts[first - 1])
+        if not head or start is None or start >= self._starts[last]:
+            return None
+        at = start + len(head)
+        for key in rest:
+            found = self._next(key, at)
+            # What an ellipsis leaves out must end by the next page, or some paragraphs further.
+            if found is None or found > max(self._starts[min(last + 1, len(self.parts))], at + 2000):
+                return None
+            at = found + len(key)
+        return bisect_right(self._starts, start)
+
+    def _next(self, key: str, at: int) -> int | None:
+        while (at := self._key.find(key, at)) >= 0:
+            if not (self._inside_word(at) or self._inside_word(at + len(key))):
+                return at
+            at += 1
+        return None
+
+    def _inside_word(self, at: int) -> bool:
+        """So that "possible" is not found in "impossible". Chinese has no such edges."""
+        pair = self._key[max(at - 1, 0) : at + 1]
+        if len(pair) < 2 or not (pair.isascii() and pair.isalpha()):
+            return False
+        part = bisect_right(self._starts, at) - 1
+        edges = accumulate(map(len, _pieces(self.parts[part])), initial=self._starts[part])
+        return at not in edges
+
+    def nearest(self, quote: str, first: int, last: int) -> str:
+        """The stretch of those parts that is most like the quotation, if any is."""
+        text = " ".join(" ".join(self.parts[first - 1 : last]).split())[:200_000]
+        wanted, lower = " ".join(_tidied(quote).lower().split())[:300], text.lower()
+        size = 6 if wanted.isascii() else 3
+        grams = {wanted[at : at + size]: at for at in range(len(wanted) - size + 1)}
+        votes = Counter(
+            at - grams[gram] for at in range(len(lower)) if (gram := lower[at : at + size]) in grams
+        )
+        start, count = votes.most_common(1)[0] if votes else (0, 0)
+        if count * 4 < max(len(grams), 1):
+            return ""
+        end = start + len(wanted)
+        tail = re.match(r"[!-~]{0,20}", text[end:])
+        return text[max(start, 0) : end] + (tail[0] if tail else "")
+
+
+def _tidied(text: str) -> str:
+    text = _RAISED.sub(r" \g<0>", _MARKUP.sub(" ", text)).replace("，", ", ")
+    text = re.sub(r"−\s?|[‐‑‒–]", "-", unicodedata.normalize("NFKC", text))
+    return re.sub(r"[\u00ad\u200b\ufffe\x02*\\]", "", text)
+
+
+def _pieces(text: str) -> list[str]:
+    return [f"⟨{match[0]}⟩" if match["number"] else match[0].casefold() for match in _PIECE.finditer(text)]
+
+
+def _key(text: str) -> str:
+    return "".join(_pieces(text))

@@ -1,0 +1,52 @@
+"""Verdicts, and the table in which the user sees them."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
+
+Outcome = Literal["wrong", "unchecked", "verified"]
+_ORDER: tuple[Outcome, ...] = ("wrong", "unchecked", "verified")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    line: int
+    citation: str
+    outcome: Outcome
+    detail: str
+
+
+def worst_first(verdicts: list[Verdict]) -> list[Verdict]:
+    return sorted(verdicts, key=lambda verdict: (_ORDER.index(verdict.outcome), verdict.line))
+
+
+def summary(verdicts: list[Verdict]) -> str:
+    counts = Counter(verdict.outcome for verdict in verdicts)
+    wrong, unchecked, verified = (counts[outcome] for outcome in _ORDER)
+    return tr(
+        f"{verified} verified, {wrong} wrong, {unchecked} unchecked",
+        f"{verified} 条已核实，{wrong} 条有误，{unchecked} 条未核查",
+    )
+
+
+def table(verdicts: list[Verdict]) -> str:
+    names = {
+        "wrong": tr("**✗ wrong**", "**✗ 有误**"),
+        "unchecked": tr("? unchecked", "? 未核查"),
+        "verified": tr("✓ verified", "✓ 已核实"),
+    }
+    rows = [tr("| Line | Citation | Verdict | Detail |", "| 行 | 引用 | 结论 | 说明 |"), "|--:|---|---|---|"]
+    rows += [
+        f"| {each.line} | {_cell(each.citation, 80)} | {names[each.outcome]} | {_cell(each.detail, 400)} |"
+        for each in verdicts
+    ]
+    return "\n".join(rows)
+
+
+def _cell(text: str, limit: int) -> str:
+    # Entities, since a backslash before a bracket would open a formula.
+    return re.sub(r"[\\`*_\[\]<>|&~$]", lambda match: f"&#{ord(match[0])};", one_line(text, limit))

@@ -1,0 +1,1 @@
+"""Finding papers in the public indexes, and describing them in BibTeX."""
