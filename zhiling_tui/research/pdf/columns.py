@@ -32,21 +32,21 @@ def _is_prose(run: Run) -> bool:
 def _gutter(runs: list[Run]) -> float | None:
     """A place just left of where a column starts, with full lines of another column before it."""
     prose = [run for run in runs if _is_prose(run)]
-    best, most = None, 2
+    candidates = []
     for start, _ in Counter(round(run.left) for run in prose).most_common(8):
         x = start - 3.0
         before = [run for run in prose if run.right <= x]
         full = sum(run.width > 2 * (x - run.right) for run in before)
         lines = min(full, sum(x <= run.left < x + 3 * run.size for run in prose))
         crossing = sum(run.left < x < run.right for run in runs)
-        score = lines - crossing // 4
-        if score > most or (score == most and best is not None and x < best):
-            best, most = x, score
-    return best
+        if lines - crossing // 4 > 2:
+            candidates.append((crossing, x))
+    return min(candidates)[1] if candidates else None
 
 
 def _crosses(row: Row, gutter: float) -> bool:
-    return any(run.left < gutter < run.right - run.size for run in row)
+    """A line that only overruns its column does not count."""
+    return any(run.left < gutter < run.right - 0.2 * run.width for run in row)
 
 
 def _chunks(rows: list[Row], gutter: float) -> list[list[Row]]:
