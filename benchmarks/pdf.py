@@ -37,7 +37,7 @@ def main() -> None:
             rows.append([name, f"{time.perf_counter() - start:.2f}"])
         if shutil.which("pdftotext"):
             start = time.perf_counter()
-            subprocess.run(["pdftotext", book], check=True)
+            subprocess.run(["pdftotext", "-q", book], check=True)
             rows.append(["pdftotext", f"{time.perf_counter() - start:.2f}"])
         else:
             rows.append(["pdftotext", "not installed"])

@@ -33,7 +33,7 @@ def _gutter(runs: list[Run]) -> float | None:
     """A place just left of where a column starts, with full lines of another column before it."""
     prose = [run for run in runs if _is_prose(run)]
     candidates = []
-    for start, _ in Counter(round(run.left) for run in prose).most_common(8):
+    for start, _ in Counter(round(run.left) for run in prose).most_common(40):
         x = start - 3.0
         before = [run for run in prose if run.right <= x]
         full = sum(run.width > 2 * (x - run.right) for run in before)
