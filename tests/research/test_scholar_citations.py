@@ -13,7 +13,8 @@ from zhiling_tui.research.citations import finding
 from zhiling_tui.research.citations.passages import Source
 from zhiling_tui.research.citations.verdicts import Verdict, table
 from zhiling_tui.research.scholar import bibtex, requests, services
-from zhiling_tui.research.scholar.work import Work, ids_in
+from zhiling_tui.research.scholar.latex import from_latex, with_latex_accents
+from zhiling_tui.research.scholar.work import Work, ids_in, letters
 from zhiling_tui.sessions import events as ev
 
 FEED = '<feed xmlns="http://www.w3.org/2005/Atom" xmlns:arxiv="http://arxiv.org/schemas/atom">{}</feed>'
@@ -315,3 +316,9 @@ def test_the_table_is_localised_and_its_cells_stay_text(monkeypatch):
     text = table([Verdict(1, "a|b\n[c](d)", "wrong", "<b>*x*\x1b")])
     html = MarkdownIt().enable("table").render(text)
     assert "<td>a|b [c](d)</td>" in html and "&lt;b&gt;*x*␛" in html and "有误" in html
+
+
+def test_latex_in_a_title_compares_like_its_letters():
+    title = r"{Schr\"{o}dinger}'s \emph{$\Lambda$CDM} in Bia\l ystok, \v{C}ech \& CO$_2$"
+    assert letters(from_latex(title)) == letters("Schrödinger’s ΛCDM in Białystok, Čech & CO₂")
+    assert with_latex_accents("Čech–Müller 王") == r"{\v{C}}ech--M{\"{u}}ller 王"

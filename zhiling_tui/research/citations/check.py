@@ -10,8 +10,8 @@ from zhiling_tui.changes.store import Changeset
 from zhiling_tui.research.citations import finding
 from zhiling_tui.research.citations.files import CitedFiles
 from zhiling_tui.research.citations.verdicts import Outcome, Verdict, worst_first
-from zhiling_tui.research.scholar.bibtex import from_latex
 from zhiling_tui.research.scholar.finding import Record, look_up
+from zhiling_tui.research.scholar.latex import from_latex
 from zhiling_tui.research.scholar.work import letters, plain
 from zhiling_tui.settings.schema import Settings
 

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 
 from zhiling_tui.research.scholar import bibtex
+from zhiling_tui.research.scholar.latex import from_latex
 from zhiling_tui.research.scholar.work import ids_in
 
 _RANGE = r"(?P<first>\d{1,9})(?:\s*(?:--?|[–—~～至])\s*L?(?P<last>\d{1,9}))?"
@@ -73,7 +74,7 @@ class _Block:
 def in_bibtex(text: str) -> list[Citation]:
     found: list[Citation] = []
     for entry in bibtex.parse(text):
-        title = bibtex.from_latex(entry.fields.get("title", ""))
+        title = from_latex(entry.fields.get("title", ""))
         if entry.complete and entry.ids:
             found += [
                 IdCitation(entry.line, f"{entry.key}: {id}", id, title, bool(title)) for id in entry.ids
@@ -164,8 +165,9 @@ def _file_places(text: str) -> list[tuple[int, int, re.Match[str]]]:
             paged = [match for match in matches if match["first"]]
             matches = paged if paged and not linked["first"] else [linked]
         places += [(group.start(), group.end(), match) for match in matches]
+    taken = {at for start, end, _ in places for at in range(start, end)}
     for match in _BARE.finditer(text):
-        if not any(start <= match.start() < end for start, end, _ in places):
+        if match.start() not in taken:
             places.append((match.start(), match.end(), match))
     return sorted(places, key=lambda place: place[0])
 

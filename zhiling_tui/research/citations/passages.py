@@ -20,9 +20,10 @@ class Source:
 
     def __init__(self, parts: list[str]) -> None:
         self.parts = [_tidied(part) for part in parts]
-        self._keys = [_key(part) for part in self.parts]
-        self._key = "".join(self._keys)
-        self._starts = [0, *accumulate(map(len, self._keys))]
+        keys = [_key(part) for part in self.parts]
+        self._key = "".join(keys)
+        self._starts = [0, *accumulate(map(len, keys))]
+        self._edges: dict[int, set[int]] = {}  # of the words in a part
 
     def find(self, quote: str, first: int, last: int) -> int | None:
         """The part, from `first` to `last`, where the quotation begins. It may run on from there."""
@@ -52,8 +53,10 @@ class Source:
         if len(pair) < 2 or not (pair.isascii() and pair.isalpha()):
             return False
         part = bisect_right(self._starts, at) - 1
-        edges = accumulate(map(len, _pieces(self.parts[part])), initial=self._starts[part])
-        return at not in edges
+        if part not in self._edges:
+            lengths = map(len, _pieces(self.parts[part]))
+            self._edges[part] = set(accumulate(lengths, initial=self._starts[part]))
+        return at not in self._edges[part]
 
     def nearest(self, quote: str, first: int, last: int) -> str:
         """The stretch of those parts that is most like the quotation, if any is."""

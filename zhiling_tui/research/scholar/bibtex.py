@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import count
 
+from zhiling_tui.research.scholar.latex import from_latex
 from zhiling_tui.research.scholar.work import Work, id_of, ids_in, letters
 
 _START = re.compile(r"@[ \t]*(\w+)\s*[{(]\s*(?:([^\s,={}]*)\s*,)?")
@@ -80,17 +81,6 @@ def _delimited(text: str, start: int) -> tuple[str, int]:
     return text[start + 1 :], len(text)
 
 
-def from_latex(text: str) -> str:
-    if "\\" in text:
-        from pylatexenc.latex2text import LatexNodes2Text
-
-        try:
-            return str(LatexNodes2Text().latex_to_text(re.sub(r"(?<!\\)([%&])", r"\\\1", text)))
-        except Exception:  # it fails in many ways on broken LaTeX, which is then compared as it stands
-            return text
-    return re.sub(r"[{}$]", "", text)
-
-
 def key_in(entries: list[Entry], work: Work) -> str | None:
     """The key of the entry that already describes this paper."""
     for entry in entries:
@@ -138,11 +128,3 @@ def _escaped(text: str) -> str:
         depth += (brace == "{") - (brace == "}") if depth >= 0 else 0
     text = (re.sub(r"\\?[{}]", "", text) if depth else text).rstrip("\\")
     return re.sub(r"(\$[^$%]*\$)|(?<!\\)([&%#_$])", lambda match: match[1] or f"\\{match[2]}", text)
-
-
-def with_latex_accents(entry: str) -> str:
-    """For a file whose encoding cannot hold the entry. What LaTeX has no name for stays as it is."""
-    from pylatexenc.latexencode import unicode_to_latex
-
-    options = {"non_ascii_only": True, "replacement_latex_protection": "braces-all"}
-    return str(unicode_to_latex(entry, unknown_char_warning=False, **options))

@@ -8,6 +8,7 @@ from zhiling_tui.changes.edit import EDIT_LIMIT
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.research.scholar import bibtex
 from zhiling_tui.research.scholar.finding import more_pdfs
+from zhiling_tui.research.scholar.latex import with_latex_accents
 from zhiling_tui.research.scholar.work import Work
 from zhiling_tui.research.web.fetch import fetch
 from zhiling_tui.settings.schema import Settings
@@ -69,6 +70,6 @@ def add_entry(changes: Changeset, path: str, work: Work, label: str) -> tuple[st
         try:
             after = decoded.encode(text + entry.replace("\n", ending))
         except Refusal:
-            after = decoded.encode(text + bibtex.with_latex_accents(entry).replace("\n", ending))
+            after = decoded.encode(text + with_latex_accents(entry).replace("\n", ending))
         changes.write(path, after, label)
         return key, entry.count("\n")
