@@ -49,7 +49,7 @@ def with_latex_accents(text: str) -> str:
     marks = {mark: name for name, mark in _ACCENTS.items()}
 
     def spelled(character: str) -> str:
-        base, *rest = unicodedata.normalize("NFD", character)
+        base, *rest = list(unicodedata.normalize("NFD", character))
         if base.isascii() and len(rest) == 1 and rest[0] in marks:
             return f"{{\\{marks[rest[0]]}{{{base}}}}}"
         return commands.get(character, character)
