@@ -5,8 +5,8 @@ import pytest
 
 from tests.support.model import Status, chunk
 from zhiling_tui.providers.chat import stream_reply
-from zhiling_tui.providers.http import ProviderError, split_events
-from zhiling_tui.providers.messages import Request, UserSaid
+from zhiling_tui.providers.http import split_events
+from zhiling_tui.providers.messages import ProviderError, Request, UserSaid
 from zhiling_tui.settings.endpoint import Endpoint
 
 

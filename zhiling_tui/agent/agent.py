@@ -21,6 +21,7 @@ from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.sessions.requests import Requests
 from zhiling_tui.settings.endpoint import choose_endpoint
 from zhiling_tui.settings.keys import without_keys
+from zhiling_tui.settings.schema import Settings
 from zhiling_tui.shell.job import Job
 from zhiling_tui.shell.jobs import Jobs, Shell
 from zhiling_tui.tools.known import Reading
@@ -93,16 +94,17 @@ class Agent:
             self._end_turn(ev.TurnEnded("failed", stopped))
             await self.sub_sessions.end_abandoned()
 
-    async def reload(self) -> None:
+    async def reload(self) -> Settings:
         main = self.main
         main.configuration = await asyncio.to_thread(
             load_configuration, self.log.files.project, main.configuration
         )
         choose_language(main.configuration.settings.language)
         self.leave_lost_mode()
+        return main.configuration.settings
 
     def leave_lost_mode(self) -> None:
-        if (gone := self.state.mode) not in self.main.configuration.modes.by_id:
+        if self.main is self and (gone := self.state.mode) not in self.main.configuration.modes.by_id:
             self.log.record(ev.ModeSet("ask"))
             notice = tr(
                 f"The mode {gone} no longer exists; this is now ask.",
@@ -125,7 +127,8 @@ class Agent:
                 )
             )
         await self.check_ready()
-        mode = self.main.configuration.modes.named(mode_id or self.state.mode)
+        modes = self.main.configuration.modes
+        mode = (modes.named if self.main is self else modes.stored)(mode_id or self.state.mode)
         message = ev.Queued(
             os.urandom(4).hex(), without_keys(text, self.main.configuration.keys), mode.id, goal
         )
@@ -176,13 +179,14 @@ class Agent:
 
     async def _with_context(self, message: ev.Queued) -> ev.UserMessage:
         configuration = self.main.configuration
-        parts = await asyncio.to_thread(attach_mentions, self.review.changes, self.reading, message.text)
+        mentioned = self.review.changes, self.reading, self.log.files.media, message.text
+        parts, images = await asyncio.to_thread(attach_mentions, *mentioned)
         if message.goal:
             parts.append(await asyncio.to_thread(briefing, self.log.files.project, message.goal))
         if reminder := configuration.modes.stored(message.mode).reminder:
             parts.append(f"[{reminder}]")
         context = without_keys("\n\n".join(parts), configuration.keys)
-        return ev.UserMessage(message.id, message.text, message.mode, context, message.goal)
+        return ev.UserMessage(message.id, message.text, message.mode, context, message.goal, images)
 
     # Beginning and ending
 

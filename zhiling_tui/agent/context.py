@@ -1,8 +1,11 @@
 """What the model gets: its instructions, and the conversation as the log tells it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from zhiling_tui.debug.tail import debug_folder
 from zhiling_tui.providers.messages import Message, ModelSaid, ToolSaid, UserSaid
@@ -18,6 +21,8 @@ _SUB_SESSION = (
     "You are a sub-session: another agent wrote your task, and your last message is your report to it. Make "
     "that complete, naming the files that you changed. Stop any servers that you started before you finish."
 )
+_TRIM_OVER = 2000
+_TRIMMED = "[The rest was cut to make room. Read it again in smaller parts if you need it.]"
 _INTERRUPTED = "[The user interrupted you here.]"
 _CUT_OFF = "[Your reply was cut off here.]"
 
@@ -35,26 +40,47 @@ def instructions(offer: Offer, project: Path) -> str:
     return "\n\n".join(filter(None, [*parts, _SUB_SESSION if offer.parent_mode else ""]))
 
 
-def conversation(events: Iterable[ev.Event]) -> list[Message]:
-    """Only ever grows at its end, so that providers' caches keep hitting."""
+def is_trimmable(event: ev.Event) -> bool:
+    if isinstance(event, ev.UserMessage | ev.ToolFinished):
+        attached = event.context if isinstance(event, ev.UserMessage) else event.output
+        return len(attached) > _TRIM_OVER or bool(event.images)
+    return False
+
+
+def since_trimmed(events: Sequence[ev.Event]) -> Sequence[ev.Event]:
+    return events[max((at for at, event in enumerate(events) if isinstance(event, ev.Trimmed)), default=0) :]
+
+
+def _trimmed(event: ev.Event) -> ev.Event:
+    if not is_trimmable(event):
+        return event
+    name = "context" if isinstance(event, ev.UserMessage) else "output"
+    return replace(event, images=[], **{name: f"{getattr(event, name)[: _TRIM_OVER // 2]}\n{_TRIMMED}"})
+
+
+def conversation(events: Sequence[ev.Event]) -> list[Message]:
+    """Only ever grows at its end, unless it had to be trimmed, so that providers' caches keep hitting."""
     messages: list[Message] = []
     unsent: list[str] = []
+    images: list[str] = []
     reply = ModelSaid()
     results: dict[str, ToolSaid] = {}
-    for event in events:
+    recent = since_trimmed(events)
+    for event in chain(map(_trimmed, events[: len(events) - len(recent)]), recent):
         match event:
             case ev.UserMessage():
                 unsent.append(f"{event.text}\n\n{event.context}" if event.context else event.text)
+                images += event.images
             case ev.Note():
                 unsent.append(f"[{event.text}]")
             case ev.Requested():
                 reply = ModelSaid()
-                if unsent and messages and isinstance(messages[-1], UserSaid):
-                    unsent.insert(0, messages[-1].text)  # some templates refuse two user turns in a row
-                    messages.pop()
+                if unsent and messages and isinstance(last := messages[-1], UserSaid):
+                    messages.pop()  # some templates refuse two user turns in a row
+                    unsent, images = [last.text, *unsent], last.images + images
                 if unsent:
-                    messages.append(UserSaid("\n\n".join(unsent)))
-                unsent = []
+                    messages.append(UserSaid("\n\n".join(unsent), images))
+                unsent, images = [], []
             case ev.Text():
                 reply.text += event.text
             case ev.Reasoning():
@@ -67,6 +93,8 @@ def conversation(events: Iterable[ev.Event]) -> list[Message]:
                 reply = ModelSaid()
             case ev.ToolFinished() if result := results.get(event.call):
                 result.output, result.ok = event.output, event.ok
+                unsent += ["[The picture that you read:]"] * bool(event.images)
+                images += event.images
             case ev.TurnEnded():
                 if reply.text:
                     messages.append(reply)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.providers.messages import ModelSaid, Request
+from zhiling_tui.providers.messages import ModelSaid, ProviderError, Request, TooLarge
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.settings.endpoint import LOCAL, Endpoint, choose_endpoint
 from zhiling_tui.settings.schema import LocalModel, Settings
@@ -18,10 +18,13 @@ from zhiling_tui.settings.schema import LocalModel, Settings
 if TYPE_CHECKING:
     from zhiling_tui.providers.local.server import Lease
 
+_NO_PICTURES = (400, 404, 415, 422, 500)  # how servers refuse them
+
 
 class Model:
     def __init__(self) -> None:
         self._leases: dict[str, Lease] = {}
+        self._blind: set[Endpoint] = set()
         self._windows: dict[Endpoint, asyncio.Task[int]] = {}
 
     @staticmethod
@@ -33,15 +36,13 @@ class Model:
         self, settings: Settings, name: str, request: Request, record: Callable[[ev.Event], None]
     ) -> ModelSaid:
         await self.warm_up()
-        from zhiling_tui.providers.chat import stream_reply
-
         endpoint = await asyncio.to_thread(choose_endpoint, settings, name)
         if endpoint.provider == LOCAL and not endpoint.base_url:
             endpoint = await self._served(endpoint, settings.local_model or LocalModel(), record)
         if endpoint not in self._windows and not settings.context_window:
             self._windows[endpoint] = asyncio.create_task(_window(endpoint))
         try:
-            reply = await stream_reply(endpoint, request, record)
+            reply = await self._stream(endpoint, request, record)
         except UserError:
             if lease := self._leases.pop(endpoint.model, None):
                 lease.release()  # its server may have died; the next request finds out
@@ -50,6 +51,32 @@ class Model:
             window = self._windows.get(endpoint)
             reply.usage.window = settings.context_window or (
                 window.result() if window and window.done() else 0
+            )
+        return reply
+
+    async def _stream(
+        self, endpoint: Endpoint, request: Request, record: Callable[[ev.Event], None]
+    ) -> ModelSaid:
+        """Few servers say whether a model can see, so that is found out by trying."""
+        from zhiling_tui.providers.chat import stream_reply
+
+        if request.images and endpoint not in self._blind:
+            try:
+                return await stream_reply(endpoint, request, record)
+            except ProviderError as error:
+                if error.status not in _NO_PICTURES or isinstance(error, TooLarge):
+                    raise
+        reply = await stream_reply(endpoint, replace(request, images={}), record)
+        if request.images and endpoint not in self._blind:
+            self._blind.add(endpoint)
+            record(
+                ev.Notice(
+                    tr(
+                        "This model takes no pictures, so they are left out.",
+                        "该模型不接受图片，已略去图片。",
+                    ),
+                    "warning",
+                )
             )
         return reply
 

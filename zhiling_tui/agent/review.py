@@ -120,7 +120,7 @@ class Review:
     async def remove_hooks(self, everywhere: bool = False) -> str:
         """Stage the removal, tell the user, and return what the model should hear."""
         cleaned = await self.change(lambda _: self._hooks.clean(everywhere), comments_told=False)
-        line = tr("No debug hook is left to remove.", "没有需要移除的调试钩子。")
+        line = "" if cleaned.doubtful else tr("No debug hook is left to remove.", "没有需要移除的调试钩子。")
         if cleaned.hooks:
             hooks = count_hooks(cleaned.hooks)
             line = tr(f"Took out {hooks}.", f"已去掉 {hooks}。")
@@ -130,8 +130,8 @@ class Review:
         if cleaned.doubtful:
             names = listed(cleaned.doubtful)
             line += tr(
-                f" A block had no end; check what is left at {names}.",
-                f"有的钩子块没有结尾，请检查 {names} 处的残留。",
+                f" A hook could not be told from real code; check what is left at {names}.",
+                f"有的钩子无法与正式代码区分，请检查 {names} 处的残留。",
             )
         fix = (
             storable("\n".join(cleaned.fix.splitlines()[:_FIX_LINES]))
@@ -139,8 +139,9 @@ class Review:
             else ""
         )
         line += tr(" What remains is the fix:", "剩下的就是修复本身：") if fix else ""
-        self._log.record(ev.Notice(line, "warning" if cleaned.doubtful else "info", fix))
-        return f"Zhiling staged the removal of {cleaned.hooks} hooks. Do not remove any yourself."
+        self._log.record(ev.Notice(line.strip(), "warning" if cleaned.doubtful else "info", fix))
+        left = f" Check what is left at {', '.join(cleaned.doubtful)}." if cleaned.doubtful else ""
+        return f"Zhiling staged the removal of {cleaned.hooks} hooks.{left or ' Do not remove any yourself.'}"
 
     async def recover(self) -> None:
         if report := await self.change(recover):

@@ -69,6 +69,8 @@ class SubSessions:
             raise
         if child.state.plan not in ("", self._parent.state.plan):
             self._parent.log.record(ev.PlanChosen(child.state.plan))
+        for picture in (event for event in child.log.events if isinstance(event, ev.Picture)):
+            self._parent.log.record(picture)
         return _report(child)
 
 

@@ -5,18 +5,20 @@ import os
 from typing import TYPE_CHECKING
 
 from zhiling_tui.agent.calls import CallRunner
-from zhiling_tui.agent.context import conversation, instructions
+from zhiling_tui.agent.context import conversation, instructions, is_trimmable, since_trimmed
 from zhiling_tui.agent.implement import check_goal
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.files import own_folder
 from zhiling_tui.base.language import tr
-from zhiling_tui.providers.messages import Request
+from zhiling_tui.media.store import for_model
+from zhiling_tui.providers.messages import ModelSaid, Request, TooLarge, UserSaid
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.tools.context import ToolContext
 
 if TYPE_CHECKING:
     from zhiling_tui.agent.agent import Agent
 
+_MOST_IMAGES = 8
 _JOBS_LEFT = (
     "Your report is held back while job {} runs. If it will not end by itself, stop it now. "
     "To wait for it, end your turn."
@@ -44,15 +46,18 @@ async def run_turn(agent: "Agent") -> None:
 
 async def _ask_model(agent: "Agent") -> bool:
     """Whether it made calls."""
-    record, offer, main = agent.log.record, agent.offer, agent.main
-    record(ev.Requested())
-    agent.has_news = False
-    request = Request(
-        instructions(offer, agent.log.files.project),
-        conversation(agent.log.events),
-        [tool.schema for tool in offer.tools],
-    )
-    reply = await main.model.ask(offer.settings, main.state.model, request, record)
+    record = agent.log.record
+    try:
+        reply = await _request(agent)
+    except TooLarge:
+        if not any(map(is_trimmable, since_trimmed(agent.log.events))):
+            raise
+        record(ev.Trimmed())
+        cut = tr(
+            "The request was too large, so long earlier results were cut.", "请求过大，已截短先前较长的结果。"
+        )
+        record(ev.Notice(cut, "warning"))
+        reply = await _request(agent)
     if not (reply.text.strip() or reply.calls):
         raise UserError(tr("The model gave an empty reply. Try again.", "模型返回了空回复，请重试。"))
     for call in reply.calls:
@@ -63,6 +68,18 @@ async def _ask_model(agent: "Agent") -> bool:
             ev.Notice(tr("The reply hit the model's output limit.", "回复达到了模型的输出上限。"), "warning")
         )
     return bool(reply.calls)
+
+
+async def _request(agent: "Agent") -> ModelSaid:
+    offer, main, files = agent.offer, agent.main, agent.log.files
+    agent.log.record(ev.Requested())
+    agent.has_news = False
+    messages = conversation(agent.log.events)
+    request = Request(instructions(offer, files.project), messages, [tool.schema for tool in offer.tools])
+    if keys := [key for message in messages if isinstance(message, UserSaid) for key in message.images]:
+        found = {key: await asyncio.to_thread(for_model, files.media, key) for key in keys[-_MOST_IMAGES:]}
+        request.images = {key: image for key, image in found.items() if image}
+    return await main.model.ask(offer.settings, main.state.model, request, agent.log.record)
 
 
 async def _remind(agent: "Agent") -> bool:
@@ -94,6 +111,7 @@ def _tool_context(agent: "Agent", call: ev.Call) -> ToolContext:
         shared=bool(main.sub_sessions.open),
         shell_allowed=main.allowed.shell,
         auto_apply=main.auto_apply,
+        reload=agent.reload,
         remove_hooks=main.review.remove_hooks,
         delegate=main.sub_sessions.run,
     )

@@ -177,6 +177,17 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
         )
     )
     _add_debug(command("debug", "", tr("list or remove debug hooks", "列出或移除调试钩子"), session=False))
+    pdf = command(
+        "pdf",
+        "pdf.pdf",
+        tr("convert PDFs to Markdown in .md-cache/", "把 PDF 转为 Markdown，存入 .md-cache/"),
+    )
+    pdf.add_argument("files", metavar="FILE", nargs="+")
+    pdf.add_argument(
+        "--high",
+        action="store_true",
+        help=tr("the slower, layout-aware version", "保留版面结构的精细版（较慢）"),
+    )
     command("trust", "settings.trust", tr("let this project's own settings count", "信任此项目自带的设置"))
     command(
         "doctor", "doctor.doctor", tr("check the settings, the model and the sandbox", "检查设置、模型和沙箱")

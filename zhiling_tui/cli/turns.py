@@ -145,6 +145,7 @@ def _describe(asked: ev.Asked, several: bool) -> str:
         "question": tr("The agent asks:", "智能体提问："),
         "command": tr("The agent wants to run, on your real files:", "智能体请求在真实文件上运行："),
         "read": tr("The agent wants to read, outside the project:", "智能体请求读取项目之外的路径："),
+        "web": tr("The agent asks to switch web access on:", "智能体请求开启联网："),
         "debug": tr("Reproduce the fault:", "请复现故障："),
     }[asked.kind]
     details = [f"{name}: {text}" for name, text in asked.round.hypotheses] if asked.round else []
@@ -174,7 +175,11 @@ class _Printer:
                 self._mid_line = False
             case ev.ToolFinished() if call := self._state.open_calls.get(event.call):
                 say(f"{'·' if event.ok else '✗'} {call.name} {one_line(call.arguments, 100)}")
+                if event.markdown:
+                    say(event.markdown)
                 if not event.ok:
                     say(f"  {one_line(event.output, 200)}")
+            case ev.Picture():
+                say(tr(f"Picture: {event.path}", f"图片：{event.path}"))
             case ev.Notice() | ev.Activity() if event.text and event.text != self._state.activity:
                 say(f"{event.text}\n{event.diff}".strip() if isinstance(event, ev.Notice) else event.text)

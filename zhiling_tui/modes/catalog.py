@@ -3,7 +3,7 @@
 from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.language import tr
 from zhiling_tui.modes.custom import CustomModes
-from zhiling_tui.modes.mode import MAIN_IDS, Mode, builtin, normalise
+from zhiling_tui.modes.mode import MAIN_IDS, SUB_SESSION_IDS, Mode, builtin, normalise
 
 
 class Modes:
@@ -28,8 +28,11 @@ class Modes:
 
     def stored(self, mode_id: str) -> Mode:
         """A mode from a log. One that is gone becomes `ask`, which can do no harm."""
+        if mode_id in SUB_SESSION_IDS:
+            return builtin(mode_id)
         return self.by_id.get(normalise(mode_id)) or self.by_id["ask"]
 
     def after(self, mode_id: str) -> Mode:
         order = list(self.by_id.values())
-        return order[(order.index(self.stored(mode_id)) + 1) % len(order)]
+        now = self.by_id.get(mode_id, order[-1])
+        return order[(order.index(now) + 1) % len(order)]

@@ -1,13 +1,22 @@
 """The OpenAI-compatible chat completions format."""
 
+import base64
 import json
 from contextlib import aclosing
 from typing import Any
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import storable
-from zhiling_tui.providers.http import ProviderError, cut_off, post_for_events, rejection
-from zhiling_tui.providers.messages import Message, ModelSaid, OnPiece, Request, ToolSaid, UserSaid
+from zhiling_tui.providers.http import cut_off, post_for_events, rejection
+from zhiling_tui.providers.messages import (
+    Message,
+    ModelSaid,
+    OnPiece,
+    ProviderError,
+    Request,
+    ToolSaid,
+    UserSaid,
+)
 from zhiling_tui.sessions.events import Call, Reasoning, Text, Usage
 from zhiling_tui.settings.endpoint import Endpoint
 
@@ -45,7 +54,7 @@ async def stream_reply(endpoint: Endpoint, request: Request, on_piece: OnPiece) 
 
 
 def _body(endpoint: Endpoint, request: Request) -> dict[str, Any]:
-    messages = [_message(message, endpoint.model) for message in request.messages]
+    messages = [_message(message, endpoint.model, request) for message in request.messages]
     body: dict[str, Any] = {
         "model": endpoint.model,
         "messages": [{"role": "system", "content": request.system}, *messages],
@@ -57,9 +66,9 @@ def _body(endpoint: Endpoint, request: Request) -> dict[str, Any]:
     return body
 
 
-def _message(message: Message, model: str) -> dict[str, Any]:
+def _message(message: Message, model: str, request: Request) -> dict[str, Any]:
     if isinstance(message, UserSaid):
-        return {"role": "user", "content": message.text}
+        return {"role": "user", "content": _content(message, request)}
     if isinstance(message, ToolSaid):
         return {"role": "tool", "tool_call_id": _wire_id(message.call), "content": message.output}
     same_model = message.model == model
@@ -77,6 +86,16 @@ def _message(message: Message, model: str) -> dict[str, Any]:
             for call in message.calls
         ]
     return wire
+
+
+def _content(message: UserSaid, request: Request) -> str | list[dict[str, Any]]:
+    images = [request.images[key] for key in message.images if key in request.images]
+    text = message.text + "\n[A picture is left out here: you cannot see it.]" * (
+        len(images) < len(message.images)
+    )
+    urls = (f"data:{kind};base64,{base64.b64encode(data).decode()}" for kind, data in images)
+    parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+    return [{"type": "text", "text": text}, *parts] if parts else text
 
 
 def _wire_id(call: Call) -> str:

@@ -12,18 +12,20 @@ from typing import Any
 import httpx
 
 from zhiling_tui import __version__
-from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
+from zhiling_tui.providers.messages import ProviderError, TooLarge
 from zhiling_tui.settings.endpoint import Endpoint
 
 _LINE_END = re.compile(rb"\r\n|\n|\r")
+_OVERFLOW = re.compile(
+    "context[ _](length|window|size|limit)|(prompt|input) (is too long|超长|exceeds max)|"
+    "maximum prompt length|input tokens? .{0,30}exceed|exceeded model token limit|"
+    "range of input length|max message tokens",
+    re.IGNORECASE,
+)
 _ERROR_BODY_LIMIT = 64 * 1024
 _EVENT_LIMIT = 64 * 1024 * 1024
-
-
-class ProviderError(UserError):
-    pass
 
 
 @cache
@@ -86,12 +88,25 @@ def cut_off(cause: str) -> ProviderError:
 
 
 def rejection(endpoint: Endpoint, status: int, body: Any) -> ProviderError:
+    error = _rejection(endpoint, status, body)
+    error.status = status
+    return error
+
+
+def _rejection(endpoint: Endpoint, status: int, body: Any) -> ProviderError:
     words = one_line(_own_words(body), 300).rstrip(".。") or str(status)
     if status in (401, 403):
         return ProviderError(
             tr(
                 f"The server refused the key ({status}: {words}). Check {endpoint.key_source}.",
                 f"服务器拒绝了密钥（{status}：{words}）。请检查 {endpoint.key_source}。",
+            )
+        )
+    if status == 413 or (status != 429 and _OVERFLOW.search(str(body))):
+        return TooLarge(
+            tr(
+                f"The conversation is too large for the model ({status}: {words}). Start a new session.",
+                f"对话超出了模型的容量（{status}：{words}）。请新建会话。",
             )
         )
     if status == 404 or 300 <= status < 400:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from zhiling_tui.base.errors import UserError
 from zhiling_tui.sessions.events import Call, Reasoning, Text, Usage
 
 OnPiece = Callable[[Text | Reasoning], None]
@@ -12,6 +13,7 @@ OnPiece = Callable[[Text | Reasoning], None]
 @dataclass
 class UserSaid:
     text: str
+    images: list[str] = field(default_factory=list)  # keys of `Request.images`
 
 
 @dataclass
@@ -47,3 +49,12 @@ class Request:
     system: str
     messages: list[Message]
     tools: list[ToolSchema]
+    images: dict[str, tuple[str, bytes]] = field(default_factory=dict)  # media type and bytes; may lack some
+
+
+class ProviderError(UserError):
+    status = 0
+
+
+class TooLarge(ProviderError):
+    """For the server, or for the model's window."""

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 LOG_VERSION = 1
-RequestKind = Literal["question", "command", "read", "debug"]
+RequestKind = Literal["question", "command", "read", "debug", "web"]
 
 
 def snake_case(name: str) -> str:
@@ -106,6 +106,7 @@ class UserMessage(Event):
     mode: str = field(name="agentMode")
     context: str = ""  # sent to the model after the text: @files, the mode's reminder
     goal: Goal | None = None
+    images: list[str] = []  # keys in the session's media folder
     time: float = field(default_factory=time.time)
 
 
@@ -136,6 +137,10 @@ class Activity(Event):
 
 class Requested(Event):
     """A request went to the model. It held every message and note before this line."""
+
+
+class Trimmed(Event):
+    """The request was too large. From here on, the long results and attachments before this line are cut."""
 
 
 class Text(Event):
@@ -271,6 +276,7 @@ AnyEvent = (
     | TurnStarted
     | Activity
     | Requested
+    | Trimmed
     | Text
     | Reasoning
     | Replied

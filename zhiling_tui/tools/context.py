@@ -34,6 +34,7 @@ class ToolContext:
     shared: bool  # other sessions write to this changeset too
     shell_allowed: bool
     auto_apply: Callable[[], Awaitable[None]]
+    reload: Callable[[], Awaitable[Settings]]
     remove_hooks: Callable[[], Awaitable[str]]
     delegate: Callable[[str, str, str], Awaitable[tuple[str, bool]]]
 

@@ -14,6 +14,22 @@ async def delegate_to_sub_session(
     """Hand a self-contained task to a sub-session and get its report. It sees none of this conversation, so
     say all that it needs. It shares your pending changes. Several in one reply run at once: give each its
     own files."""
+    return await _delegate(context, mode, task)
+
+
+@tool(Effect.DELEGATE)
+async def delegate_image(context: ToolContext, task: str) -> Result:
+    """Have a picture generated from a description, and shown to the user. Say where to save it."""
+    return await _delegate(context, "image", task)
+
+
+@tool(Effect.DELEGATE)
+async def delegate_plot(context: ToolContext, task: str) -> Result:
+    """Have a data file drawn as a chart, or a picture shown to the user. Name the files and columns."""
+    return await _delegate(context, "plot", task)
+
+
+async def _delegate(context: ToolContext, mode: str, task: str) -> Result:
     if not task.strip():
         raise Refusal("Describe the task.")
     report, ok = await context.delegate(context.call.id, mode, task)

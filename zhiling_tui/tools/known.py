@@ -4,9 +4,11 @@ import hashlib
 from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
+from zhiling_tui.changes.blobs import LARGE
 from zhiling_tui.changes.browse import PAGE_BYTES, PAGE_LINES, Page, read_page
 from zhiling_tui.changes.edit import EDIT_LIMIT
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.media.store import is_picture, keep
 
 
 class Reading:
@@ -52,3 +54,13 @@ class Reading:
 
 def _digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
+
+
+def keep_if_picture(media: Path, source: Path) -> str:
+    """The key under which a model can be shown the file, if it is a picture."""
+    with source.open("rb") as file:
+        if not is_picture(file.read(32)):
+            return ""
+    if source.stat().st_size > LARGE:
+        raise Refusal(f"That picture is over {LARGE >> 20} MB. Make a smaller copy first.")
+    return keep(media, source.read_bytes())

@@ -4,9 +4,12 @@ import asyncio
 import threading
 from collections.abc import Callable
 
+from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes import browse
 from zhiling_tui.changes.notebook import CELL_HELP
+from zhiling_tui.tools import pdfs
 from zhiling_tui.tools.context import ALLOW, DENY, ToolContext
+from zhiling_tui.tools.known import keep_if_picture
 from zhiling_tui.tools.tool import Effect, Result, tool
 
 
@@ -14,6 +17,14 @@ async def _ask_if_outside(context: ToolContext, path: str) -> None:
     place = await asyncio.to_thread(context.changes.locate, path)
     if not place.is_relative_to(context.project):
         await context.request("read", str(place), [ALLOW, DENY])
+
+
+def _picture_at(context: ToolContext, path: str) -> str:
+    try:
+        source = context.changes.source(path)
+    except Refusal:
+        return ""  # reading it says why, and suggests other names
+    return keep_if_picture(context.log.files.media, source)
 
 
 async def _stoppable(work: Callable[[threading.Event], str]) -> Result:
@@ -26,8 +37,13 @@ async def _stoppable(work: Callable[[threading.Event], str]) -> Result:
 
 @tool(Effect.READ)
 async def read_file(context: ToolContext, path: str, offset: int = 1, limit: int | None = None) -> Result:
-    """Read a file as numbered lines: `limit` lines from line `offset`."""
+    """Read a file as numbered lines: `limit` lines from line `offset`. A PDF goes by page. Also shows you
+    a picture."""
     await _ask_if_outside(context, path)
+    if path.lower().endswith(".pdf"):
+        return await pdfs.read_pdf(context, path, offset, limit)
+    if key := await asyncio.to_thread(_picture_at, context, path):
+        return Result(f"{path} is a picture. It follows.", images=[key])
     page = await asyncio.to_thread(context.reading.read, context.changes, path, offset, limit)
     return Result(f"{page.text}\n[{CELL_HELP}]" if "⟦cell " in page.text[:200] else page.text)
 

@@ -63,12 +63,14 @@ class Offer:
             return "a sub-session cannot delegate. Do the work yourself"
         if not self.mode.listed_in(for_modes):
             return f"it is not offered in {self.mode.id} mode"
-        if own and self.parent_mode and not self.parent_mode.listed_in(for_modes):
+        if own and tool.for_modes is None and self.parent_mode and not self.parent_mode.listed_in(for_modes):
             return f"the user's settings keep it from {self.parent_mode.id} mode, which started this session"
         if tool.needs == "debug" and self.mode.base != "debug":
             return "it is for debug mode"
         if tool.needs == "web" and not self.settings.web_access:
             return "web access is off. The user can switch on agentAllowWebAccess in /settings"
+        if tool.needs == "no web" and self.settings.web_access:
+            return "web access is on already"
         if tool.needs == "board" and not self.settings.agent_task_board_mode_enabled:
             return "the task board is off. The user can switch it on in /settings"
         return ""

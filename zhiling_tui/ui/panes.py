@@ -13,6 +13,7 @@ from zhiling_tui.ui.plan.panel import PlanPanel
 from zhiling_tui.ui.sessions import SessionList
 
 NARROW = 100
+_SHORT = 28  # with fewer rows, a debug round needs them all
 
 
 class Panes(Horizontal):
@@ -61,6 +62,7 @@ class Panes(Horizontal):
 
             self.debug = DebugPane(self._project, asked)
             self._middle.mount(self.debug)
+        self._fold()
 
     def toggle(self, pane: Widget) -> None:
         """Bring a pane up with the focus, or put it away if it has the focus already."""
@@ -78,6 +80,7 @@ class Panes(Horizontal):
         return focused is not None and column in focused.ancestors_with_self
 
     def _fold(self) -> None:
+        self.chat.display = self.debug is None or self.app.size.height >= _SHORT
         wide = self.app.size.width >= NARROW
         for column in (self.sessions, self._side):
             column.display = self._focused_in(column) or (wide and column not in self._hidden)

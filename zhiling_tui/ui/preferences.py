@@ -114,7 +114,7 @@ async def show_settings(workspace: "Workspace") -> None:
             Choice(
                 partial(save, "agentAllowWebAccess", not web),
                 tr("Web access", "联网"),
-                tr("for tools that use the web", "允许工具访问网络"),
+                tr("search, pages and the literature", "搜索、网页与文献检索"),
                 _switch(web),
             ),
             Choice(

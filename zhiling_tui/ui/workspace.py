@@ -104,7 +104,7 @@ class Workspace(Screen[None]):
         self.set_focus(self.composer.prompt)
         if files != self.link.files:
             if self.link.state.status == "idle":
-                await actions.offer_to_remove_hooks(self)
+                await actions.changes.offer_to_remove_hooks(self)
             self.link.close()
             self._connect(files)
             await self.composer.switch_to(files)
@@ -264,9 +264,9 @@ class Workspace(Screen[None]):
         session = message.session
         files = SessionFiles(self.project, session.id)
         if message.action == "rename":
-            self.attempt(actions.rename_session(self, files, session.title))
+            self.attempt(actions.sessions.rename_session(self, files, session.title))
         elif message.action == "delete":
-            self.attempt(actions.delete_session(self, files, session.title, session.pending))
+            self.attempt(actions.sessions.delete_session(self, files, session.title, session.pending))
         else:
             self.attempt(self.open(files))
 
@@ -274,13 +274,13 @@ class Workspace(Screen[None]):
         if isinstance(message.item, Output):
             self.attempt(decide_on_output(self.app, self.link, message.item))
         else:
-            self.attempt(actions.review(self, message.item.path))
+            self.attempt(actions.changes.review(self, message.item.path))
 
     def on_plan_panel_implement(self, message: PlanPanel.Implement) -> None:
-        self.attempt(actions.start_plan(self, message.path, message.todos, message.fresh))
+        self.attempt(actions.modes.start_plan(self, message.path, message.todos, message.fresh))
 
     def on_plan_panel_chosen(self, message: PlanPanel.Chosen) -> None:
         self.attempt(self.link.request(do.ChoosePlan(message.path)))
 
     def on_transcript_copy(self, message: Transcript.Copy) -> None:
-        self.attempt(actions.copy(self, message.text))
+        self.attempt(actions.view.copy(self, message.text))

@@ -1,0 +1,45 @@
+"""What an action is, and the list that they join."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import tr
+
+if TYPE_CHECKING:
+    from zhiling_tui.ui.workspace import Workspace
+
+# Gets the text after the `/command`, and returns a line to flash, if any.
+Run = Callable[["Workspace", str], Awaitable[str | None]]
+
+
+@dataclass(frozen=True)
+class Action:
+    name: str
+    description: str
+    keys: str
+    run: Run
+    takes: str  # a pattern for what may follow the `/command`
+
+    async def run_typed(self, workspace: "Workspace", text: str) -> str | None:
+        if text and not re.fullmatch(self.takes, text, re.IGNORECASE):
+            raise UserError(
+                tr(
+                    f"/{self.name} does not take that. To send it as a message, leave out the /.",
+                    f"/{self.name} 不接受这样的参数。若要作为消息发送，请去掉开头的 /。",
+                )
+            )
+        return await self.run(workspace, text)
+
+
+ACTIONS: dict[str, Action] = {}
+
+
+def action(name: str, description: str, keys: str = "", takes: str = "") -> Callable[[Run], Run]:
+    def register(run: Run) -> Run:
+        ACTIONS[name] = Action(name, description, keys, run, takes)
+        return run
+
+    return register

@@ -1,0 +1,115 @@
+"""Actions on what the agent changed and runs."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import count_hooks, tr
+from zhiling_tui.shell.prefixes import allowed_prefixes, set_allowed
+from zhiling_tui.ui.actions.action import action
+from zhiling_tui.ui.dialogs import Choice, confirm, pick
+from zhiling_tui.worker import protocol as do
+
+if TYPE_CHECKING:
+    from zhiling_tui.ui.workspace import Workspace
+
+
+@action("review", tr("review the pending changes", "审阅更改"), "ctrl+r", takes=r"\S+")
+async def review(workspace: "Workspace", path: str) -> str | None:
+    from zhiling_tui.ui.review.screen import ReviewScreen
+
+    return await workspace.app.push_screen_wait(ReviewScreen(workspace.link, path))
+
+
+@action("undo", tr("take back the last apply", "撤销上一次应用"))
+async def undo(workspace: "Workspace", _: str) -> None:
+    await workspace.link.request(do.Undo())
+
+
+@action("redo", tr("apply again what was undone", "重做已撤销的应用"))
+async def redo(workspace: "Workspace", _: str) -> None:
+    await workspace.link.request(do.Redo())
+
+
+@action("auto", tr("switch auto-apply for this session", "开关本会话的自动应用"), takes="on|off")
+async def switch_auto_apply(workspace: "Workspace", word: str) -> str:
+    on = word.lower() == "on" if word else not workspace.link.state.auto_apply
+    await workspace.link.request(do.SetAutoApply(on))
+    if on:
+        return tr(
+            "Changes are now applied without review. /undo takes them back.",
+            "更改将不经审阅直接应用，可用 /undo 撤销。",
+        )
+    return tr("Changes wait for your review again.", "更改将重新等待你的审阅。")
+
+
+@action("jobs", tr("list the background jobs, or stop one", "查看或停止后台任务"))
+async def jobs(workspace: "Workspace", _: str) -> str | None:
+    choices = [
+        Choice(job, job.command, hint=tr("enter: stop", "enter：停止"))
+        for job in workspace.link.state.jobs.values()
+    ]
+    if not choices:
+        return tr("No job is running.", "没有正在运行的任务。")
+    job = await pick(workspace.app, tr("Running jobs", "运行中的任务"), choices)
+    if job and await confirm(
+        workspace.app, tr("Stop this job?", "停止这个任务？"), job.command, tr("Stop", "停止")
+    ):
+        await workspace.link.request(do.StopJob(job.id))
+    return None
+
+
+@action("sandbox", tr("see how commands run, and which never ask", "查看命令的运行方式和免询问的命令"))
+async def sandbox(workspace: "Workspace", _: str) -> str | None:
+    probed = workspace.link.state.sandbox
+    line = tr(
+        "Commands run in the sandbox, and what they write is reviewed.",
+        "命令在沙箱中运行，其写入同样需要审阅。",
+    )
+    if probed and not probed.on:
+        line = tr(
+            f"Commands ask first. There is no sandbox: {probed.reason}.",
+            f"命令会先询问。没有沙箱：{probed.reason}。",
+        )
+    prefixes = await asyncio.to_thread(allowed_prefixes, workspace.project)
+    choices = [
+        Choice(prefix, f"{prefix} …", hint=tr("enter: ask again", "enter：恢复询问")) for prefix in prefixes
+    ]
+    if not choices:
+        return line
+    if prefix := await pick(workspace.app, tr("Always allowed here", "本项目中总是允许"), choices, line):
+        await asyncio.to_thread(set_allowed, workspace.project, prefix, False)
+    return None
+
+
+@action("log", tr("go to the debug log", "查看调试日志"), "f6")
+async def debug_log(workspace: "Workspace", _: str) -> None:
+    if (pane := workspace.panes.debug) is None:
+        raise UserError(
+            tr(
+                "No debug round is waiting. Describe the fault in debug mode.",
+                "当前没有调试轮次。请在调试模式下描述故障。",
+            )
+        )
+    workspace.set_focus(workspace.composer.prompt if pane.has_focus else pane)
+
+
+@action("clean", tr("remove this session's debug hooks", "移除本会话的调试钩子"))
+async def clean(workspace: "Workspace", _: str) -> str | None:
+    had_hooks = workspace.link.state.hooks
+    await workspace.link.request(do.RemoveHooks())
+    await workspace.link.read_changes()
+    return await review(workspace, "") if had_hooks and workspace.link.state.hooks else None
+
+
+async def offer_to_remove_hooks(workspace: "Workspace") -> None:
+    state = workspace.link.state
+    if state.hooks:
+        choices = [
+            Choice(True, tr("Remove them first", "先移除")),
+            Choice(False, tr("Leave them in", "保留")),
+        ]
+        later = tr("`zhiling debug clean` removes them at any time.", "随时可用 `zhiling debug clean` 移除。")
+        title = tr(f"Still there: {count_hooks(state.hooks)}", f"还有 {count_hooks(state.hooks)}")
+        if await pick(workspace.app, title, choices, later, start=state.status != "idle"):
+            await clean(workspace, "")
