@@ -58,7 +58,7 @@ class Model:
         self, endpoint: Endpoint, request: Request, record: Callable[[ev.Event], None]
     ) -> ModelSaid:
         """Few servers say whether a model can see, so that is found out by trying."""
-        from zhiling_tui.providers.chat import stream_reply
+        from zhiling_tui.providers.wire import stream_reply
 
         if request.images and endpoint not in self._blind:
             try:

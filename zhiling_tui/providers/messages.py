@@ -54,7 +54,11 @@ class Request:
 
 class ProviderError(UserError):
     status = 0
+    passing = False  # worth another try
+    wait: float | None = None  # the seconds that the server asked for
 
 
 class TooLarge(ProviderError):
     """For the server, or for the model's window."""
+
+    window = 0  # the model's, if the error names it

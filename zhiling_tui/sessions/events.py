@@ -30,6 +30,7 @@ class Usage(Struct, omit_defaults=True):
     output: int = 0
     cached: int = 0
     window: int = 0  # the model's context window, where known
+    cost: float | None = None  # where the provider or a price in the settings tells it
 
 
 class Goal(Struct):

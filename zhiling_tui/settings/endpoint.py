@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.language import tr
 from zhiling_tui.settings.keys import keys_file, stored_keys
-from zhiling_tui.settings.schema import Settings
+from zhiling_tui.settings.schema import Api, Effort, Settings
 
 LOCAL = "local"
 
@@ -18,6 +18,9 @@ class Endpoint:
     base_url: str = ""
     key: str = field(default="", repr=False)
     key_source: str = ""  # where the user would change the key
+    api: Api = "chat"
+    vendor: str = ""  # the id of the preset that this is known to be; empty for a relay or the like
+    effort: Effort = "default"
 
 
 class NoModel(UsageError):

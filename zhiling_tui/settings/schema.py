@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-Api = Literal["chat"]
+Api = Literal["chat", "responses", "anthropic"]
+Effort = Literal["default", "none", "low", "medium", "high", "max"]
 Tokens = Annotated[int, Meta(ge=512)]
 
 
@@ -12,6 +13,14 @@ class Provider(Struct, rename="camel"):
     base_url: str
     api: Api = "chat"
     api_key_env: str = ""
+
+
+class Price(Struct, rename="camel"):
+    """For a million tokens."""
+
+    input: float
+    output: float
+    cached: float | None = None
 
 
 class LocalModel(Struct, rename="camel"):
@@ -49,6 +58,9 @@ class Settings(Struct, rename="camel"):
     providers: dict[str, Provider] = {}
     local_model: LocalModel | None = None
     context_window: Tokens | None = None
+    reasoning_effort: Effort = "default"
+    prices: dict[str, Price] = {}  # by model
+    mcp_servers: dict[str, Any] = {}
     background_agent_model: str = ""
     custom_agent_modes: list[Any] = []  # checked one by one, so that a wrong one spoils no other
     tools: dict[str, ToolSettings] = {}

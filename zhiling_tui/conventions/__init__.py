@@ -1,0 +1,1 @@
+"""What the wider ecosystem has agreed on: AGENTS.md, skills and MCP servers."""
