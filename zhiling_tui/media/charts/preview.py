@@ -6,10 +6,9 @@ from typing import Literal
 import msgspec
 from rich.cells import cell_len
 
+from zhiling_tui.media.charts.chart import Kind
 from zhiling_tui.media.charts.grid import Grid, Row, clipped
 from zhiling_tui.media.charts.ticks import Scale, Ticks, number, ticks
-
-Kind = Literal["line", "scatter", "bar", "histogram", "heatmap"]
 
 _ROLES = ("mode.agent", "mode.debug", "mode.ask", "mode.research", "mode.plan", "mode.custom")
 _MARKS = "●×▲+■◇○*▼#□%"

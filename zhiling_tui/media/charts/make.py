@@ -1,0 +1,59 @@
+"""Having a chart read and drawn in a child process, which can be killed."""
+
+import asyncio
+import contextlib
+import os
+import sys
+from pathlib import Path
+
+import msgspec
+
+from zhiling_tui.base.errors import Refusal
+from zhiling_tui.base.paths import private_folder, state_home
+from zhiling_tui.media.charts.chart import Chart
+from zhiling_tui.media.charts.preview import Preview
+
+TIME_LIMIT = 120.0
+
+_START = "import sys; sys.path += sys.argv[1:]; from zhiling_tui.media.charts.child import main; main()"
+_INHERITED = ("LD_LIBRARY_PATH", "HOME", "XDG_DATA_HOME")  # to start Python, and to find the user's fonts
+
+
+class Drawn(msgspec.Struct):
+    picture: bytes
+    preview: Preview
+    report: str
+
+
+async def make(source: Path, chart: Chart) -> Drawn:
+    # Not the project: matplotlib obeys a matplotlibrc in its working folder. Its font list is cached here.
+    folder = await asyncio.to_thread(lambda: private_folder(private_folder(state_home()) / "matplotlib"))
+    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    environment |= {"PATH": os.defpath, "MPLCONFIGDIR": str(folder), "OPENBLAS_NUM_THREADS": "1"}
+    roots = [str(Path(__file__).parents[3]), str(Path(msgspec.__file__).parents[1])]
+    child = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-I", "-X", "utf8", "-c", _START, *roots),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+        cwd=folder,
+        env=environment,
+        start_new_session=True,
+    )
+    request = msgspec.msgpack.encode((os.fsencode(source), chart, TIME_LIMIT))
+    try:
+        output, errors = await asyncio.wait_for(child.communicate(request), TIME_LIMIT)
+    except TimeoutError:
+        raise Refusal(f"Drawing took over {TIME_LIMIT:g} s and was stopped. Plot fewer rows.") from None
+    finally:
+        if child.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                child.kill()
+            await child.wait()
+    if child.returncode:
+        cause = errors.decode(errors="replace").strip().rpartition("\n")[2][:300]
+        raise Refusal(f"The chart could not be drawn: {cause or f'status {child.returncode}'}")
+    answer: Drawn | str = msgspec.msgpack.decode(output, type=Drawn | str)
+    if isinstance(answer, str):
+        raise Refusal(answer)
+    return answer
