@@ -54,6 +54,8 @@ def authorisation(endpoint: Endpoint) -> dict[str, str]:
                 f"密钥中含有非法字符，请重新复制到 {endpoint.key_source}。",
             )
         )
+    if endpoint.api == "anthropic":
+        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": endpoint.key} if endpoint.key else {})
     return {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
 
 
@@ -147,19 +149,21 @@ async def _error_body(response: httpx.Response) -> Any:
     return _parsed(data)
 
 
-async def get_json(endpoint: Endpoint, path: str) -> Any:
+async def get_json(endpoint: Endpoint, path: str, headers: dict[str, str] | None = None) -> Any:
     with _plain_failures(endpoint):
         client = await client_for(endpoint.base_url)
         url = endpoint.base_url.rstrip("/") + path
-        response = await client.get(url, headers=authorisation(endpoint), timeout=15)
+        response = await client.get(url, headers=authorisation(endpoint) | (headers or {}), timeout=15)
     if response.status_code != 200:
         raise rejection(endpoint, response.status_code, _parsed(response.content))
     return _parsed(response.content)
 
 
-async def post_for_events(endpoint: Endpoint, path: str, body: dict[str, Any]) -> AsyncGenerator[Any]:
+async def post_for_events(
+    endpoint: Endpoint, path: str, body: dict[str, Any], headers: dict[str, str] | None = None
+) -> AsyncGenerator[Any]:
     """Each event's data: JSON where it parses, else text. A reply that is no stream is one event."""
-    headers = authorisation(endpoint) | {"Content-Type": "application/json"}
+    headers = authorisation(endpoint) | {"Content-Type": "application/json"} | (headers or {})
     content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace")
     with _plain_failures(endpoint):
         client = await client_for(endpoint.base_url)
