@@ -41,7 +41,7 @@ class CallRunner:
             elif steered():
                 self._log.record(ev.ToolFinished(calls[0].id, SKIPPED, False, tr("skipped", "已跳过")))
             else:
-                effect, alike = next(groupby(calls, _effect))
+                effect, alike = next(groupby(calls, self._effect))
                 await _together(map(self._run, islice(alike, _AT_ONCE.get(effect, 1))))
         for (name, _), count in self._failures.items():
             if count >= STOP_AFTER:
@@ -52,17 +52,23 @@ class CallRunner:
                     )
                 )
 
+    def _effect(self, call: ev.Call) -> Effect | None:
+        try:
+            return (TOOLS.get(call.name) or self._tool_for(call.name)).effect
+        except Refusal:
+            return None
+
     async def _run(self, call: ev.Call) -> None:
         context = self._context_for(call)
         result = await self._result(call, context)
-        if _effect(call) is not Effect.READ:
+        if self._effect(call) is not Effect.READ:
             await self._after_change()
         signature = (call.name, "".join(call.arguments.split()))
         if not result.ok:
             self._failures[signature] += 1
             if self._failures[signature] >= WARN_AFTER:
                 result.output += "\nThis very call failed before. Do something else, or tell the user."
-        elif TOOLS[call.name].effect is not Effect.READ:
+        elif self._effect(call) is not Effect.READ:
             self._failures.clear()
         output, summary = (context.without_keys(storable(text)) for text in (result.output, result.summary))
         summary = one_line(summary, 100)
@@ -73,7 +79,7 @@ class CallRunner:
         try:
             if call.id not in self._log.state.started_calls:
                 self._log.record(ev.ToolStarted(call.id))
-            elif _effect(call) is not Effect.DELEGATE:  # a sub-session rejoins its own request
+            elif self._effect(call) is not Effect.DELEGATE:  # a sub-session rejoins its own request
                 await context.rejoin_request()
             tool = self._tool_for(call.name)
             # After a kill, only the log can tell that this call must not run again.
@@ -84,10 +90,6 @@ class CallRunner:
             return Result(str(refusal), False, refusal.summary)
         except Exception as error:
             return Result(explain(error), ok=False)
-
-
-def _effect(call: ev.Call) -> Effect | None:
-    return TOOLS[call.name].effect if call.name in TOOLS else None
 
 
 async def _together(runs: Iterable[Coroutine[None, None, None]]) -> None:

@@ -1,5 +1,6 @@
 """Every tool, and which of them a turn is offered."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import ModuleType
 
@@ -33,10 +34,16 @@ class Offer:
     mode: Mode
     settings: Settings
     parent_mode: Mode | None = None  # in a sub-session
+    extra: Sequence[Tool] = ()  # from MCP servers
+    has_skills: bool = False
+
+    @property
+    def _known(self) -> dict[str, Tool]:
+        return TOOLS | {tool.name: tool for tool in self.extra}
 
     @property
     def tools(self) -> list[Tool]:
-        return [tool for tool in TOOLS.values() if not self._why_not(tool)]
+        return [tool for tool in self._known.values() if not self._why_not(tool)]
 
     @property
     def planning(self) -> bool:
@@ -44,13 +51,13 @@ class Offer:
 
     def tool(self, name: str) -> Tool:
         """Checked when the call arrives, whatever the model was told."""
-        if name not in TOOLS:
+        if not (found := self._known.get(name)):
             raise Refusal(
                 f"There is no tool {name!r}. Use one of: {', '.join(tool.name for tool in self.tools)}."
             )
-        if reason := self._why_not(TOOLS[name]):
+        if reason := self._why_not(found):
             raise Refusal(f"{name} was refused: {reason}.")
-        return TOOLS[name]
+        return found
 
     def _why_not(self, tool: Tool) -> str:
         own = self.settings.tools.get(tool.name)
@@ -73,4 +80,6 @@ class Offer:
             return "web access is on already"
         if tool.needs == "board" and not self.settings.agent_task_board_mode_enabled:
             return "the task board is off. The user can switch it on in /settings"
+        if tool.needs == "skills" and not self.has_skills:
+            return "there are no skills"
         return ""

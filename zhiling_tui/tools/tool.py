@@ -35,7 +35,7 @@ class Result:
 
 
 ToolFunction = Callable[..., Awaitable[Result]]
-Switch = Literal["web", "no web", "board", "debug"] | None
+Switch = Literal["web", "no web", "board", "debug", "skills"] | None
 
 
 class Tool:
