@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from zhiling_tui.base.encoding import decode
@@ -10,6 +10,7 @@ from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.paths import config_home
 from zhiling_tui.base.text import storable
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.sessions import events as ev
 
 LIMIT = 32_000  # characters in the system prompt, and in one tool result
 _NAMES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md")
@@ -33,7 +34,7 @@ def standing_guidance(project: Path) -> str:
     if not texts:
         return ""
     opening = "Follow this guidance, and any that a file tool adds for a folder. The later one wins."
-    return "\n\n".join([opening, *sections(texts)])
+    return "\n\n".join([opening, *_sections(texts)])
 
 
 def nested_guidance(changes: Changeset, path: str) -> dict[str, str]:
@@ -52,7 +53,19 @@ def nested_guidance(changes: Changeset, path: str) -> dict[str, str]:
     return texts
 
 
-def sections(texts: dict[str, str]) -> list[str]:
+def unheard(texts: dict[str, str], events: Sequence[ev.Event]) -> str:
+    """To append to a tool's result: the texts that no result still before the model holds."""
+    for event in reversed(events):
+        if not texts or isinstance(event, ev.Trimmed):
+            break
+        if isinstance(event, ev.ToolFinished):
+            texts = {
+                heading: text for heading, text in texts.items() if f"\n\n{heading}\n" not in event.output
+            }
+    return "".join(f"\n\n{section}" for section in _sections(texts))
+
+
+def _sections(texts: dict[str, str]) -> list[str]:
     """Each text under its heading. The longest are cut first, so that no file crowds out another."""
     room, kept = LIMIT, {}
     for done, heading in enumerate(sorted(texts, key=lambda heading: len(texts[heading]))):

@@ -8,6 +8,7 @@ from zhiling_tui.changes import edit
 from zhiling_tui.changes.lines import compare, split_lines
 from zhiling_tui.debug.added import vetted
 from zhiling_tui.tools.context import ToolContext
+from zhiling_tui.tools.reading import with_guidance
 from zhiling_tui.tools.tool import Effect, Result, tool
 
 _STAGED = "pending the user's review"
@@ -64,7 +65,7 @@ async def write_file(context: ToolContext, path: str, content: str) -> Result:
         context.reading.rewrote(place, after)
         return result
 
-    return await _locked(context, write)
+    return await with_guidance(context, path, await _locked(context, write))
 
 
 @tool(Effect.WRITE)
@@ -78,7 +79,7 @@ async def edit_file(context: ToolContext, path: str, old: str, new: str, all: bo
         context.reading.edited(place, before, after)
         return result
 
-    return await _locked(context, replace)
+    return await with_guidance(context, path, await _locked(context, replace))
 
 
 @tool(Effect.WRITE)
