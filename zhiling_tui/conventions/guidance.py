@@ -56,7 +56,7 @@ def nested_guidance(changes: Changeset, path: str) -> dict[str, str]:
 def unheard(texts: dict[str, str], events: Sequence[ev.Event]) -> str:
     """To append to a tool's result: the texts that no result still before the model holds."""
     for event in reversed(events):
-        if not texts or isinstance(event, ev.Trimmed):
+        if not texts or isinstance(event, ev.Compacted):
             break
         if isinstance(event, ev.ToolFinished):
             texts = {
@@ -94,5 +94,6 @@ def _guidance_in(folder: Path, source_of: Callable[[Path], Path | None]) -> tupl
 
 def _head(source: Path) -> str:
     with source.open("rb") as file:
-        decoded = decode(file.read(LIMIT * 16))  # enough to pass the limit in any encoding
+        data = file.read(LIMIT * 16)  # enough to pass the limit in any encoding
+    decoded = decode(data) or decode(data.replace(b"\0", b""))
     return storable(decoded.text).replace("\r\n", "\n").replace("\r", "\n").strip() if decoded else ""
