@@ -77,3 +77,14 @@ async def test_nested_guidance_follows_pending_changes_and_no_link_out(engine, p
         call("read_file", path="out/1"),
     )
     assert list(map(rules, results)) == [[], ["rule new"], [], [], []]
+
+
+async def test_standing_guidance_is_in_the_instructions_and_nested_returns_after_compaction(engine, project):
+    write(project, {"AGENTS.md": "rule top", "a/AGENTS.md": "rule a", "a/1": "x"})
+    read = call("read_file", path="a/1")
+    await engine.results(read)
+    assert rules(engine.model.system()) == ["rule top"]
+    await engine.agent.compact()
+    await engine.settle()
+    assert rules(*await engine.results(read)) == ["rule a"]
+    assert engine.model.system() == engine.model.system(0)

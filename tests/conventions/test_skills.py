@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.model import call
 from zhiling_tui.conventions.skills import catalogue, find_skills, invoked
 
 
@@ -54,3 +55,45 @@ def test_a_bad_skill_is_a_warning_and_the_rest_load(project, home):
     skills, (empty, huge, out) = find_skills(project)
     assert list(skills) == ["good"]
     assert "needs a name" in empty and "Shorten it" in huge and "links out" in out
+
+
+async def test_the_model_is_offered_skills_only_when_there_are_some(engine):
+    await engine.turn("ok")
+    assert "use_skill" not in engine.model.tools() and "use_skill" not in engine.model.system()
+
+
+@pytest.fixture
+def users_skill(home):
+    folder = skill(home / ".agents/skills/ship")
+    skill(home / ".agents/skills/wipe", "description: Wipe\ndisable-model-invocation: true", "rm $ARGUMENTS")
+    (folder / "steps.md").write_text("Step one")
+    (home / "secret").write_text("hidden words")
+    (folder / "link").symlink_to(home / "secret")
+
+
+async def test_the_model_loads_a_users_skill_and_only_its_own_files(users_skill, engine, home):
+    outside = ("link", "../../../secret", str(home / "secret"))
+    body, steps, missing, unknown, hidden, *refused = await engine.results(
+        call("use_skill", name="ship"),
+        call("use_skill", name="ship", file="steps.md"),
+        call("use_skill", name="ship", file="nope.md"),
+        call("use_skill", name="nope"),
+        call("use_skill", name="wipe"),
+        *(call("use_skill", name="ship", file=file) for file in outside),
+        mode="ask",
+    )
+    assert "- ship: Ship it" in engine.model.system() and "Tag, then" not in engine.model.system()
+    assert body.endswith("Tag, then push.") and steps == "Step one" and "cannot be read" in missing
+    assert unknown.endswith("are: ship.") and "Only the user" in hidden
+    assert all("outside the skill's folder" in result for result in refused)
+
+
+async def test_a_skill_completes_and_is_sent_as_a_command(users_skill, workspace, model):
+    model.script("Wiped.")
+    async with workspace() as user:
+        await user.type("/wip")
+        await user.sees("/wipe", "Wipe")
+        await user.press("tab")
+        await user.send("the cache")
+        await user.sees("/wipe the cache", "Wiped.")
+    assert "rm the cache" in model.requests[0]["messages"][-1]["content"]
