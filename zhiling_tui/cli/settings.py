@@ -1,17 +1,37 @@
 """`modes` and `trust`."""
 
+import asyncio
 from argparse import Namespace
 
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.paths import project_state
 from zhiling_tui.cli.output import print_json, print_table, say
+from zhiling_tui.conventions.skills import find_skills
 from zhiling_tui.settings import trust as trusting
+from zhiling_tui.tools.mcp import McpTools
 from zhiling_tui.tools.registry import Offer
+from zhiling_tui.tools.tool import Tool
+
+
+async def _mcp_tools(arguments: Namespace) -> list[Tool]:
+    project, configuration, servers = arguments.project, arguments.configuration, McpTools()
+    try:
+        logs = project_state(project)
+        for warning in await servers.refresh(
+            project, configuration.settings, configuration.environment, logs
+        ):
+            say(warning)
+        return servers.tools
+    finally:
+        await servers.close()
 
 
 def modes(arguments: Namespace) -> int:
     configuration = arguments.configuration
+    extra = asyncio.run(_mcp_tools(arguments))
+    skilled = bool(find_skills(arguments.project)[0])
     listed = [
-        (mode, [tool.name for tool in Offer(mode, configuration.settings).tools])
+        (mode, [tool.name for tool in Offer(mode, configuration.settings, None, extra, skilled).tools])
         for mode in configuration.modes.by_id.values()
     ]
     if arguments.json:

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import asdict
+
+from zhiling_tui.base.errors import UsageError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import config_home
 from zhiling_tui.settings.document import Document, plain_key, read_source
-from zhiling_tui.settings.schema import Settings
+from zhiling_tui.settings.schema import McpServer, ProjectMcpServer, Settings
 from zhiling_tui.settings.trust import is_trusted, needs_trust
 
 
@@ -35,6 +38,20 @@ def _document(folder: Path) -> Document:
     return Document(path, read_source(path) if path.exists() else "")
 
 
+def _shared_servers(project: Path) -> tuple[dict[str, McpServer], str, list[str]]:
+    """Those of `.mcp.json`, their place, and warnings. Other programs use it too, so no fault is fatal."""
+    path = project / ".mcp.json"
+    try:
+        if not path.exists():
+            return {}, "", []
+        document = Document(path, read_source(path))
+        ours = {key: value for key, value in document.data.items() if plain_key(key) == "mcpservers"}
+        servers = document.fields(Settings, ours).get("mcp_servers", {})
+        return servers, document.place(["mcpServers"]), document.warnings
+    except (UsageError, OSError) as error:
+        return {}, "", [explain(error)]
+
+
 def load_settings(project: Path) -> Loaded:
     documents = user_file, project_file = tuple(map(_document, settings_folders(project)))
     user, local = (document.fields(Settings, document.data) for document in documents)
@@ -42,13 +59,20 @@ def load_settings(project: Path) -> Loaded:
         (user_file, user.pop("custom_agent_modes", [])),
         (project_file, local.pop("custom_agent_modes", [])),
     ]
+    as_typed = {plain_key(key): str(key) for key in project_file.data}
+    places = {plain_key(name): project_file.place([as_typed[plain_key(name)]]) for name in local}
+    shared, shared_place, shared_warnings = _shared_servers(project)
+    shared = {name: server for name, server in shared.items() if name not in user.get("mcp_servers", {})}
+    if servers := shared | local.pop("mcp_servers", {}):
+        local["mcp_servers"] = {name: ProjectMcpServer(**asdict(each)) for name, each in servers.items()}
+        places.setdefault("mcpservers", shared_place)
     untrusted = {name: value for name, value in local.items() if needs_trust(name, value, user)}
     if untrusted and is_trusted(project, untrusted):
         untrusted = {}
-    warnings = user_file.warnings + project_file.warnings
-    set_by_project, as_typed = {}, {plain_key(key): str(key) for key in project_file.data}
+    warnings = user_file.warnings + project_file.warnings + shared_warnings
+    set_by_project = {}
     for name, value in local.items():
-        place = project_file.place([as_typed[plain_key(name)]])
+        place = places[plain_key(name)]
         if name in untrusted:
             warnings.append(
                 tr(

@@ -46,6 +46,24 @@ class ImageModel(Struct, rename="camel"):
     size: str = ""
 
 
+class McpServer(Struct, omit_defaults=True):
+    type: str = ""  # only `sse` matters: `url` or `command` tells the others apart
+    command: str = ""
+    args: list[str] = []
+    env: dict[str, Any] = {}
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, Any] = {}
+    disabled: bool = False
+    timeout: Annotated[int, Meta(ge=1)] = 120
+    allow: Any = None  # true, or the tools that need not ask
+    for_modes: Any = None
+
+
+class ProjectMcpServer(McpServer):
+    """One that a project names. It is never given a key."""
+
+
 class ToolSettings(Struct):
     for_modes: Any = None
 
@@ -60,7 +78,7 @@ class Settings(Struct, rename="camel"):
     context_window: Tokens | None = None
     reasoning_effort: Effort = "default"
     prices: dict[str, Price] = {}  # by model
-    mcp_servers: dict[str, Any] = {}
+    mcp_servers: dict[str, McpServer] = {}
     background_agent_model: str = ""
     custom_agent_modes: list[Any] = []  # checked one by one, so that a wrong one spoils no other
     tools: dict[str, ToolSettings] = {}

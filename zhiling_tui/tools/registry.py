@@ -19,13 +19,14 @@ from zhiling_tui.tools import (
     reading,
     running,
     scholar,
+    skills,
     web,
     writing,
 )
 from zhiling_tui.tools.tool import Effect, Tool
 
 _MODULES: tuple[ModuleType, ...] = (reading, asking, writing, running, planning, delegating, debugging, board)
-_MODULES += (pdfs, scholar, web, pictures, plotting)
+_MODULES += (pdfs, scholar, web, pictures, plotting, skills)
 TOOLS = {tool.name: tool for module in _MODULES for tool in vars(module).values() if isinstance(tool, Tool)}
 
 
@@ -72,6 +73,9 @@ class Offer:
             return f"it is not offered in {self.mode.id} mode"
         if own and tool.for_modes is None and self.parent_mode and not self.parent_mode.listed_in(for_modes):
             return f"the user's settings keep it from {self.parent_mode.id} mode, which started this session"
+        for mode in filter(None, (self.mode, self.parent_mode)):
+            if not mode.listed_in(tool.server_modes):
+                return f"its server is not offered in {mode.id} mode"
         if tool.needs == "debug" and self.mode.base != "debug":
             return "it is for debug mode"
         if tool.needs == "web" and not self.settings.web_access:

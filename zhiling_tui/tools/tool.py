@@ -39,6 +39,8 @@ Switch = Literal["web", "no web", "board", "debug", "skills"] | None
 
 
 class Tool:
+    server_modes: object = None  # the `for_modes` of its MCP server, which its own cannot widen
+
     def __init__(
         self, function: ToolFunction, effect: Effect, for_modes: list[str] | None, needs: Switch
     ) -> None:
