@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -16,6 +17,7 @@ from zhiling_tui.research.scholar import bibtex, requests, services
 from zhiling_tui.research.scholar.latex import from_latex, with_latex_accents
 from zhiling_tui.research.scholar.work import Work, ids_in, letters
 from zhiling_tui.sessions import events as ev
+from zhiling_tui.ui.text.markdown import render_markdown
 
 FEED = '<feed xmlns="http://www.w3.org/2005/Atom" xmlns:arxiv="http://arxiv.org/schemas/atom">{}</feed>'
 ENTRY = """<entry><id>http://arxiv.org/abs/1706.03762v7</id><title>Attention Is
@@ -173,6 +175,8 @@ async def test_a_failing_service_is_never_taken_for_nothing_found(run, indexes):
     found = await run("scholar_search", query="dogs")
     assert found.count(" failed (") == 4 and "found nothing" not in found
     assert [service for service, *_ in indexes.asked].count("arxiv") == 1
+    failure = await run("save_source", id="1706.03762", bib="refs.bib")
+    assert re.match(r"<(web-data-\w+)>.*Rate exceeded.*</\1>", failure)
 
 
 async def test_saving_is_pending_and_keeps_the_bibliography_as_it_was(run, engine, project):
@@ -270,6 +274,14 @@ async def test_without_web_access_nothing_is_asked(run, project, indexes, settin
         ("n = 100", "n = 10", False),
         ("p < .05", "p > .05", False),
         ("10² cells", "102 cells", False),
+        ("held 10^{3} cells", "held 10", False),
+        ("held 10^{-3} g", "held 10³ g", False),
+        ("held 10^{−3} g of CO_{2}", "held 10⁻³ g of CO₂", True),
+        ("held 10<sup>3</sup> cells", "held $10^3$ cells", True),
+        ("as shown^{12,13} in mice.^{4} Rats", "as shown in mice. Rats", True),
+        ("as shown^{12} in mice", "as shown¹² in mice", True),
+        ("已有研究^{[3]}表明", "已有研究表明", True),
+        ("5 cm^{2} of skin", "5 cm of skin", False),
         ("it is impossible to say", "possible to say", False),
         ("first this, then that", "that … this", False),
         ("anything", "…", False),
@@ -316,6 +328,16 @@ def test_the_table_is_localised_and_its_cells_stay_text(monkeypatch):
     text = table([Verdict(1, "a|b\n[c](d)", "wrong", "<b>*x*\x1b")])
     html = MarkdownIt().enable("table").render(text)
     assert "<td>a|b [c](d)</td>" in html and "&lt;b&gt;*x*␛" in html and "有误" in html
+
+
+def test_a_cell_shows_any_text_as_written_and_prints_plainly():
+    assert "| my_notes.md [1] R&D p < 2 |" in table([Verdict(1, "my_notes.md [1] R&D p < 2", "wrong", "")])
+    pieces = [*"\\`*_[]()<>|&~$!a中", "&lt;", "<a@b.cn>", "[a](b)", "~~", "x^2", "a b"]
+    chance = random.Random(1)
+    for _ in range(500):
+        text = "".join(chance.choices(pieces, k=8))
+        row = render_markdown(table([Verdict(1, "c", "wrong", text)]), 200)[-1]
+        assert "".join(segment.text for segment in row).rstrip().endswith(f"  {text}")
 
 
 def test_latex_in_a_title_compares_like_its_letters():

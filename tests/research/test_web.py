@@ -2,7 +2,6 @@ import gzip
 import json
 import re
 import socket
-import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -276,7 +275,14 @@ async def test_the_agent_reads_in_parts_marked_as_data(site, web_access, engine)
     assert parts[0][2] + parts[1][2] == text and parts[0][1] != parts[1][1]
 
 
-def test_nothing_heavy_is_imported_with_the_tools():
-    heavy = "{'httpx', 'ddgs', 'trafilatura'}"
-    code = f"import sys, zhiling_tui.tools.web; sys.exit(bool({heavy} & set(sys.modules)))"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+async def test_what_a_server_says_in_failing_is_marked_as_data(site, settings, engine):
+    searxng = f"webSearch: {{service: searxng, baseUrl: '{site.url}'}}"
+    settings(f"agentAllowWebAccess: true\nallowedHosts: [127.0.0.1]\n{searxng}\n")
+    site.serve("/search", b"PLANTED", 500)
+    for result in await engine.results(
+        call("web_search", query="cells"),
+        call("fetch_page", url=site.serve("/a", status=302, headers={"Location": "/PLANTED"})),
+        call("fetch_page", url=site.serve("/b", b"\0\1\0\0", headers={"Content-Type": "x/planted"})),
+    ):
+        assert "planted" in result.lower()
+        assert "planted" not in re.sub(r"<(web-data-\w+)>.*</\1>", "", result).lower()

@@ -1,5 +1,6 @@
 """What a tool may reach while it runs."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,6 +66,12 @@ class ToolContext:
             raise refusal
         await self.log.flush()
         return answer
+
+    async def ask_if_outside(self, path: str) -> None:
+        """Reading outside the project needs the user's leave."""
+        place = await asyncio.to_thread(self.changes.locate, path)
+        if not place.is_relative_to(self.project):
+            await self.request("read", str(place), [ALLOW, DENY])
 
     async def rejoin_request(self) -> None:
         """Wait for the answer to what this call asked before a restart, even if it need not ask now."""

@@ -9,7 +9,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.changes.browse import PAGE_BYTES
 from zhiling_tui.research.pdf import cache
 from zhiling_tui.sessions.events import ToolOutput
-from zhiling_tui.tools.context import ALLOW, DENY, ToolContext
+from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.tool import Effect, Result, tool
 
 _ROOM = PAGE_BYTES - 500  # the rest is for the notes
@@ -38,16 +38,15 @@ async def read_pdf(context: ToolContext, path: str, offset: int = 1, limit: int 
     last, total = first + len(shown) - 1, len(pages)
     unit = "The text has no page markers. Parts" if undivided else "Pages"
     shown.append(f"[{unit} {first}-{last} of {total}.{f' Next: offset={last + 1}' * (last < total)}]")
-    summary = tr(f"pages {first}-{last} of {total}", f"第 {first}-{last} 页，共 {total} 页")
+    span = f"{first}-{last}" if last > first else first
+    summary = tr(f"page{'s' * (last > first)} {span} of {total}", f"第 {span} 页，共 {total} 页")
     return Result("\n".join(shown), summary="" if undivided else summary)
 
 
 @tool(Effect.READ, for_modes=["research"])
 async def convert_pdf(context: ToolContext, path: str) -> Result:
     """Convert a PDF to a Markdown file with page markers, which you can search. Returns its path."""
-    place = await asyncio.to_thread(context.changes.locate, path)
-    if not place.is_relative_to(context.project):
-        await context.request("read", str(place), [ALLOW, DENY])
+    await context.ask_if_outside(path)
     place, source, pages = await _pages(context, path, high=True)
     file = cache.cache_file(place, high=True)
     if await asyncio.to_thread(cache.is_current, file, source):

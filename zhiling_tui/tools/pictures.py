@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.media.formats import LARGEST_FILE, endings_of
+from zhiling_tui.research.web.marking import failures_as_data
 from zhiling_tui.sessions.events import Picture
-from zhiling_tui.tools.context import ALLOW, DENY, ToolContext
+from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.tool import Effect, Result, tool
 
 if TYPE_CHECKING:
@@ -43,7 +44,8 @@ async def generate_image(context: ToolContext, prompt: str, path: str) -> Result
             "" if own.port else ":443" if own.scheme == "https" else ":80"
         )
         settings = replace(context.settings, allowed_hosts=[*context.settings.allowed_hosts, host])
-        return (await fetch(url, settings, limit=LARGEST_FILE)).data
+        with failures_as_data("The picture was made, but could not be downloaded."):
+            return (await fetch(url, settings, limit=LARGEST_FILE)).data
 
     model, endpoint = await asyncio.to_thread(image_endpoint, context.settings, context.log.state.model)
     wanted = await asyncio.to_thread(context.changes.writable, path)  # before anything is paid for
@@ -85,8 +87,6 @@ async def show_media(context: ToolContext, path: str) -> Result:
             raise Refusal(f"{path} is over {LARGEST_FILE >> 20} MB, too large to show.")
         return source.read_bytes()
 
-    place = await asyncio.to_thread(context.changes.locate, path)
-    if not place.is_relative_to(context.project):
-        await context.request("read", str(place), [ALLOW, DENY])
+    await context.ask_if_outside(path)
     await show(context, path, await asyncio.to_thread(read))
     return Result(f"Showed {path} to the user.")

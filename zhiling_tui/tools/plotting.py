@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.media.charts.chart import FORMATS, Aggregate, Chart, Decimal, Delimiter, Kind
-from zhiling_tui.tools.context import ALLOW, DENY, ToolContext
+from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.pictures import show
 from zhiling_tui.tools.tool import Effect, Result, tool
 
@@ -43,9 +43,7 @@ async def plot_data(
     if format not in FORMATS:
         raise Refusal("The chart's path must end in .png, .svg or .pdf.")
     await asyncio.to_thread(context.changes.writable, path)
-    place = await asyncio.to_thread(context.changes.locate, data)
-    if not place.is_relative_to(context.project):
-        await context.request("read", str(place), [ALLOW, DENY])
+    await context.ask_if_outside(data)
     chart = Chart(
         kind,
         format,

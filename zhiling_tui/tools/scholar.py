@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.research.web.marking import as_data
+from zhiling_tui.research.web.marking import as_data, failures_as_data
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.tool import Effect, Result, tool
 
@@ -63,7 +63,8 @@ async def save_source(
     if pdf:
         try:
             await asyncio.to_thread(saving.require_free, context.changes, pdf)
-            data = await saving.open_pdf(work, context.settings)
+            with failures_as_data("Ask the user for the file."):
+                data = await saving.open_pdf(work, context.settings)
             await asyncio.to_thread(saving.add_pdf, context.changes, pdf, data, context.label)
             result.output += f"\nSaved {pdf}, pending the user's review. You can read it now."
         except Refusal as refusal:
@@ -103,7 +104,8 @@ async def _work(context: ToolContext, given: str) -> "Work":
     if record.work:
         return record.work
     if record.failures:
-        raise Refusal(f"{id} could not be looked up, though it may exist: {'; '.join(record.failures)}.")
+        with failures_as_data(f"{id} could not be looked up, though it may exist."):
+            raise Refusal("; ".join(record.failures))
     raise Refusal(f"No index describes {id}." if record.registered else f"No paper has the id {id}.")
 
 

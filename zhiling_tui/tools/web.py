@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import tr
-from zhiling_tui.research.web.marking import as_data
+from zhiling_tui.research.web.marking import as_data, failures_as_data
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.tool import Effect, Result, tool
 
@@ -22,14 +22,11 @@ async def web_search(context: ToolContext, query: str) -> Result:
     await _prepare(context, query)
     from zhiling_tui.research.web.search import search
 
-    try:
+    with failures_as_data(
+        "The search failed, which does not mean that there is nothing to find. Tell the user why.",
+        tr("search failed; see webSearch in the settings", "搜索失败，请检查 webSearch 设置"),
+    ):
         hits = await search(query, context.settings.web_search)
-    except Refusal as failure:
-        refusal = Refusal(f"The search failed, which does not mean that there is nothing to find. {failure}")
-        refusal.summary = tr(
-            "search failed; see webSearch in the settings", "搜索失败，请检查 webSearch 设置"
-        )
-        raise refusal from None
     if not hits:
         return Result("The search found nothing. Try other words.", summary=tr("no results", "没有结果"))
     entries = (
@@ -47,7 +44,8 @@ async def fetch_page(context: ToolContext, url: str, offset: int = 0) -> Result:
     await _prepare(context, unquote(url))
     from zhiling_tui.research.web.page import read_page
 
-    address, text = await read_page(url, context.settings, reading_on=offset > 0)
+    with failures_as_data("The page was not read. If its address is barred, do not try to get round that."):
+        address, text = await read_page(url, context.settings, reading_on=offset > 0)
     if not 0 <= offset < len(text):
         raise Refusal(f"The offset must be from 0 to {len(text) - 1}.")
     part = text[offset : offset + _PART_BYTES].encode(errors="replace")[:_PART_BYTES].decode(errors="ignore")

@@ -4,13 +4,17 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections import Counter
+from functools import cached_property
 from itertools import accumulate
 
 _MARKUP = re.compile(r"<!--.{0,200}?-->|</?(?:br|sup|sub|b|i|u|em|strong)\s*/?>")
 _RAISED = re.compile("[⁻⁰¹²³⁴-⁹]+")
-# A number is one piece, with its sign and its point, so that 5 is found in neither 15, 0.5 nor -5.
+# Raised numbers after a word, a stop or Chinese point to notes. After a unit or a symbol they are powers.
+_NOTE_MARK = re.compile(r"(?:(?<=[A-Za-z]{4})|(?<=[.,;:。\u4e00-\u9fff]))\^\{\[?\d[\d, -]*\]?\}")
+# A number is one piece, with its sign, point and power, so that 10 is not found in 110, 0.10, -10 or 10³.
 _PIECE = re.compile(
-    r"(?P<number>(?:(?<![A-Za-z0-9)%-])-)?(?:(?<![\w.)])\.)?\d+(?:[.,]\d+)*)|[^\W\d_]+|[%‰<>=≤≥≠≈±+×]"
+    r"(?P<number>(?:(?<![A-Za-z0-9)%-])-)?(?:(?<![\w.)])\.)?\d+(?:[.,]\d+)*(?:(?<=10)(?<!\d10)\^\{?-?\d+)?)"
+    r"|[^\W\d_]+|[%‰<>=≤≥≠≈±+×]"
 )
 _GAP = re.compile(r"\[?(?:\.\s?\.\s?\.|…+)\]?")
 
@@ -27,6 +31,15 @@ class Source:
 
     def find(self, quote: str, first: int, last: int) -> int | None:
         """The part, from `first` to `last`, where the quotation begins. It may run on from there."""
+        found = self._find(quote, first, last)
+        return found or self._without_note_marks._find(quote, first, last)
+
+    @cached_property
+    def _without_note_marks(self) -> "Source":
+        parts = [_NOTE_MARK.sub("", part) for part in self.parts]
+        return self if parts == self.parts else Source(parts)
+
+    def _find(self, quote: str, first: int, last: int) -> int | None:
         head, *rest = [key for part in _GAP.split(quote) if (key := _key(_tidied(part)))] or [""]
         start = self._next(head, self._starts[first - 1])
         if not head or start is None or start >= self._starts[last]:
@@ -76,13 +89,17 @@ class Source:
 
 
 def _tidied(text: str) -> str:
-    text = _RAISED.sub(r" \g<0>", _MARKUP.sub(" ", text)).replace("，", ", ")
+    text = re.sub(r"<sup>([^<>]{1,20})</sup>", r"^{\1}", text)
+    text = _RAISED.sub(r"^{\g<0>}", _MARKUP.sub(" ", text)).replace("，", ", ")
     text = re.sub(r"−\s?|[‐‑‒–]", "-", unicodedata.normalize("NFKC", text))
     return re.sub(r"[\u00ad\u200b\ufffe\x02*\\]", "", text)
 
 
 def _pieces(text: str) -> list[str]:
-    return [f"⟨{match[0]}⟩" if match["number"] else match[0].casefold() for match in _PIECE.finditer(text)]
+    return [
+        f"⟨{match[0].replace('{', '')}⟩" if match["number"] else match[0].casefold()
+        for match in _PIECE.finditer(text)
+    ]
 
 
 def _key(text: str) -> str:

@@ -10,6 +10,9 @@ from zhiling_tui.base.text import one_line
 
 Outcome = Literal["wrong", "unchecked", "verified"]
 _ORDER: tuple[Outcome, ...] = ("wrong", "unchecked", "verified")
+# Only what could be taken for markup, since `zhiling run` prints the table as it is. A link is broken at
+# its closing bracket: a backslash before the opening one would start a formula.
+_MARKUP = re.compile(r"[\\`*|$]|(?<![^\W_])_|_(?![^\W_])|\](?=\()|<(?! )|&(?=#?\w+;)|~(?=~)|(?<=~)~")
 
 
 @dataclass(frozen=True)
@@ -48,5 +51,4 @@ def table(verdicts: list[Verdict]) -> str:
 
 
 def _cell(text: str, limit: int) -> str:
-    # Entities, since a backslash before a bracket would open a formula.
-    return re.sub(r"[\\`*_\[\]<>|&~$]", lambda match: f"&#{ord(match[0])};", one_line(text, limit))
+    return _MARKUP.sub(r"\\\g<0>", one_line(text, limit))

@@ -33,7 +33,7 @@ async def open_pdf(work: Work, settings: Settings) -> bytes:
 
     if data := await first_of(work.pdfs) or await first_of(await more_pdfs(settings.scholar, work)):
         return data
-    raise Refusal(" ".join(reasons.values()) or "No open-access copy is known. Ask the user for the file.")
+    raise Refusal(" ".join(reasons.values()) or "No open-access copy is known.")
 
 
 def add_pdf(changes: Changeset, path: str, data: bytes, label: str) -> None:
