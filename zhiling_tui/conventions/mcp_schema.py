@@ -54,9 +54,9 @@ def plain_schema(root: dict[str, Any]) -> dict[str, Any]:
     return plain(root, ())
 
 
-def _resolved(schema: Any, root: dict[str, Any]) -> dict[str, Any]:
+def _resolved(given: Any, root: dict[str, Any]) -> dict[str, Any]:
     """With its reference followed, or as the first of its alternatives."""
-    schema = dict(schema) if isinstance(schema, dict) else {}
+    schema: dict[str, Any] = dict(given) if isinstance(given, dict) else {}
     for _ in range(DEPTH_LIMIT):
         target: Any = None
         if isinstance(reference := schema.pop("$ref", None), str):
