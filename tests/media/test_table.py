@@ -129,6 +129,7 @@ def test_bars_histograms_and_heat_maps(read):
     assert [(s.name, s.y) for s in bars.series] == [("2023", [1, 2]), ("2024", [4, None])]
     assert read(sales, "bar", aggregate="count")[0].series[0].y == [3, 1]
     assert read(sales, "histogram", y=["n"])[0].series[0].y == [1, 1, 1, 0, 1]
+    assert "'n' spans 1 to 5." in str(read(sales, "histogram", y=["year", "n"])[1])
     heat, _ = read(sales, "heatmap", x="city", y=["year"], value="n", aggregate="sum")
     assert (heat.y_names, heat.cells) == (["2024", "2023"], [[8, None], [1, 2]])
     assert read("1 2\n3 4\n", "heatmap")[0].cells == [[1, 2], [3, 4]]

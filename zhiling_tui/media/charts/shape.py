@@ -53,15 +53,19 @@ class _Shaper:
             raise Refusal("No row of data is left to draw.")
         if chart.kind == "heatmap":
             plot = Plot(frame, cells=self._matrix() if self.value is None else self._pivot(self.value))
+        elif chart.kind == "histogram":
+            counted = [(name, x, y[~np.isnan(y)]) for name, x, y in self._split(np.zeros(self.rows))]
+            plot = Plot(frame, self._histogram([(name, y) for name, _, y in counted]))
         else:
-            plot = Plot(frame, self._histogram() if chart.kind == "histogram" else self._against_x())
+            plot = Plot(frame, self._against_x())
         self._require_rows()
         frame.x_label = one_line(chart.x_label) or frame.x_label
         frame.y_label = one_line(chart.y_label) or frame.y_label
         self.table.notes.append(f"Used {self.used.sum():,} of {self.rows:,} rows.")
-        for name, x, y in plot.series:
+        # A histogram's own series are counts in shared bins, which say little about each column's range.
+        for name, _, y in counted if chart.kind == "histogram" else plot.series:
             if not np.isnan(y).all():
-                low, high = (x[0], x[-1]) if chart.kind == "histogram" else (np.nanmin(y), np.nanmax(y))
+                low, high = np.nanmin(y), np.nanmax(y)
                 self.table.notes.append(f"{name!r} spans {number(low, 6)} to {number(high, 6)}.")
         return plot
 
@@ -180,8 +184,7 @@ class _Shaper:
         totals = counts if how == "count" else sums / np.maximum(counts, 1) if how == "mean" else sums
         return np.where(counts > 0, totals, np.nan)
 
-    def _histogram(self) -> list[tuple[str, Numbers, Numbers]]:
-        series = [(name, y[~np.isnan(y)]) for name, _, y in self._split(np.zeros(self.rows))]
+    def _histogram(self, series: list[tuple[str, Numbers]]) -> list[tuple[str, Numbers, Numbers]]:
         pooled = np.concatenate([y for _, y in series])
         low, high, log = pooled.min(), pooled.max(), self.chart.log_x
         bins = self.chart.bins or int(np.clip(np.sqrt(len(pooled) / len(series)), 5, 60))
