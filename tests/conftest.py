@@ -1,8 +1,10 @@
 import contextlib
 import os
 import signal
+import socket
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from tests.support.driver import Command, Engine, User
@@ -10,6 +12,7 @@ from tests.support.model import ScriptedModel
 from zhiling_tui.base.files import remove_layers
 from zhiling_tui.base.language import choose_language
 from zhiling_tui.sessions.store import SessionFiles, sessions_folder
+from zhiling_tui.settings.presets import presets
 
 os.environ["ZHILING_LANG"] = "en"
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of processes would each compile the package
@@ -25,6 +28,30 @@ def home(tmp_path_factory, monkeypatch):
         monkeypatch.delenv(f"ZHILING_{name}", raising=False)
     choose_language()
     return folder
+
+
+@pytest.fixture(scope="session")
+def harmless_presets(tmp_path_factory):
+    """The local presets, moved to a port that is ours and takes no connection."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
+        moved = {
+            name: msgspec.structs.replace(preset, base_url=url) if preset.is_local else preset
+            for name, preset in presets().items()
+        }
+        path = tmp_path_factory.mktemp("presets") / "presets.json"
+        path.write_bytes(msgspec.json.encode(moved))
+        yield path
+
+
+@pytest.fixture(autouse=True)
+def no_real_providers(harmless_presets, monkeypatch):
+    """No test, nor a process that it starts, probes a real local port or finds a real key."""
+    monkeypatch.setenv("ZHILING_PRESETS", str(harmless_presets))
+    for preset in presets().values():
+        for variable in preset.keys:
+            monkeypatch.delenv(variable, raising=False)
 
 
 @pytest.fixture

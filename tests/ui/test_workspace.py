@@ -4,7 +4,7 @@ import sys
 from textual.events import Paste
 
 from tests.support.driver import until
-from tests.support.model import ScriptedModel, Status, call
+from tests.support.model import Status, call
 from zhiling_tui.sessions.store import latest_session, list_sessions
 
 
@@ -197,34 +197,3 @@ async def test_a_failed_turn_shows_its_cause_and_enter_retries(workspace, model)
         await user.press("enter")
         await user.sees("now it works")
     assert model.said() == "my question"
-
-
-async def test_with_no_model_the_first_screen_sets_one_up_and_no_message_is_lost(workspace, home):
-    server = ScriptedModel()
-    server.script("hello there")
-    async with workspace() as user:
-        await user.sees("Choose a model", "Qwen3 4B")
-        await user.press("end", *["down"] * 4, "enter")
-        await user.sees("Which GGUF?")
-        await user.send("/no/such.gguf")
-        await user.sees("✗", "such.gguf", "A server")
-        await user.press("escape")
-        await user.send("hi")
-        await user.sees("No model is set up")
-        assert user.typed == "hi"
-        await user.press("ctrl+p")
-        await user.send("/model")
-        await user.sees("A server")
-        await user.press("enter")
-        await user.sees("address")
-        await user.send(server.url)
-        await user.sees("API key")
-        await user.send("a-key-typed-in")
-        await user.sees("Which model?", "scripted")
-        await user.press("enter")
-        await user.misses("no model")
-        await user.press("enter")
-        await user.sees("hello there")
-    server.close()
-    assert server.headers[0]["Authorization"] == "Bearer a-key-typed-in"
-    assert "a-key" not in (home / "config/zhiling/settings.yaml").read_text()

@@ -8,6 +8,9 @@ from urllib.parse import urlsplit
 import msgspec
 import yaml
 
+from zhiling_tui.base.errors import UsageError
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
 from zhiling_tui.settings.schema import Api
 
 
@@ -27,12 +30,24 @@ class Preset(msgspec.Struct, rename="camel", frozen=True):
         return next((name for name in self.keys if os.environ.get(name, "").strip()), "")
 
 
-@cache
 def presets() -> dict[str, Preset]:
+    """ZHILING_PRESETS names a file to use instead, such as a site's own."""
+    return _read(Path(os.environ.get("ZHILING_PRESETS") or Path(__file__).with_suffix(".yaml")))
+
+
+@cache
+def _read(path: Path) -> dict[str, Preset]:
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return msgspec.convert(
-        yaml.load(Path(__file__).with_suffix(".yaml").read_bytes(), loader), dict[str, Preset]
-    )
+    try:
+        return msgspec.convert(yaml.load(path.read_bytes(), loader), dict[str, Preset])
+    except (OSError, yaml.YAMLError, msgspec.ValidationError) as error:
+        cause = one_line(str(error))
+        raise UsageError(
+            tr(
+                f"Cannot use {path} ({cause}). Mend it, or unset ZHILING_PRESETS.",
+                f"无法使用 {path}（{cause}）。请修正，或取消 ZHILING_PRESETS。",
+            )
+        ) from None
 
 
 def vendor_at(url: str) -> str:

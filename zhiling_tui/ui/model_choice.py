@@ -1,148 +1,204 @@
-"""Choosing a model: a server's, or one that Zhiling downloads and serves itself."""
+"""The first screen and /model: where the model comes from, and how hard it thinks."""
 
 import asyncio
-import re
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast, get_args
 
-from textual.app import App, ComposeResult
-from textual.widgets import Static
+from textual.app import App
 
-from zhiling_tui.base.errors import UserError, explain
+from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.providers.local.catalog import CHOICES, require_extra
-from zhiling_tui.settings.endpoint import LOCAL, Endpoint
-from zhiling_tui.settings.keys import save_key, without_keys
+from zhiling_tui.providers.listing import list_models
+from zhiling_tui.providers.local.catalog import CHOICES
+from zhiling_tui.settings.endpoint import Endpoint, provider_endpoint
+from zhiling_tui.settings.keys import save_key, stored_keys
+from zhiling_tui.settings.presets import presets
 from zhiling_tui.settings.save import save_setting
-from zhiling_tui.ui.dialogs import Choice, Dialog, ask_text, pick, plain
+from zhiling_tui.settings.schema import Effort, Provider, Settings
+from zhiling_tui.ui.connecting import (
+    Step,
+    ask_address,
+    ask_format,
+    ask_key,
+    ask_region,
+    connect,
+    shown_address,
+)
+from zhiling_tui.ui.dialogs import Choice, pick
+from zhiling_tui.ui.model_download import choose_gguf
 
-_BAR_CELLS = 40
+if TYPE_CHECKING:
+    from zhiling_tui.ui.app import ZhilingApp
 
-
-class _Download(Dialog[Path | UserError]):
-    def __init__(self, name: str) -> None:
-        super().__init__(tr("Getting the model", "正在获取模型"), name)
-        self._model = name
-
-    def keys(self) -> str:
-        return tr("esc cancel", "esc 取消")
-
-    def body(self) -> ComposeResult:
-        self._bar = Static(plain(tr("Looking it up…", "正在查找…")))
-        yield self._bar
-
-    def on_mount(self) -> None:
-        self.run_worker(self._fetch())
-
-    async def _fetch(self) -> None:
-        from zhiling_tui.providers.local.download import fetch
-
-        try:
-            self.dismiss(await fetch(self._model, self._progress))
-        except Exception as error:
-            self.dismiss(UserError(explain(error)))
-
-    def _progress(self, done: int, total: int) -> None:
-        filled = _BAR_CELLS * done // max(total, 1)
-        self._bar.update(plain(f"{'█' * filled:░<{_BAR_CELLS}}  {done / 1e9:.2f} / {total / 1e9:.2f} GB"))
+Route = Callable[[], Awaitable[Endpoint | None]]
+_LOCAL_PATIENCE_S = 1
 
 
 async def choose_model(app: App[Any], current: Endpoint | None) -> str | None:
     """Saves the choice as the default and returns it as `provider:model`. A failure asks again."""
-    message = tr(
-        "Zhiling needs a model. Use a server that you have, or run a small one here, with no key.",
-        "智灵需要一个模型。可以连接你已有的服务，也可以在本机运行一个小模型，无需密钥。",
-    )
-    choices = [
-        Choice(
-            "server",
-            tr("A server…", "连接服务…"),
-            tr(
-                "OpenAI-compatible: DeepSeek, Qwen, vLLM, Ollama…",
-                "兼容 OpenAI 的接口：DeepSeek、通义千问、vLLM、Ollama 等",
-            ),
-        ),
-        *(Choice(model.name, model.title, model.description, f"{model.gigabytes} GB") for model in CHOICES),
-        Choice(
-            "gguf",
-            tr("Another GGUF…", "其他 GGUF…"),
-            tr("By path or Hugging Face name", "本地路径或 Hugging Face 名称"),
-        ),
-    ]
-    if current and current.base_url:
-        choices.insert(0, Choice("same", tr("This server's models…", "当前服务的模型…"), current.base_url))
-    while choice := await pick(app, tr("Choose a model", "选择模型"), choices, message):
+    workspace = cast("ZhilingApp", app).workspace
+    settings = workspace.setup.configuration.settings
+    choices = await _Routes(app, settings).offered(current)
+    if current:
+        message = tr(f"Now: {current.model}", f"当前模型：{current.model}")
+        choices.insert(
+            1, Choice("effort", tr("Reasoning effort…", "推理强度…"), _effort_name(current.effort))
+        )
+    else:
+        message = tr(
+            "Zhiling needs a model. Use a provider or a server, or run a small one here, with no key.",
+            "智灵需要一个模型。可以连接服务商或自己的服务，也可以在本机运行一个小模型，无需密钥。",
+        )
+    while route := await pick(app, tr("Choose a model", "选择模型"), choices, message):
         try:
-            if choice in ("server", "same"):
-                chosen = await _from_server(app, current if choice == "same" else None)
-            else:
-                chosen = await _from_file(app, choice)
+            if isinstance(route, str):
+                if effort := await _ask_effort(app, settings.reasoning_effort):
+                    await workspace.setup.save("reasoningEffort", effort)
+                    return None
+            elif chosen := await route():
+                if chosen.base_url:
+                    said = tr(
+                        f"✓ {chosen.model} answered a test request.", f"✓ {chosen.model} 已通过测试请求。"
+                    )
+                    workspace.composer.flash.show(said)
+                return await asyncio.to_thread(_save, chosen, settings)
         except UserError as error:
             message = f"✗ {error}"
-        else:
-            if chosen and chosen.provider:
-                await asyncio.to_thread(_save, chosen, choice == "server")
-                return f"{chosen.provider}:{chosen.model}"
-            if chosen:
-                return chosen.model
     return None
 
 
-async def _from_file(app: App[Any], name: str | None) -> Endpoint | None:
-    require_extra()
-    if name == "gguf":
-        example = "~/models/model.gguf  ·  org/repository:Q4_K_M"
-        name = await ask_text(app, tr("Which GGUF?", "使用哪个 GGUF？"), placeholder=example)
-    if not name or (outcome := await app.push_screen_wait(_Download(name))) is None:
-        return None
-    if isinstance(outcome, UserError):
-        raise outcome
-    return Endpoint(LOCAL, str(outcome.absolute()))
+class _Routes:
+    def __init__(self, app: App[Any], settings: Settings) -> None:
+        self._app, self._settings = app, settings
 
+    async def offered(self, current: Endpoint | None) -> list[Choice[Route | str]]:
+        ready = await asyncio.to_thread(self._set_up, current)
+        names = [endpoint.provider for endpoint in ready]
+        others = {name: preset for name, preset in presets().items() if name not in names}
+        listening = await asyncio.gather(*(_listening(name) for name in others if others[name].is_local))
+        choices: list[Choice[Route | str]] = []
 
-async def _from_server(app: App[Any], endpoint: Endpoint | None) -> Endpoint | None:
-    from zhiling_tui.providers.listing import list_models
+        def offer(title: str, detail: str, route: Route, hint: str = "") -> None:
+            choices.append(Choice(route, title, detail, hint))
 
-    if endpoint is None and (endpoint := await _ask_for_server(app)) is None:
-        return None
-    try:
-        names, problem = list(await list_models(endpoint)), ""
-    except UserError as error:
-        names, problem = [], "✗ " + without_keys(str(error), [endpoint.key] if endpoint.key else [])
-    title = tr("Which model?", "使用哪个模型？")
-    if names:
-        model = await pick(app, title, [Choice(name, name) for name in sorted(names)])
-    else:
-        hint = tr(
-            "the model's name, if the server just has no list", "若服务只是不提供模型列表，可直接输入模型名称"
+        for endpoint in ready:
+            offer(_title(endpoint.provider), shown_address(endpoint.base_url), partial(self._again, endpoint))
+        for name, preset in others.items():
+            if variable := preset.key_variable():
+                found = tr(f"Use the key found in {variable}", f"使用 {variable} 中的密钥")
+                offer(preset.title, found, partial(self._preset, name, key_found=True))
+        offer(
+            tr("A provider…", "选择服务商…"),
+            tr("DeepSeek, Kimi, Qwen, GLM, OpenAI, Anthropic…", "DeepSeek、Kimi、通义千问、智谱、OpenAI 等"),
+            self._provider,
         )
-        model = await ask_text(app, title, problem, placeholder=hint)
-    return replace(endpoint, model=model) if model else None
+        for endpoint in filter(None, listening):
+            port = endpoint.base_url.split("/")[2]
+            doubt = tr(f"{port} answers; it may be someone else's", f"{port} 有响应，但可能属于其他用户")
+            offer(f"{_title(endpoint.provider)}?", doubt, partial(connect, self._app, endpoint, []))
+        offer(tr("A server…", "连接服务…"), tr("Your own, or a relay", "自建服务或中转站"), self._server)
+        for model in CHOICES:
+            fetch = partial(choose_gguf, self._app, model.name)
+            offer(model.title, model.description, fetch, f"{model.gigabytes} GB")
+        offer(
+            tr("Another GGUF…", "其他 GGUF…"),
+            tr("By path or Hugging Face name", "本地路径或 Hugging Face 名称"),
+            partial(choose_gguf, self._app, "gguf"),
+        )
+        return choices
+
+    def _set_up(self, current: Endpoint | None) -> list[Endpoint]:
+        """The one in use comes first."""
+        names = [*self._settings.providers, *(name for name in stored_keys() if name in presets())]
+        ready = {current.provider: replace(current, model="")} if current and current.base_url else {}
+        for name in names:
+            ready.setdefault(name, provider_endpoint(self._settings, name))
+        return list(ready.values())
+
+    async def _again(self, endpoint: Endpoint) -> Endpoint | None:
+        preset = presets().get(endpoint.provider)
+        takes_key = endpoint.provider and not (preset and preset.is_local)
+        return await self._connect(endpoint, [], [ask_key] if takes_key else [])
+
+    async def _provider(self) -> Endpoint | None:
+        hosted = [Choice(name, each.title, each.base_url) for name, each in presets().items() if each.keys]
+        name = await pick(self._app, tr("Which provider?", "使用哪个服务商？"), hosted)
+        return await self._preset(name, key_found=False) if name else None
+
+    async def _preset(self, name: str, key_found: bool) -> Endpoint | None:
+        region: list[Step] = [ask_region] if presets()[name].mainland_url else []
+        endpoint = await asyncio.to_thread(provider_endpoint, Settings(), name)
+        return await self._connect(endpoint, region if key_found else [*region, ask_key], [ask_key, *region])
+
+    async def _server(self) -> Endpoint | None:
+        questions: list[Step] = [ask_address, ask_format, ask_key]
+        return await self._connect(Endpoint("", ""), questions, questions)
+
+    async def _connect(self, endpoint: Endpoint, first: list[Step], to_mend: list[Step]) -> Endpoint | None:
+        for question in first:
+            if (answered := await question(self._app, endpoint)) is None:
+                return None
+            endpoint = answered
+        return await connect(self._app, replace(endpoint, effort=self._settings.reasoning_effort), to_mend)
 
 
-async def _ask_for_server(app: App[Any]) -> Endpoint | None:
-    example = "https://api.deepseek.com  ·  http://localhost:11434/v1"
-    if not (url := await ask_text(app, tr("The server's address", "服务地址"), placeholder=example)):
-        return None
-    note = tr("It is kept in a file that only you can read.", "密钥保存在只有你能读取的文件中。")
-    key = await ask_text(
-        app, tr("Its API key", "API 密钥"), note, "", tr("empty if it needs none", "不需要则留空"), True
-    )
-    url = url.rstrip("/").removesuffix("/chat/completions")
+def _title(provider: str) -> str:
+    preset = presets().get(provider)
+    return preset.title if preset else provider or "ZHILING_BASE_URL"
+
+
+async def _listening(name: str) -> Endpoint | None:
+    """Asked only for its list, and with no key: the host may be shared."""
+    endpoint = Endpoint(name, "", presets()[name].base_url, vendor=name)
     try:
-        name = re.sub(r"[^\w.]+", "-", urlsplit(url).netloc.rpartition("@")[2]) or "server"
-    except ValueError:
-        name = "server"
-    return (
-        None if key is None else Endpoint(name, "", url, key, tr("the key that you entered", "你输入的密钥"))
-    )
+        return endpoint if await asyncio.wait_for(list_models(endpoint), _LOCAL_PATIENCE_S) else None
+    except (UserError, TimeoutError):
+        return None
 
 
-def _save(endpoint: Endpoint, is_new: bool) -> None:
-    if is_new:
-        save_setting(["providers", endpoint.provider, "baseUrl"], endpoint.base_url)
-        save_key(endpoint.provider, endpoint.key)
-    save_setting(["provider"], endpoint.provider)
+def _effort_name(effort: Effort) -> str:
+    chinese = {
+        "default": "模型默认",
+        "none": "不思考",
+        "low": "低",
+        "medium": "中",
+        "high": "高",
+        "max": "最高",
+    }
+    return tr(effort, chinese[effort])
+
+
+async def _ask_effort(app: App[Any], now: Effort) -> Effort | None:
+    efforts: tuple[Effort, ...] = get_args(Effort)
+    note = tr("More thinking is slower and costs more.", "思考越多，速度越慢，费用越高。")
+    choices = [Choice(effort, _effort_name(effort), hint="✓" * (effort == now)) for effort in efforts]
+    return await pick(app, tr("Reasoning effort", "推理强度"), choices, note, efforts.index(now))
+
+
+def _save(endpoint: Endpoint, settings: Settings) -> str:
+    if not (name := endpoint.provider):
+        return endpoint.model
+    if endpoint.base_url:
+        name = _save_provider(endpoint, settings)
+    save_setting(["provider"], name)
     save_setting(["model"], endpoint.model)
+    return f"{name}:{endpoint.model}"
+
+
+def _save_provider(endpoint: Endpoint, settings: Settings) -> str:
+    name, count = endpoint.provider, 1
+    while (old := settings.providers.get(name)) and old.base_url != endpoint.base_url:
+        count += 1
+        name = f"{endpoint.provider}-{count}"  # another address under the same name is kept
+    save_setting(["providers", name, "baseUrl"], endpoint.base_url)
+    if endpoint.api != (old.api if old else "chat"):
+        save_setting(["providers", name, "api"], endpoint.api)
+    # A key from a variable stays there.
+    provider = old or Provider(endpoint.base_url)
+    if provider_endpoint(Settings(providers={name: provider}), name).key != endpoint.key:
+        save_key(name, endpoint.key)
+        if provider.api_key_env:
+            save_setting(["providers", name, "apiKeyEnv"], "")
+    return name
