@@ -34,7 +34,7 @@ async def test_a_request_that_is_too_large_does_not_break_the_session(engine, mo
     await engine.turn(call("read_file", path="long.txt"), too_large, too_large)
     assert "too large" in engine.state.last_turn.error and len(model.results(1)[0]) > 30_000
     await engine.turn(lambda request: too_large if len(str(request)) > 20_000 else "ok", text="next")
-    assert engine.state.last_turn.outcome == "done" and "cut to make room" in model.results()[0]
+    assert engine.state.last_turn.outcome == "done" and "to make room" in model.said()
 
 
 async def test_research_offers_the_web_switch_and_then_has_the_tools(engine, model, settings):

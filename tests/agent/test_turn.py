@@ -131,9 +131,9 @@ async def test_a_mentioned_file_goes_with_the_message(engine, project):
 
 
 async def test_an_empty_reply_is_an_error_and_can_be_retried(engine):
-    await engine.turn(chunk(finish="stop"), "there")
+    await engine.turn(*[chunk(finish="stop")] * 3, "there")
     assert "empty reply" in engine.state.last_turn.error
     await engine.agent.retry()
     await engine.settle()
-    assert engine.model.requests[0]["messages"] == engine.model.requests[1]["messages"]
+    assert engine.model.requests[0]["messages"] == engine.model.requests[3]["messages"]
     assert engine.state.last_turn.outcome == "done"

@@ -157,9 +157,8 @@ def test_an_unreachable_server_is_named(zhiling, model, monkeypatch):
 def test_a_cut_stream_runs_no_call_and_keeps_its_text(zhiling, model):
     written = {"index": 0, "id": "a", "function": call("write_file", path="a", content="a")}
     model.script(chunk({"content": "half"}) + chunk({"tool_calls": [written]}), "ok")
-    assert "cut off" in zhiling("run", "go", status=1).stderr
-    assert zhiling("diff").stdout == ""
-    zhiling("run", "--continue", "again")
+    assert zhiling("run", "go").stdout == "half\nok\n"
+    assert zhiling("diff").stdout == "" and "none of that reply's calls ran" in model.said()
     assert model.requests[-1]["messages"][2] == {"role": "assistant", "content": "half"}
 
 

@@ -107,6 +107,7 @@ def test_with_no_sandbox_edits_work_commands_ask_and_both_sides_are_told(
     _, stale, fresh = model.results()
     assert stale.startswith("old") and "WITHOUT your pending" in stale
     assert fresh.startswith("new") and "WITHOUT" not in fresh
+    model.script("OK")
     assert "ZHILING_SANDBOX is off" in zhiling("doctor").stdout
 
 

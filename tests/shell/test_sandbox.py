@@ -304,5 +304,6 @@ async def test_a_project_that_holds_the_state_folder_is_sandboxed_too(
     model.script(call("run_shell", command="echo hi > a; ls state/zhiling"), "ok")
     zhiling("run", "go")
     assert model.results()[0].startswith("[Exit status 0") and "+hi" in zhiling("diff").stdout
+    model.script("OK")
     assert "on:" in zhiling("doctor").stdout
     zhiling("discard")

@@ -30,7 +30,7 @@ class ScriptedModel:
     def __init__(self):
         self.steps, self.requests, self.headers = [], [], []
         self.tasks = {}  # the scripts of sub-sessions, by the start of their task
-        self.title_requests = []
+        self.title_requests, self.summary_requests, self.summaries = [], [], []
         self._gates = []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
         self._server.handle_error = lambda *_: None  # an interrupted client hangs up
@@ -68,6 +68,9 @@ class ScriptedModel:
         if system.startswith("Write a title"):
             self.title_requests.append(request)
             return "“A title”"
+        if system.startswith("Summarise"):
+            self.summary_requests.append(request)
+            return self.summaries.pop(0) if self.summaries else "A vague summary."
         self.headers.append(headers)
         self.requests.append(request)
         steps = next((steps for task, steps in self.tasks.items() if first.startswith(task)), self.steps)
@@ -85,7 +88,9 @@ class ScriptedModel:
 
             def do_GET(self):
                 self._begin(200, "application/json")
-                self.wfile.write(json.dumps({"data": [{"id": "scripted", "max_model_len": 8000}]}).encode())
+                self.wfile.write(
+                    json.dumps({"data": [{"id": "scripted", "max_model_len": 200_000}]}).encode()
+                )
 
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

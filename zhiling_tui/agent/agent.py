@@ -3,19 +3,23 @@
 import asyncio
 import contextlib
 import os
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from zhiling_tui.agent.configuration import Configuration, load_configuration
+from zhiling_tui.agent.extras import Extras
 from zhiling_tui.agent.implement import briefing
 from zhiling_tui.agent.mentions import attach_mentions
 from zhiling_tui.agent.model import Model
 from zhiling_tui.agent.review import Review
 from zhiling_tui.agent.subsessions import SubSessions
 from zhiling_tui.agent.titles import write_title
-from zhiling_tui.agent.turn import run_turn
+from zhiling_tui.agent.turn import run_compaction, run_turn
 from zhiling_tui.base.errors import UsageError, UserError, explain
 from zhiling_tui.base.language import choose_language, tr
 from zhiling_tui.base.text import one_line
+from zhiling_tui.changes.checkpoints import mark
+from zhiling_tui.conventions.skills import invoked
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.sessions.requests import Requests
@@ -28,6 +32,7 @@ from zhiling_tui.tools.known import Reading
 from zhiling_tui.tools.registry import Offer
 
 MESSAGE_LIMIT = 2_000_000
+Work = Callable[["Agent"], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,7 @@ class Agent:
         self.sub_sessions = SubSessions(self)
         self.allowed = Allowed()
         self.model = Model()
+        self.extras = Extras()
         self.reading = Reading()
         self.has_news = False  # a job ended, and the model has not heard yet
         self.titling: asyncio.Task[None] | None = None
@@ -74,7 +80,8 @@ class Agent:
     def offer(self) -> Offer:
         configuration = self.main.configuration
         mode, main_mode = (configuration.modes.stored(agent.state.turn_mode) for agent in (self, self.main))
-        return Offer(mode, configuration.settings, None if self.main is self else main_mode)
+        parent_mode, extra = None if self.main is self else main_mode, self.main.extras.mcp.tools
+        return Offer(mode, configuration.settings, parent_mode, extra, bool(configuration.skills))
 
     # What clients ask for
 
@@ -145,6 +152,12 @@ class Agent:
             raise UserError(tr("The last turn needs no retry.", "上一轮无需重试。"))
         self._start_turn()
 
+    async def compact(self) -> None:
+        await self.check_ready()
+        if self._turn:
+            raise UserError(tr("Wait for the turn to end, or stop it.", "请等本轮结束，或先中断它。"))
+        self._start_turn(run_compaction)
+
     async def interrupt(self) -> str:
         """Returns the text that was still queued, for the user to edit."""
         queued = list(self.state.queued.values())
@@ -181,22 +194,28 @@ class Agent:
         configuration = self.main.configuration
         mentioned = self.review.changes, self.reading, self.log.files.media, message.text
         parts, images = await asyncio.to_thread(attach_mentions, *mentioned)
+        parts += filter(None, [await asyncio.to_thread(invoked, configuration.skills, message.text)])
         if message.goal:
             parts.append(await asyncio.to_thread(briefing, self.log.files.project, message.goal))
         if reminder := configuration.modes.stored(message.mode).reminder:
             parts.append(f"[{reminder}]")
         context = without_keys("\n\n".join(parts), configuration.keys)
-        return ev.UserMessage(message.id, message.text, message.mode, context, message.goal, images)
+        checkpoint = "gone"
+        with contextlib.suppress(OSError):
+            checkpoint = await asyncio.to_thread(mark, self.review.changes) if self.main is self else ""
+        return ev.UserMessage(
+            message.id, message.text, message.mode, context, message.goal, images, checkpoint
+        )
 
     # Beginning and ending
 
-    def _start_turn(self) -> None:
+    def _start_turn(self, work: Work = run_turn) -> None:
         self.log.record(ev.TurnStarted())
-        self._turn = asyncio.create_task(self._run_turn())
+        self._turn = asyncio.create_task(self._run_turn(work))
 
-    async def _run_turn(self) -> None:
+    async def _run_turn(self, work: Work = run_turn) -> None:
         try:
-            await run_turn(self)
+            await work(self)
             ending = ev.TurnEnded("done")
         except asyncio.CancelledError:
             ending = ev.TurnEnded("interrupted")

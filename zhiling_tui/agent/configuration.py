@@ -9,6 +9,7 @@ from typing import Any
 from zhiling_tui.base.errors import UsageError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
+from zhiling_tui.conventions.skills import Skill, find_skills
 from zhiling_tui.modes.catalog import Modes
 from zhiling_tui.modes.custom import CustomModes
 from zhiling_tui.modes.mode import SUB_SESSION_IDS, normalise
@@ -25,6 +26,7 @@ class Configuration:
     warnings: list[str]
     untrusted: dict[str, Any]
     set_by_project: dict[str, str]
+    skills: dict[str, Skill]
 
     @property
     def environment(self) -> dict[str, str]:
@@ -44,8 +46,16 @@ def load_configuration(project: Path, last: Configuration | None = None) -> Conf
         )
     custom = CustomModes(loaded, last.modes.custom if last else None)
     modes = Modes(custom)
-    warnings = [*loaded.warnings, *custom.warnings, *_doubts_about_tools(loaded.settings, modes)]
-    return Configuration(loaded.settings, modes, keys, warnings, loaded.untrusted, loaded.set_by_project)
+    skills, about_skills = find_skills(project)
+    warnings = [
+        *loaded.warnings,
+        *custom.warnings,
+        *about_skills,
+        *_doubts_about_tools(loaded.settings, modes),
+    ]
+    return Configuration(
+        loaded.settings, modes, keys, warnings, loaded.untrusted, loaded.set_by_project, skills
+    )
 
 
 def _doubts_about_tools(settings: Settings, modes: Modes) -> Iterator[str]:
@@ -58,7 +68,7 @@ def _doubts_about_tools(settings: Settings, modes: Modes) -> Iterator[str]:
         listed = own.for_modes if isinstance(own.for_modes, list) else []
         ids = [normalise(each) for each in listed if isinstance(each, str)]
         for word, known in ((name, list(TOOLS)), *((id, [*modes.by_id, *SUB_SESSION_IDS]) for id in ids)):
-            if word not in known:
+            if word not in known and not word.startswith("mcp_"):
                 word, nearest = one_line(word, 40), difflib.get_close_matches(word[:80], known, 1, 0)[0]
                 yield tr(
                     f"tools: {word} is not known. The nearest is {nearest}.",

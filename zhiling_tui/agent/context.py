@@ -2,10 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from zhiling_tui.debug.tail import debug_folder
 from zhiling_tui.providers.messages import Message, ModelSaid, ToolSaid, UserSaid
@@ -21,13 +18,12 @@ _SUB_SESSION = (
     "You are a sub-session: another agent wrote your task, and your last message is your report to it. Make "
     "that complete, naming the files that you changed. Stop any servers that you started before you finish."
 )
-_TRIM_OVER = 2000
-_TRIMMED = "[The rest was cut to make room. Read it again in smaller parts if you need it.]"
 _INTERRUPTED = "[The user interrupted you here.]"
+_GO_ON = "[The connection broke there, and none of that reply's calls ran. Go on from where it stops.]"
 _CUT_OFF = "[Your reply was cut off here.]"
 
 
-def instructions(offer: Offer, project: Path) -> str:
+def instructions(offer: Offer, project: Path, guidance: str = "") -> str:
     mode = offer.mode
     parts = [_OPENING if mode.readonly else f"{_OPENING}\n{_REVIEW}"]
     parts.append(
@@ -37,36 +33,17 @@ def instructions(offer: Offer, project: Path) -> str:
     )
     if offer.settings.agent_task_board_mode_enabled:
         parts.append(board.READONLY_INSTRUCTIONS if mode.readonly else board.INSTRUCTIONS)
-    return "\n\n".join(filter(None, [*parts, _SUB_SESSION if offer.parent_mode else ""]))
-
-
-def is_trimmable(event: ev.Event) -> bool:
-    if isinstance(event, ev.UserMessage | ev.ToolFinished):
-        attached = event.context if isinstance(event, ev.UserMessage) else event.output
-        return len(attached) > _TRIM_OVER or bool(event.images)
-    return False
-
-
-def since_trimmed(events: Sequence[ev.Event]) -> Sequence[ev.Event]:
-    return events[max((at for at, event in enumerate(events) if isinstance(event, ev.Trimmed)), default=0) :]
-
-
-def _trimmed(event: ev.Event) -> ev.Event:
-    if not is_trimmable(event):
-        return event
-    name = "context" if isinstance(event, ev.UserMessage) else "output"
-    return replace(event, images=[], **{name: f"{getattr(event, name)[: _TRIM_OVER // 2]}\n{_TRIMMED}"})
+    return "\n\n".join(filter(None, [*parts, guidance, _SUB_SESSION if offer.parent_mode else ""]))
 
 
 def conversation(events: Sequence[ev.Event]) -> list[Message]:
-    """Only ever grows at its end, unless it had to be trimmed, so that providers' caches keep hitting."""
+    """Only ever grows at its end, unless it is compacted, so that providers' caches keep hitting."""
     messages: list[Message] = []
     unsent: list[str] = []
     images: list[str] = []
     reply = ModelSaid()
     results: dict[str, ToolSaid] = {}
-    recent = since_trimmed(events)
-    for event in chain(map(_trimmed, events[: len(events) - len(recent)]), recent):
+    for event in events:
         match event:
             case ev.UserMessage():
                 unsent.append(f"{event.text}\n\n{event.context}" if event.context else event.text)
@@ -95,6 +72,12 @@ def conversation(events: Sequence[ev.Event]) -> list[Message]:
                 result.output, result.ok = event.output, event.ok
                 unsent += ["[The picture that you read:]"] * bool(event.images)
                 images += event.images
+            case ev.Compacted():
+                messages = [UserSaid(event.text), *messages[len(messages) - event.keep :]]
+            case ev.Retrying() if reply.text:
+                messages.append(reply)
+                unsent.append(_GO_ON)
+                reply = ModelSaid()
             case ev.TurnEnded():
                 if reply.text:
                     messages.append(reply)

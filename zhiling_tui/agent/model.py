@@ -13,7 +13,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.providers.messages import ModelSaid, ProviderError, Request, TooLarge
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.settings.endpoint import LOCAL, Endpoint, choose_endpoint
-from zhiling_tui.settings.schema import LocalModel, Settings
+from zhiling_tui.settings.schema import LocalModel, Price, Settings
 
 if TYPE_CHECKING:
     from zhiling_tui.providers.local.server import Lease
@@ -43,8 +43,10 @@ class Model:
             self._windows[endpoint] = asyncio.create_task(_window(endpoint))
         try:
             reply = await self._stream(endpoint, request, record)
-        except UserError:
-            if lease := self._leases.pop(endpoint.model, None):
+        except UserError as error:
+            if isinstance(error, TooLarge) and error.window:
+                self._windows[endpoint] = asyncio.create_task(asyncio.sleep(0, error.window))
+            elif lease := self._leases.pop(endpoint.model, None):
                 lease.release()  # its server may have died; the next request finds out
             raise
         if reply.usage:
@@ -52,6 +54,8 @@ class Model:
             reply.usage.window = settings.context_window or (
                 window.result() if window and window.done() else 0
             )
+            if reply.usage.cost is None and (price := settings.prices.get(endpoint.model)):
+                reply.usage.cost = _cost(reply.usage, price)
         return reply
 
     async def _stream(
@@ -98,6 +102,13 @@ class Model:
             record(ev.Activity(""))
         lease = self._leases[endpoint.model]
         return replace(endpoint, base_url=lease.base_url, key=lease.key)
+
+
+def _cost(usage: ev.Usage, price: Price) -> float:
+    cached = price.input if price.cached is None else price.cached
+    return (
+        (usage.input - usage.cached) * price.input + usage.cached * cached + usage.output * price.output
+    ) / 1e6
 
 
 async def _window(endpoint: Endpoint) -> int:

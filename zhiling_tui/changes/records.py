@@ -74,6 +74,11 @@ class Entry(msgspec.Struct, frozen=True):
     unsaved: list[str] = []  # files that it changed and of which there is no copy
 
 
+class Checkpoint(msgspec.Struct, frozen=True):
+    changes: list[Change]
+    last_applied: Version | None  # the newest undoable entry
+
+
 class Output(msgspec.Struct, frozen=True):
     """A folded row of what commands built: `target/` for a whole folder, `src/*` for the files in one."""
 
@@ -92,6 +97,7 @@ class Index(msgspec.Struct):
     committed: str = ""  # the id of the last journal that took effect
     outputs: dict[str, Output] = {}
     removed_folders: dict[str, int] = {}  # by commands, each with the number of deletions that stand for it
+    checkpoints: list[Version] = []  # blobs that each hold a Checkpoint, oldest first
 
 
 def revision_of(base: Version | None, proposed: Version | None, other_half: str | None) -> str:

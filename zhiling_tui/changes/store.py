@@ -18,7 +18,18 @@ from zhiling_tui.base.paths import private_folder
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.blobs import Blobs, Version, status_of, text_of
 from zhiling_tui.changes.lines import compare, split_lines
-from zhiling_tui.changes.records import FORMAT, Change, Comment, Entry, Index, Output, dump, load, revision_of
+from zhiling_tui.changes.records import (
+    FORMAT,
+    Change,
+    Checkpoint,
+    Comment,
+    Entry,
+    Index,
+    Output,
+    dump,
+    load,
+    revision_of,
+)
 
 __all__ = ["Change", "Changeset", "Comment", "Version"]
 
@@ -264,6 +275,9 @@ class Changeset:
                 version for change in self._changes.values() for version in (change.base, change.proposed)
             ]
             used += [version for seen in self.watchers for version in seen.values()]
+            for stored in self.checkpoints:
+                then = load(self.content(stored), Checkpoint).changes
+                used += [stored, *(version for change in then for version in (change.base, change.proposed))]
             for stored in self.undoable + self.redoable:
                 used.append(stored)
                 used += [
@@ -290,7 +304,14 @@ class Changeset:
 
     def _index(self) -> Index:
         history = [*self.undoable], [*self.redoable], self.committed
-        return Index(FORMAT, [*self._changes.values()], *history, {**self.outputs}, {**self.removed_folders})
+        return Index(
+            FORMAT,
+            [*self._changes.values()],
+            *history,
+            {**self.outputs},
+            {**self.removed_folders},
+            [*self.checkpoints],
+        )
 
     def _take(self, index: Index) -> None:
         self._changes = {change.path: change for change in index.changes}
@@ -299,6 +320,7 @@ class Changeset:
         self.committed: str = index.committed
         self.outputs: dict[str, Output] = index.outputs
         self.removed_folders: dict[str, int] = index.removed_folders
+        self.checkpoints: list[Version] = index.checkpoints
 
     def _unpair(self, change: Change) -> Change:
         other = self._changes.get(change.other_half or "")

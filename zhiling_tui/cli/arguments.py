@@ -164,9 +164,17 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
     command("undo", "changes.undo", tr("take back the last apply", "撤销上一次应用"))
     command("redo", "changes.redo", tr("apply again what was undone", "重做已撤销的应用"))
 
-    _add_json(
-        command("sessions", "listings.sessions", tr("list this project's sessions", "列出本项目的会话"))
+    sessions = command(
+        "sessions", "listings.sessions", tr("list this project's sessions", "列出本项目的会话")
     )
+    sessions.add_argument(
+        "--search",
+        metavar="WORDS",
+        default="",
+        help=tr("only those that mention these", "只列出提到这些词的会话"),
+    )
+    _add_json(sessions)
+    command("export", "listings.export", tr("print a session as Markdown", "以 Markdown 输出会话"))
     _add_json(command("modes", "settings.modes", tr("list the modes and their tools", "列出各模式及其工具")))
     _add_plan(
         command(

@@ -145,6 +145,10 @@ def _describe(asked: ev.Asked, several: bool) -> str:
         "question": tr("The agent asks:", "智能体提问："),
         "command": tr("The agent wants to run, on your real files:", "智能体请求在真实文件上运行："),
         "read": tr("The agent wants to read, outside the project:", "智能体请求读取项目之外的路径："),
+        "tool": tr(
+            "The agent wants to call a tool whose effects are not reviewed:",
+            "智能体请求调用工具（其操作不经过审阅）：",
+        ),
         "web": tr("The agent asks to switch web access on:", "智能体请求开启联网："),
         "debug": tr("Reproduce the fault:", "请复现故障："),
     }[asked.kind]
@@ -170,7 +174,7 @@ class _Printer:
             case ev.Text():
                 print(printable(event.text), end="", flush=True)
                 self._mid_line = not event.text.endswith("\n")
-            case ev.Replied() | ev.TurnEnded() if self._mid_line:
+            case ev.Replied() | ev.Retrying() | ev.TurnEnded() if self._mid_line:
                 print(flush=True)
                 self._mid_line = False
             case ev.ToolFinished() if call := self._state.open_calls.get(event.call):
@@ -179,7 +183,9 @@ class _Printer:
                     say(event.markdown)
                 if not event.ok:
                     say(f"  {one_line(event.output, 200)}")
+            case ev.Activity() if event.text and event.text != self._state.activity and sys.stderr.isatty():
+                say(event.text.rstrip(" ·"))
             case ev.Picture():
                 say(tr(f"Picture: {event.path}", f"图片：{event.path}"))
-            case ev.Notice() | ev.Activity() if event.text and event.text != self._state.activity:
-                say(f"{event.text}\n{event.diff}".strip() if isinstance(event, ev.Notice) else event.text)
+            case ev.Notice():
+                say(f"{event.text}\n{event.diff}".strip())

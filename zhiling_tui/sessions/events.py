@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 LOG_VERSION = 1
-RequestKind = Literal["question", "command", "read", "debug", "web"]
+RequestKind = Literal["question", "command", "read", "debug", "web", "tool"]
 
 
 def snake_case(name: str) -> str:
@@ -108,6 +108,7 @@ class UserMessage(Event):
     context: str = ""  # sent to the model after the text: @files, the mode's reminder
     goal: Goal | None = None
     images: list[str] = []  # keys in the session's media folder
+    checkpoint: str = ""  # how the files stood; empty if the session had changed none
     time: float = field(default_factory=time.time)
 
 
@@ -140,8 +141,18 @@ class Requested(Event):
     """A request went to the model. It held every message and note before this line."""
 
 
-class Trimmed(Event):
-    """The request was too large. From here on, the long results and attachments before this line are cut."""
+class Retrying(Event):
+    """The request failed, and will be made again. Any text that it gave stands as a reply of its own."""
+
+    cause: str
+
+
+class Compacted(Event):
+    """From here on the model gets `text` in place of all but the last `keep` messages."""
+
+    text: str
+    keep: int
+    tokens: int  # an estimate of what is left
 
 
 class Text(Event):
@@ -277,7 +288,8 @@ AnyEvent = (
     | TurnStarted
     | Activity
     | Requested
-    | Trimmed
+    | Retrying
+    | Compacted
     | Text
     | Reasoning
     | Replied

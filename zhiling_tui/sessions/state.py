@@ -27,6 +27,7 @@ class SessionState:
     sandbox: ev.SandboxProbed | None = None
     jobs: dict[str, ev.JobStarted] = field(default_factory=dict)
     usage: ev.Usage | None = None
+    total: ev.Usage = field(default_factory=ev.Usage)
     messages: int = 0
     worth_keeping: bool = False
     last_active: float = 0
@@ -98,10 +99,16 @@ class SessionState:
                 self.messages, self.worth_keeping = self.messages + 1, True
                 if event.goal or self.turn_started is None:
                     self.goal, self.reminded = event.goal, False
-                self.turn_mode, self.last_active = event.mode, event.time
+                self.turn_mode, self.last_active = event.mode, max(self.last_active, event.time)
                 self.title = self.title or one_line(event.text, 60)
             case _:
                 self._apply_to_turn(event)
+
+    def _count(self, usage: ev.Usage) -> None:
+        self.usage, total = usage, self.total
+        total.input, total.output = total.input + usage.input, total.output + usage.output
+        total.cached += usage.cached
+        total.cost = total.cost if usage.cost is None else (total.cost or 0) + usage.cost
 
     def _apply_to_turn(self, event: ev.Event) -> None:
         match event:
@@ -109,7 +116,10 @@ class SessionState:
                 self.turn_started, self.last_turn = event.time, None
             case ev.Replied():
                 self.open_calls = {call.id: call for call in event.calls}
-                self.usage = event.usage or self.usage
+                if event.usage:
+                    self._count(event.usage)
+            case ev.Compacted():
+                self.usage = ev.Usage(event.tokens, window=self.usage.window if self.usage else 0)
             case ev.ToolStarted():
                 self.started_calls.add(event.call)
             case ev.Asked():

@@ -10,6 +10,7 @@ from textual.screen import Screen
 from zhiling_tui.agent.configuration import Configuration
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.records import Output
 from zhiling_tui.modes.mode import Mode
 from zhiling_tui.sessions import events as ev
@@ -212,6 +213,10 @@ class Workspace(Screen[None]):
             Suggestion(f"/mode {mode.id}", mode.description)
             for mode in self.configuration.modes.by_id.values()
         ]
+        commands += [
+            Suggestion(f"/{name}", one_line(skill.description))
+            for name, skill in self.configuration.skills.items()
+        ]
         prompt = self.composer.prompt
         typed = "" if prompt.recalling else prompt.before_caret
         self.composer.completions.complete(typed, commands, self.link.changeset)
@@ -225,7 +230,7 @@ class Workspace(Screen[None]):
         try:
             if command and (known := ACTIONS.get(command[1].lower())):
                 return await known.run_typed(self, command[2] or "")
-            if command and not command[2]:
+            if command and not command[2] and command[1].lower() not in self.configuration.skills:
                 raise UserError(
                     tr(
                         f"There is no {text}. Type / to see the commands.",

@@ -3,6 +3,7 @@
 import asyncio
 
 from zhiling_tui.agent.agent import Agent
+from zhiling_tui.agent.branching import branch
 from zhiling_tui.agent.implement import choose_goal
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
@@ -14,7 +15,17 @@ from zhiling_tui.settings.keys import without_keys
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.review_commands import carry_out_review
 
-_FOR_MAIN_ONLY = (do.Send, do.Retry, do.Implement, do.RunOwn, do.SetMode, do.SetModel, do.SetAutoApply)
+_FOR_MAIN_ONLY = (
+    do.Send,
+    do.Retry,
+    do.Implement,
+    do.RunOwn,
+    do.SetMode,
+    do.SetModel,
+    do.SetAutoApply,
+    do.Compact,
+    do.Branch,
+)
 
 
 async def carry_out(agent: Agent, command: do.Command) -> str:
@@ -47,6 +58,10 @@ async def carry_out(agent: Agent, command: do.Command) -> str:
         case do.ChoosePlan():
             path = await asyncio.to_thread(find_plan, project, command.plan)
             record(ev.PlanChosen(plan_reference(project, path)))
+        case do.Compact():
+            await agent.compact()
+        case do.Branch():
+            return await branch(agent, command.message, command.with_files)
         case do.Retry():
             await agent.retry()
         case do.Interrupt():

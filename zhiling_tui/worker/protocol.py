@@ -43,6 +43,17 @@ class ChoosePlan(Command):
     plan: str
 
 
+class Compact(Command):
+    pass
+
+
+class Branch(Command):
+    """Answers with the new session's id."""
+
+    message: str
+    with_files: bool
+
+
 class Retry(Command):
     pass
 
@@ -164,6 +175,8 @@ AnyCommand = (
     | Send
     | Implement
     | ChoosePlan
+    | Compact
+    | Branch
     | Retry
     | Interrupt
     | Answer

@@ -60,6 +60,7 @@ class Worker:
                 await asyncio.wait_for(self._changed.wait(), None if self._clients else 1)
         self._server.close()
         await self._agent.jobs.shell.close()
+        await self._agent.extras.mcp.close()
         for agent in (*self._agent.sub_sessions.open.values(), self._agent):
             await agent.log.close()
 

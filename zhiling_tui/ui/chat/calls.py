@@ -38,6 +38,7 @@ def _wording(name: str) -> tuple[str, tuple[str, ...] | None]:
         "read_board": (tr("read the board", "查看看板"), ()),
         "update_board": (tr("board", "看板"), None),
         "wait_for_debugger_log": (tr("debug round", "调试轮次"), ()),
+        "use_skill": (tr("skill", "技能"), ("name", "file")),
         "write_plan": (tr("plan", "计划"), ("name",)),
         "update_todo": (tr("todo", "待办"), ("id", "status")),
         "convert_pdf": (tr("convert", "转换"), ("path",)),

@@ -72,6 +72,17 @@ class History:
                 if request := self._requests.pop(event.id, None):
                     request.answered, request.waiting = event, False
                     request.changed()
+            case events.Retrying():
+                self._end_reply()
+                if not (isinstance(last := self._last, Remark) and last.text == event.cause):
+                    self._append(Remark(event.cause, "warning"))
+            case events.Compacted():
+                self._append(
+                    Remark(
+                        tr("The conversation was compacted to make room.", "已压缩对话，以腾出上下文。"),
+                        "info",
+                    )
+                )
             case events.Notice():
                 self._append(Remark(event.text, event.level, event.diff))
             case events.Session():

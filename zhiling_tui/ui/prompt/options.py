@@ -19,6 +19,7 @@ def heading(asked: Asked) -> str:
             "在真实环境中运行吗？只有项目文件的改动可以撤销",
         ),
         "read": tr("Read outside the project?", "读取项目之外的路径吗？"),
+        "tool": tr("Call this tool? What it does is not reviewed", "调用这个工具吗？它的操作不经过审阅"),
         "web": tr("Switch web access on, for all your sessions?", "为你的所有会话开启联网吗？"),
         "debug": tr("Reproduce the fault, then answer", "请复现故障，然后答复"),
     }[asked.kind]
@@ -40,7 +41,7 @@ def keys(asked: Asked) -> str:
 def options(asked: Asked, state: SessionState) -> dict[str, str]:
     if asked.kind == "question":
         return {option: one_line(option) for option in asked.options}
-    if asked.kind in ("read", "web"):
+    if asked.kind in ("read", "web", "tool"):
         return {"allow": tr("Allow", "允许"), "deny": tr("Deny", "拒绝")}
     offered = (
         {REVIEW_FIRST: tr("Review and apply the pending changes first", "先审阅并应用待审阅的更改")}

@@ -67,4 +67,19 @@ def model_label(state: SessionState, model: str) -> Row:
             else tr(f"{amount} tokens", f"{amount} token")
         )
         row.append(Segment(f" · {text}", style("warning" if share >= 80 else "muted")))
+    if state.total.cost is not None:
+        row.append(Segment(tr(" · cost ", " · 费用 ") + f"{state.total.cost:.2f}", style("muted")))
     return row
+
+
+def usage_report(state: SessionState) -> str:
+    total, last = state.total, state.usage
+    if last is None:
+        return tr("The provider has reported no usage yet.", "服务商还没有报告用量。")
+    used = f"{last.input + last.output:,}" + (f" / {last.window:,}" if last.window else "")
+    hits = 100 * total.cached // max(total.input, 1)
+    cost = "" if total.cost is None else tr(f" Cost: {total.cost:.4f}.", f"费用 {total.cost:.4f}。")
+    return tr(
+        f"Context: {used} tokens. In all: {total.input:,} in ({hits}% cached), {total.output:,} out.{cost}",
+        f"上下文 {used} token。累计输入 {total.input:,}（缓存命中 {hits}%），输出 {total.output:,}。{cost}",
+    )

@@ -1,0 +1,58 @@
+"""Going back to an earlier message: a new session that starts just before it. The old one stays whole."""
+
+import asyncio
+import contextlib
+import shutil
+
+from msgspec.structs import replace
+
+from zhiling_tui.agent.agent import Agent
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.files import write_atomically
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.paths import private_folder
+from zhiling_tui.changes.checkpoints import copy_changes, way_back
+from zhiling_tui.changes.store import Change, Changeset
+from zhiling_tui.changes.undo import undo
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.store import SessionFiles
+
+_NOT_INHERITED = (ev.Session, ev.PendingChanged, ev.Delegated, ev.Queued, ev.Withdrawn, ev.AutoApplySet)
+_FILES_KEPT = "The user went back to here, but left the files as they were later. Read before you edit."
+
+
+async def branch(agent: Agent, message_id: str, with_files: bool) -> str:
+    """The new session's id."""
+    events, changeset = list(agent.log.events), agent.review.changes
+    messages = ((at, event) for at, event in enumerate(events) if isinstance(event, ev.UserMessage))
+    at, message = next(((at, event) for at, event in messages if event.id == message_id), (0, None))
+    if message is None or agent.state.status != "idle":
+        raise UserError(
+            tr("Stop the turn and its jobs first, then pick a message.", "请先停止本轮及其任务，再选择消息。")
+        )
+    pending = await asyncio.to_thread(changeset.changes)
+    if with_files:
+        applies, pending = await asyncio.to_thread(way_back, changeset, message.checkpoint)
+        for _ in range(applies):
+            await agent.review.write(undo)
+    files = SessionFiles.new(changeset.project)
+    # Checkpoints stay with the changeset that they were made in.
+    kept = [
+        replace(event, checkpoint="gone") if isinstance(event, ev.UserMessage) else event
+        for event in events[:at]
+        if not isinstance(event, _NOT_INHERITED)
+    ]
+    kept += [ev.TurnEnded("done")] * (files.fold(kept).turn_started is not None)
+    kept += [] if with_files else [ev.Note(_FILES_KEPT)]
+    kept += [ev.ModeSet(message.mode), ev.Titled(f"↳ {agent.state.title.removeprefix('↳ ')}")]
+    header = ev.Session(ev.LOG_VERSION, files.id, str(files.project), message.mode)
+    await asyncio.to_thread(_create, files, [header, *kept], pending, agent)
+    return files.id
+
+
+def _create(files: SessionFiles, events: list[ev.Event], pending: list[Change], source: Agent) -> None:
+    private_folder(files.folder)
+    copy_changes(pending, source.review.changes, Changeset(files.project, files.changes))
+    with contextlib.suppress(FileNotFoundError):
+        shutil.copytree(source.log.files.media, files.media)
+    write_atomically(files.log, b"".join(map(ev.encode, events)), mode=0o600)

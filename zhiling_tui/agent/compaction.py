@@ -1,0 +1,161 @@
+"""Making room in the model's window. What must not be lost is carried over by code, not by the summary."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from zhiling_tui.agent.context import conversation
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
+from zhiling_tui.changes.undo import named
+from zhiling_tui.plans.files import read_plan
+from zhiling_tui.providers.messages import Message, ModelSaid, Request, TooLarge, ToolSaid, UserSaid
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.settings.keys import without_keys
+
+if TYPE_CHECKING:
+    from zhiling_tui.agent.agent import Agent
+
+_BYTES_A_TOKEN = 3  # on the safe side for English, and about right for Chinese
+_RESERVE, _MOST_KEPT, _MOST_SUMMED_UP = 16_384, 20_000, 120_000  # tokens
+_INSTRUCTIONS = (
+    "Summarise this conversation for the agent that must go on with it, in the user's language. Cover the "
+    "goal, what was found and decided, the files involved, what is done and checked, what failed, and the "
+    "next step. Keep names, paths and numbers exact. Reply with the summary alone."
+)
+
+
+def _tokens(text: str) -> int:
+    return len(text.encode()) // _BYTES_A_TOKEN
+
+
+def _clipped(text: str, tokens: int) -> str:
+    data, half = text.encode(), tokens * _BYTES_A_TOKEN // 2
+    return (
+        text if len(data) <= 2 * half else (data[:half] + b" [...] " + data[-half:]).decode(errors="ignore")
+    )
+
+
+def _spelled(message: Message) -> str:
+    if isinstance(message, UserSaid):
+        return f"USER: {message.text}"
+    if isinstance(message, ToolSaid):
+        return f"RESULT: {message.output}"
+    return "\n".join(
+        [f"AGENT: {message.text}", *(f"CALL: {call.name} {call.arguments}" for call in message.calls)]
+    )
+
+
+def _since(
+    events: Sequence[ev.Event], kinds: type[ev.Event] | tuple[type[ev.Event], ...]
+) -> Sequence[ev.Event]:
+    return events[next((at + 1 for at in reversed(range(len(events))) if isinstance(events[at], kinds)), 0) :]
+
+
+def is_worth_compacting(events: Sequence[ev.Event]) -> bool:
+    """Not when nothing but one message has been said since the last time."""
+    recent = _since(events, ev.Compacted)
+    return sum(isinstance(event, ev.Replied | ev.UserMessage) for event in recent) > 1
+
+
+def is_nearly_full(agent: "Agent") -> bool:
+    usage, events = agent.state.usage, agent.log.events
+    if not (usage and usage.window and is_worth_compacting(events)):
+        return False
+    new = _since(events, (ev.Replied, ev.Compacted))
+    texts = (getattr(event, name, "") for event in new for name in ("text", "context", "output"))
+    return usage.input + usage.output + sum(map(_tokens, texts)) > usage.window - min(
+        _RESERVE, usage.window // 5
+    )
+
+
+async def compact(agent: "Agent", window: int = 0) -> None:
+    """A failure changes nothing."""
+    record, events, usage = agent.log.record, list(agent.log.events), agent.state.usage
+    messages = conversation(events)
+    sizes = [_tokens(_spelled(message)) for message in messages]
+    if not any(isinstance(message, ModelSaid) for message in messages) and not is_worth_compacting(events):
+        raise UserError(tr("There is nothing to compact yet.", "还没有可压缩的内容。"))
+    window = window or (usage.window if usage else 0) or max(sum(sizes), 8000)
+    room, keep = min(_MOST_KEPT, window // 5, sum(sizes) // 2), 0
+    for count in range(1, len(messages)):  # from a reply on, so that no call is parted from its result
+        if (room := room - sizes[-count]) >= 0 and isinstance(messages[-count], ModelSaid):
+            keep = count
+    record(ev.Activity(tr("compacting", "正在压缩")))
+    try:
+        summary = await _summary(agent, messages[: len(messages) - keep], min(_MOST_SUMMED_UP, window // 2))
+    except UserError as error:
+        cause = without_keys(str(error), agent.main.configuration.keys)
+        raise UserError(
+            tr(f"Could not compact; nothing has changed. {cause}", f"压缩失败，内容未变。{cause}")
+        ) from None
+    finally:
+        record(ev.Activity(""))
+    parts = [
+        "[The conversation so far was replaced by this, to make room. Read files again as you need.]",
+        f"## Summary\n{_clipped(summary, window // 5)}",
+        f"## All that the user has said, in their own words. It still holds.\n{_own_words(events, window)}",
+        f"## Now\n{await asyncio.to_thread(_standing, agent)}",
+    ]
+    text = "\n\n".join(parts)
+    record(ev.Compacted(text, keep, _tokens(text) + sum(sizes[len(sizes) - keep :])))
+
+
+async def _summary(agent: "Agent", messages: list[Message], room: int) -> str:
+    settings = agent.offer.settings
+    earlier_summary, *others = map(_spelled, messages)
+    transcript = "\n\n".join([earlier_summary, *(_clipped(text, 1000) for text in others)])
+    model = settings.background_agent_model or agent.main.state.model
+
+    async def ask(tokens: int) -> str:
+        request = Request(_INSTRUCTIONS, [UserSaid(_clipped(transcript, tokens))], [])
+        reply = await agent.main.model.ask(settings, model, request, lambda _: None)
+        if summary := re.sub(r"(?s).*</think>", "", reply.text).strip():
+            return summary
+        raise UserError(tr("The summary was empty.", "摘要为空。"))
+
+    try:
+        return await ask(room)
+    except TooLarge:  # the background model may have a smaller window
+        return await ask(min(room, _tokens(transcript)) // 4)
+
+
+def _own_words(events: list[ev.Event], window: int) -> str:
+    """Long messages give way first, since a rule is usually short. What is not sent yet follows anyway."""
+    said, asked = [], {}
+    for event in events[: len(events) - len(_since(events, ev.Requested))]:
+        if isinstance(event, ev.UserMessage):
+            said.append(event.text)
+        elif isinstance(event, ev.Asked):
+            asked[event.id] = event
+        elif isinstance(event, ev.Answered) and (request := asked.get(event.id)):
+            words = f"{event.answer} {event.note}".strip()
+            said += [f"(to: {one_line(request.text, 100)}) {words}"] * bool(
+                request.kind == "question" or event.note
+            )
+    sizes = list(map(_tokens, said))
+    each = room = min(_MOST_KEPT, window // 4)
+    while each > 30 and sum(min(size, each) for size in sizes) > room:
+        each = each * 3 // 4
+    return _clipped("\n".join(f"- {_clipped(text, each)}" for text in said), room + len(said) * 4)
+
+
+def _standing(agent: "Agent") -> str:
+    state, main = agent.state, agent.main.state
+    lines = [f"Mode: {state.turn_mode}."]
+    with contextlib.suppress(UserError, OSError):
+        if state.plan:
+            todos = read_plan(agent.log.files.project / state.plan).todos[:100]
+            lines += [
+                f"Plan {state.plan}:",
+                *(f"- {t.id} ({t.status}): {one_line(t.content)}" for t in todos),
+            ]
+    if pending := [change.path for change in agent.review.changes.changes()]:
+        lines.append(f"Pending review: {named(pending, 100)}.")
+    if main.hooks:
+        lines.append(f"{main.hooks} ZHILING_DEBUG_HOOK hooks are in the code; search finds them.")
+    lines += [f"Job {job.id} is running: {one_line(job.command)}" for job in list(state.jobs.values())]
+    return "\n".join(lines)
