@@ -70,7 +70,8 @@ class Connection:
                 self._task.cancel()
             self._leave.set()
             await asyncio.wait([self._task])
-            self.settled.set()
+            if self._task.done():  # else another call has started it again
+                self.settled.set()
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> tuple[str, bool]:
         """The result's text, and whether it is a success. Never sent twice: the first may have acted."""
