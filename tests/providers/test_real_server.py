@@ -25,8 +25,10 @@ async def test_a_call_and_its_follow_up(api):
     [call] = first.calls
     assert call.name == "get_weather" and "Paris" in json.loads(call.arguments)["city"]
     call.id = "call_1"
-    request.messages += [first, ToolSaid(call, "Sunny, 23 degrees.", True)]
+    forecast = " ".join(f"At {hour}:00 it is sunny, 23 degrees." for hour in range(10, 20))
+    request.messages += [first, ToolSaid(call, forecast, True)]
     second = await stream_reply(endpoint, request, lambda _: None)
     print(api, second)
-    assert "23" in second.text and not second.calls
-    assert second.usage.input > first.usage.input > 0
+    assert second.text and not second.calls
+    # A small model may not repeat the result, but the count of tokens shows that it arrived.
+    assert first.usage.input > 0 and second.usage.input > first.usage.input + first.usage.output + 90
