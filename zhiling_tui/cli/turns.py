@@ -182,7 +182,7 @@ class _Printer:
                 if event.markdown:
                     say(event.markdown)
                 if not event.ok:
-                    say(f"  {one_line(event.output, 200)}")
+                    say(f"  {one_line(event.summary or event.output, 200)}")
             case ev.Activity() if event.text and event.text != self._state.activity and sys.stderr.isatty():
                 say(event.text.rstrip(" ·"))
             case ev.Picture():

@@ -9,15 +9,9 @@ from zhiling_tui.changes import browse
 from zhiling_tui.changes.notebook import CELL_HELP
 from zhiling_tui.conventions.guidance import nested_guidance, unheard
 from zhiling_tui.tools import pdfs
-from zhiling_tui.tools.context import ALLOW, DENY, ToolContext
+from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.known import keep_if_picture
 from zhiling_tui.tools.tool import Effect, Result, tool
-
-
-async def _ask_if_outside(context: ToolContext, path: str) -> None:
-    place = await asyncio.to_thread(context.changes.locate, path)
-    if not place.is_relative_to(context.project):
-        await context.request("read", str(place), [ALLOW, DENY])
 
 
 def _picture_at(context: ToolContext, path: str) -> str:
@@ -40,7 +34,7 @@ async def _stoppable(work: Callable[[threading.Event], str]) -> Result:
 async def read_file(context: ToolContext, path: str, offset: int = 1, limit: int | None = None) -> Result:
     """Read a file as numbered lines: `limit` lines from line `offset`. A PDF goes by page. Also shows you
     a picture."""
-    await _ask_if_outside(context, path)
+    await context.ask_if_outside(path)
     return await with_guidance(context, path, await _read(context, path, offset, limit))
 
 
@@ -72,5 +66,5 @@ async def search(
     context: ToolContext, pattern: str, path: str | None = None, glob: str | None = None, offset: int = 0
 ) -> Result:
     """Find lines matching a regular expression, under `path` and in files matching `glob` if given."""
-    await _ask_if_outside(context, path or ".")
+    await context.ask_if_outside(path or ".")
     return await _stoppable(lambda stop: browse.search(context.changes, pattern, path, glob, offset, stop))
