@@ -34,12 +34,13 @@ def _run(argv: list[str]) -> int:
         choose_language(load_settings(Path.cwd()).settings.language)
     arguments = parse_arguments(argv)
     arguments.project = _project(getattr(arguments, "dir", "."))
-    configuration = arguments.configuration = load_configuration(arguments.project)
-    choose_language(configuration.settings.language)
     module, function = arguments.handler.split(".")
-    if module != "workspace" and function != "trust":
-        for warning in configuration.warnings:
-            say(warning)
+    if module != "doctor":  # which reports broken settings among the rest
+        configuration = arguments.configuration = load_configuration(arguments.project)
+        choose_language(configuration.settings.language)
+        if module != "workspace" and function != "trust":
+            for warning in configuration.warnings:
+                say(warning)
     status: int = getattr(importlib.import_module(f"zhiling_tui.cli.{module}"), function)(arguments)
     sys.stdout.flush()
     return status
