@@ -1,156 +1,127 @@
 """The OpenAI-compatible chat completions format."""
 
-import base64
-import json
+import re
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Any
 
 from zhiling_tui.base.language import tr
-from zhiling_tui.base.text import storable
-from zhiling_tui.providers.http import cut_off, post_for_events, rejection
-from zhiling_tui.providers.messages import (
-    Message,
-    ModelSaid,
-    OnPiece,
-    ProviderError,
-    Request,
-    ToolSaid,
-    UserSaid,
-)
-from zhiling_tui.sessions.events import Call, Reasoning, Text, Usage
+from zhiling_tui.providers.chat_reply import ReplyReader
+from zhiling_tui.providers.chat_request import origin, request_body
+from zhiling_tui.providers.chat_vendors import VENDORS, Vendor
+from zhiling_tui.providers.errors import cut_off, filtered, ollama_cure, passing, rejection, too_large
+from zhiling_tui.providers.http import post_for_events
+from zhiling_tui.providers.messages import ModelSaid, OnPiece, ProviderError, Request, ToolSaid
 from zhiling_tui.settings.endpoint import Endpoint
 
-_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
+_LEAKED_CALL = re.compile(
+    r"<tool_call>\s*(\{|<function=|[\w-]+\s*<arg_key>)|<function=[\w-]+>\s*<parameter=|"
+    r"<｜+DSML｜+(tool|function)_calls>|<\|tool_calls_section_begin\|>|<minimax:tool_call>"
+)
+_QUOTED = re.compile(r"```.*?(```|\Z)|`[^`\n]*`", re.DOTALL)
+
+_found_out: dict[tuple[str, str], Vendor] = {}  # what a relay's model turned out to demand
 
 
 async def stream_reply(endpoint: Endpoint, request: Request, on_piece: OnPiece) -> ModelSaid:
-    reader = _ReplyReader(endpoint.model, on_piece)
-    async with aclosing(post_for_events(endpoint, "/chat/completions", _body(endpoint, request))) as chunks:
-        async for chunk in chunks:
-            if chunk == "[DONE]":
-                reader.finish = reader.finish or "stop"
-                break
-            if not isinstance(chunk, dict):
-                continue
-            if chunk.get("error"):
-                raise rejection(endpoint, 200, chunk)
-            try:
-                reader.read(chunk)
-            except (AttributeError, TypeError, KeyError, ValueError):
-                raise cut_off(
-                    tr("it is not in the chat completions format", "不是 chat completions 格式")
-                ) from None
-    if not reader.finish:
+    key = (endpoint.base_url, endpoint.model)
+    vendor = _found_out.get(key) or VENDORS.get(endpoint.vendor) or Vendor()
+    try:
+        return await _exchange(endpoint, vendor, request, on_piece)
+    except ProviderError as error:
+        # Only its refusal tells which vendor stands behind a relay.
+        demanded = _with_demand(vendor, str(error)) if error.status == 400 else vendor
+        if demanded == vendor:
+            raise
+    _found_out[key] = demanded
+    return await _exchange(endpoint, demanded, request, on_piece)
+
+
+def truncation_warning(endpoint: Endpoint, request: Request, reply: ModelSaid) -> str:
+    """Ollama drops old messages without a word; only its count of the input gives that away."""
+    if endpoint.vendor != "ollama" or not (reply.usage and reply.usage.input):
+        return ""
+    texts = (each.output if isinstance(each, ToolSaid) else each.text for each in request.messages)
+    letters = sum(len("".join(text.split())) for text in (request.system, *texts))
+    return ollama_cure() if reply.usage.input < letters // 6 else ""  # a token has about four
+
+
+def _with_demand(vendor: Vendor, words: str) -> Vendor:
+    if re.search(
+        "reasoning_content.{0,60}(must be passed back|is missing)|Missing .reasoning_content", words
+    ):
+        return replace(vendor, needs_reasoning=True)
+    if re.search("missing a .?thought_signature", words):
+        return replace(vendor, needs_signatures=True)
+    return vendor
+
+
+async def _exchange(endpoint: Endpoint, vendor: Vendor, request: Request, on_piece: OnPiece) -> ModelSaid:
+    reader = ReplyReader(endpoint.model, on_piece)
+    body = request_body(endpoint, vendor, request)
+    try:
+        async with aclosing(post_for_events(endpoint, "/chat/completions", body)) as chunks:
+            async for chunk in chunks:
+                if chunk == "[DONE]":
+                    reader.finish = reader.finish or "stop"
+                    break
+                if isinstance(chunk, dict):
+                    _read(endpoint, reader, chunk)
+    finally:
+        reader.flush()
+    _check_finish(reader.finish)
+    reply = reader.reply
+    reply.calls, reply.cut_short = reader.whole_calls(), reader.finish == "length"
+    if not reply.calls:
+        _check_text(reply, request)
+    if reply.opaque or any(call.opaque for call in reply.calls):
+        reply.opaque["origin"] = origin(endpoint)
+    return reply
+
+
+def _read(endpoint: Endpoint, reader: ReplyReader, chunk: dict[str, Any]) -> None:
+    try:
+        choice = (chunk.get("choices") or [{}])[0]
+        if error := chunk.get("error") or choice.get("error"):
+            raise rejection(endpoint, 200, {"error": error})
+        if (chunk.get("base_resp") or {}).get("status_code"):
+            raise rejection(endpoint, 200, chunk["base_resp"])
+        if "choices" not in chunk and chunk.get("code") and (chunk.get("message") or chunk.get("msg")):
+            raise rejection(endpoint, 200, chunk)
+        reader.read(chunk)
+    except (AttributeError, TypeError, KeyError, ValueError, OverflowError):
+        raise cut_off(tr("it is not in the chat completions format", "不是 chat completions 格式")) from None
+
+
+def _check_finish(finish: str) -> None:
+    if not finish:
         raise cut_off(tr("the stream just stopped", "数据流意外结束"))
-    if reader.finish in ("content_filter", "sensitive"):
+    if finish in ("content_filter", "sensitive"):
+        raise filtered(finish)
+    if finish in ("error", "network_error", "insufficient_system_resource", "abort"):
+        raise cut_off(finish)
+    if finish == "model_context_window_exceeded":
+        raise too_large(finish)
+
+
+def _check_text(reply: ModelSaid, request: Request) -> None:
+    """Of a reply that made no calls."""
+    if request.tools and _LEAKED_CALL.search(_QUOTED.sub("", reply.text.strip() or reply.reasoning)):
         raise ProviderError(
             tr(
-                "The provider's filter stopped the reply. Reword the request.",
-                "回复被服务商的内容过滤拦截，请换个说法。",
+                "The model wrote a tool call as text, so it was not run. Turn on the server's tool parser "
+                "(vLLM: --enable-auto-tool-choice --tool-call-parser; llama.cpp: --jinja), or try again.",
+                "模型把工具调用写成了普通文本，因此没有执行。请开启服务端的工具解析"
+                "（vLLM：--enable-auto-tool-choice --tool-call-parser；llama.cpp：--jinja），或重试。",
             )
         )
-    reader.reply.cut_short = reader.finish == "length"
-    return reader.reply
-
-
-def _body(endpoint: Endpoint, request: Request) -> dict[str, Any]:
-    messages = [_message(message, endpoint.model, request) for message in request.messages]
-    body: dict[str, Any] = {
-        "model": endpoint.model,
-        "messages": [{"role": "system", "content": request.system}, *messages],
-        "stream": True,
-        "stream_options": {"include_usage": True},
-    }
-    if request.tools:
-        body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
-    return body
-
-
-def _message(message: Message, model: str, request: Request) -> dict[str, Any]:
-    if isinstance(message, UserSaid):
-        return {"role": "user", "content": _content(message, request)}
-    if isinstance(message, ToolSaid):
-        return {"role": "tool", "tool_call_id": _wire_id(message.call), "content": message.output}
-    same_model = message.model == model
-    wire: dict[str, Any] = {"role": "assistant", "content": message.text}
-    if same_model and (field := message.opaque.get("reasoning_field")):
-        wire[field] = message.reasoning
-    if message.calls:
-        wire["tool_calls"] = [
-            {
-                "id": _wire_id(call),
-                "type": "function",
-                "function": {"name": call.name, "arguments": _valid_json(call.arguments)},
-                **(call.opaque if same_model else {}),
-            }
-            for call in message.calls
-        ]
-    return wire
-
-
-def _content(message: UserSaid, request: Request) -> str | list[dict[str, Any]]:
-    images = [request.images[key] for key in message.images if key in request.images]
-    text = message.text + "\n[A picture is left out here: you cannot see it.]" * (
-        len(images) < len(message.images)
-    )
-    urls = (f"data:{kind};base64,{base64.b64encode(data).decode()}" for kind, data in images)
-    parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
-    return [{"type": "text", "text": text}, *parts] if parts else text
-
-
-def _wire_id(call: Call) -> str:
-    return call.wire_id or call.id
-
-
-def _valid_json(arguments: str) -> str:
-    """Servers that parse the history reject all of it for one broken call."""
-    try:
-        return arguments if isinstance(json.loads(arguments), dict) else "{}"
-    except (ValueError, RecursionError):
-        return "{}"
-
-
-class _ReplyReader:
-    def __init__(self, model: str, on_piece: OnPiece) -> None:
-        self.reply = ModelSaid(model=model)
-        self.finish = ""
-        self._on_piece = on_piece
-        self._by_index: dict[int, Call] = {}
-
-    def read(self, chunk: dict[str, Any]) -> None:
-        choice = (chunk.get("choices") or [{}])[0]
-        if usage := chunk.get("usage") or choice.get("usage"):
-            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-            cached = cached or usage.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
-            counts = (usage.get("prompt_tokens"), usage.get("completion_tokens"), cached)
-            self.reply.usage = Usage(*(int(count or 0) for count in counts))
-        self.finish = choice.get("finish_reason") or self.finish
-        delta = choice.get("delta") or choice.get("message") or {}
-        if field := next((name for name in _REASONING_FIELDS if delta.get(name)), None):
-            self.reply.opaque["reasoning_field"] = field
-            self.reply.reasoning += storable(delta[field])
-            self._on_piece(Reasoning(storable(delta[field])))
-        text = delta.get("content") or delta.get("refusal")
-        if isinstance(text, list):
-            text = "".join(part.get("text") or "" for part in text)
-        if text:
-            self.reply.text += storable(text)
-            self._on_piece(Text(storable(text)))
-        for part in delta.get("tool_calls") or []:
-            self._read_call(part)
-
-    def _read_call(self, part: dict[str, Any]) -> None:
-        calls, index, wire_id = self.reply.calls, part.get("index"), str(part.get("id") or "")
-        call = (calls[-1] if calls else None) if index is None else self._by_index.get(index)
-        if call is None or (wire_id and call.wire_id and wire_id != call.wire_id):
-            call = Call("", "", "")
-            calls.append(call)
-        if index is not None:
-            self._by_index[index] = call
-        function = part.get("function") or {}
-        arguments = function.get("arguments") or ""
-        call.wire_id = call.wire_id or storable(wire_id)
-        call.name = call.name or storable(function.get("name") or "")
-        call.arguments += storable(arguments) if isinstance(arguments, str) else json.dumps(arguments)
-        if part.get("extra_content"):
-            call.opaque["extra_content"] = part["extra_content"]
+    if reply.text.strip():
+        return
+    if reply.cut_short:
+        raise ProviderError(
+            tr(
+                "The model hit its output limit before it answered. Lower the effort, or ask for less.",
+                "模型还没作答就达到了输出上限。请降低推理强度，或缩小任务。",
+            )
+        )
+    raise passing(tr("The model gave an empty reply. Try again.", "模型返回了空回复，请重试。"))

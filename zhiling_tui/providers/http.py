@@ -1,49 +1,29 @@
-"""HTTP for every wire format: one client, server-sent events, and failures in the user's words."""
+"""HTTP for every wire format: requests, server-sent events, and failures in the user's words."""
 
 import asyncio
 import json
 import re
-import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import httpx
+from socksio import SOCKSError
 
-from zhiling_tui import __version__
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.providers.messages import ProviderError, TooLarge
+from zhiling_tui.providers.errors import cut_off as cut_off
+from zhiling_tui.providers.errors import passing
+from zhiling_tui.providers.errors import rejection as rejection
+from zhiling_tui.providers.messages import ProviderError
+from zhiling_tui.providers.network import client_for as client_for
+from zhiling_tui.providers.network import proxy_for
 from zhiling_tui.settings.endpoint import Endpoint
 
+NO_PROGRESS_SECONDS = 600.0  # a busy provider queues a request for up to ten minutes
 _LINE_END = re.compile(rb"\r\n|\n|\r")
-_OVERFLOW = re.compile(
-    "context[ _](length|window|size|limit)|(prompt|input) (is too long|超长|exceeds max)|"
-    "maximum prompt length|input tokens? .{0,30}exceed|exceeded model token limit|"
-    "range of input length|max message tokens",
-    re.IGNORECASE,
-)
 _ERROR_BODY_LIMIT = 64 * 1024
 _EVENT_LIMIT = 64 * 1024 * 1024
-
-
-@cache
-def _client(secure: bool) -> httpx.AsyncClient:
-    # Loading the system's certificates takes a tenth of a second, which plain HTTP need not pay.
-    verify = ssl.create_default_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if secure and not (verify.get_ca_certs() or ssl.get_default_verify_paths().capath):
-        verify = httpx.create_ssl_context()
-    return httpx.AsyncClient(
-        verify=verify,
-        timeout=httpx.Timeout(600, connect=15),
-        headers={"User-Agent": f"zhiling/{__version__}"},
-        mounts={"all://127.0.0.1": None, "all://localhost": None},  # never through a proxy
-    )
-
-
-async def client_for(url: str) -> httpx.AsyncClient:
-    return await asyncio.to_thread(_client, not url.lower().startswith("http://"))
 
 
 def authorisation(endpoint: Endpoint) -> dict[str, str]:
@@ -59,9 +39,13 @@ def authorisation(endpoint: Endpoint) -> dict[str, str]:
     return {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
 
 
+def _without_password(url: str) -> str:
+    return re.sub(r"//[^/]*@", "//", url).partition("?")[0]
+
+
 @contextmanager
 def _plain_failures(endpoint: Endpoint) -> Iterator[None]:
-    url = re.sub(r"//[^/@]*@", "//", endpoint.base_url)
+    url = _without_password(endpoint.base_url)
     try:
         yield
     except (httpx.UnsupportedProtocol, httpx.InvalidURL, ValueError, OverflowError) as error:
@@ -71,65 +55,43 @@ def _plain_failures(endpoint: Endpoint) -> Iterator[None]:
                 f"无法使用 {url}（{one_line(str(error))}）。请检查地址和代理变量。",
             )
         ) from None
-    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-        cause = one_line(str(error)) or type(error).__name__
-        raise ProviderError(
-            tr(
-                f"Cannot reach {url} ({cause}). Check the address, and that the server is running.",
-                f"无法连接 {url}（{cause}）。请检查地址，并确认服务已启动。",
-            )
-        ) from None
-    except httpx.HTTPError as error:
+    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, SOCKSError) as error:
+        raise _unreachable(url, one_line(str(error)) or type(error).__name__) from None
+    except (httpx.HTTPError, OSError) as error:
         raise cut_off(one_line(str(error)) or type(error).__name__) from None
 
 
-def cut_off(cause: str) -> ProviderError:
-    return ProviderError(
-        tr(f"The reply was cut off ({cause}). Try again.", f"回复中途断开（{cause}）。请重试。")
-    )
-
-
-def rejection(endpoint: Endpoint, status: int, body: Any) -> ProviderError:
-    error = _rejection(endpoint, status, body)
-    error.status = status
-    return error
-
-
-def _rejection(endpoint: Endpoint, status: int, body: Any) -> ProviderError:
-    words = one_line(_own_words(body), 300).rstrip(".。") or str(status)
-    if status in (401, 403):
+def _unreachable(url: str, cause: str) -> ProviderError:
+    if "certificate" in cause.lower():
+        cause = re.sub(r"\[SSL: \w+\] | \(_ssl\.c:\d+\)", "", cause)
         return ProviderError(
             tr(
-                f"The server refused the key ({status}: {words}). Check {endpoint.key_source}.",
-                f"服务器拒绝了密钥（{status}：{words}）。请检查 {endpoint.key_source}。",
+                f"The certificate of {url} is not trusted ({cause}). "
+                "If a private authority issued it, set SSL_CERT_FILE to that authority's PEM file.",
+                f"{url} 的证书不受信任（{cause}）。"
+                "如果由私有 CA 签发，请把 SSL_CERT_FILE 设为该 CA 的 PEM 文件。",
             )
         )
-    if status == 413 or (status != 429 and _OVERFLOW.search(str(body))):
-        return TooLarge(
+    if proxy := _without_password(proxy_for(url)):
+        error = ProviderError(
             tr(
-                f"The conversation is too large for the model ({status}: {words}). Start a new session.",
-                f"对话超出了模型的容量（{status}：{words}）。请新建会话。",
+                f"Cannot reach {url} through the proxy {proxy} ({cause}). Check the proxy variables.",
+                f"无法通过代理 {proxy} 连接 {url}（{cause}）。请检查代理变量。",
             )
         )
-    if status == 404 or 300 <= status < 400:
-        step = tr(
-            "Check the model's name and the address, which often ends in /v1.",
-            "请检查模型名称和地址（地址通常以 /v1 结尾）。",
+        error.passing = not re.search("^40[37]|password|authentication", cause)
+        return error
+    return passing(
+        tr(
+            f"Cannot reach {url} ({cause}). Check the address, and that the server is running.",
+            f"无法连接 {url}（{cause}）。请检查地址，并确认服务已启动。",
         )
-    else:
-        step = tr("Try again, or choose another model.", "请重试，或换一个模型。")
-    return ProviderError(
-        tr(f"The server answered {status}: {words}. {step}", f"服务器返回 {status}：{words}。{step}")
     )
 
 
-def _own_words(body: Any) -> str:
-    if isinstance(body, list) and body:
-        return _own_words(body[0])
-    if isinstance(body, dict):
-        inner = (body.get(key) for key in ("error", "message", "base_resp", "status_msg", "detail"))
-        return next((_own_words(value) for value in inner if value), json.dumps(body, ensure_ascii=False))
-    return re.sub(r"<[^<>]*>", " ", str(body))
+def _address(endpoint: Endpoint, path: str) -> str:
+    base, _, query = endpoint.base_url.partition("?")
+    return base.rstrip("/") + path + (("&" if "?" in path else "?") + query if query else "")
 
 
 def _parsed(data: bytes) -> Any:
@@ -152,10 +114,10 @@ async def _error_body(response: httpx.Response) -> Any:
 async def get_json(endpoint: Endpoint, path: str, headers: dict[str, str] | None = None) -> Any:
     with _plain_failures(endpoint):
         client = await client_for(endpoint.base_url)
-        url = endpoint.base_url.rstrip("/") + path
+        url = _address(endpoint, path)
         response = await client.get(url, headers=authorisation(endpoint) | (headers or {}), timeout=15)
     if response.status_code != 200:
-        raise rejection(endpoint, response.status_code, _parsed(response.content))
+        raise rejection(endpoint, response.status_code, _parsed(response.content), response.headers)
     return _parsed(response.content)
 
 
@@ -167,18 +129,34 @@ async def post_for_events(
     content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace")
     with _plain_failures(endpoint):
         client = await client_for(endpoint.base_url)
-        url = endpoint.base_url.rstrip("/") + path
+        url = _address(endpoint, path)
         async with client.stream("POST", url, content=content, headers=headers) as response:
             kind = response.headers.get("content-type", "")
             if response.status_code != 200:
-                raise rejection(endpoint, response.status_code, await _error_body(response))
+                raise rejection(endpoint, response.status_code, await _error_body(response), response.headers)
             if "html" in kind:
                 raise rejection(endpoint, 404, await _error_body(response))
             if kind.startswith("application/json") and (await response.aread()).lstrip().startswith(b"{"):
                 yield _parsed(response.content)
                 return
-            async for data in split_events(response.aiter_bytes()):
-                yield _parsed(data)
+            events = split_events(response.aiter_bytes())
+            while (event := await _next_event(events)) is not None:
+                yield event
+
+
+async def _next_event(events: AsyncIterator[bytes]) -> Any:
+    """None at the end. Keep-alives reset the socket's timeout, so progress has a clock of its own."""
+    try:
+        async with asyncio.timeout(NO_PROGRESS_SECONDS):
+            async for data in events:
+                event = _parsed(data)
+                if event and not (isinstance(event, dict) and event.get("type") in ("ping", "keepalive")):
+                    return event
+    except TimeoutError:
+        raise cut_off(
+            tr(f"nothing came for {NO_PROGRESS_SECONDS:g} s", f"{NO_PROGRESS_SECONDS:g} 秒没有新内容")
+        ) from None
+    return None
 
 
 async def split_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
