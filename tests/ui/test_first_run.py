@@ -71,7 +71,8 @@ async def test_a_refused_key_is_mended_before_anything_is_saved(workspace, proje
         assert "sk-wrong" not in user.screen
         await user.press("enter")
         await answer(user, "Which model?")
-        await user.sees("[hidden key]", "lapsed")
+        await user.sees("lapsed")
+        assert "sk-wrong" not in user.screen
         assert not stored_keys() and not load_settings(project).settings.providers
         await answer(user, "Change the key", "down")
         await user.sees("API key")

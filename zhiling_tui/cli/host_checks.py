@@ -2,7 +2,6 @@
 
 import contextlib
 import fcntl
-import importlib.util
 import locale
 import os
 import re
@@ -18,6 +17,7 @@ from urllib.request import getproxies
 from zhiling_tui.base.language import tr
 
 _NETWORK = re.compile(r"nfs|cifs|smb|lustre|gpfs|beegfs|ceph|afs|9p|fuse\.(sshfs|glusterfs|rclone)")
+_PROXIES = ("http", "https", "socks", "socks5", "socks5h")
 _LITTLE_SPACE = 200 * 10**6
 
 
@@ -37,9 +37,7 @@ def proxy() -> Iterator[list[str]]:
 def _proxy_problem(url: str) -> str:
     with contextlib.suppress(ValueError):
         parts = urlsplit(url if "://" in url else f"http://{url}")
-        if parts.scheme in ("http", "https", "socks5", "socks5h") and parts.hostname and parts.port != 0:
-            if parts.scheme.startswith("socks") and not importlib.util.find_spec("socksio"):
-                return tr("install the package socksio.", "请安装 socksio。")
+        if parts.scheme in _PROXIES and parts.hostname and parts.port != 0:
             return ""
     return tr(
         "write it as http://host:port or socks5://host:port.",
@@ -60,7 +58,7 @@ def certificates() -> list[str]:
         )
         return ["✓", subject, f"SSL_CERT_DIR={directory}" if directory else usual]
     try:
-        ssl.create_default_context(cafile=file)
+        ssl.create_default_context(cafile=os.path.expanduser(file))
     except OSError:
         mend = tr(
             "is no readable PEM file. Mend it or unset it.", "不是可读的 PEM 文件，请修正或取消该变量。"
