@@ -25,6 +25,7 @@ class Model:
     def __init__(self) -> None:
         self._leases: dict[str, Lease] = {}
         self._blind: set[Endpoint] = set()
+        self._warned: set[Endpoint] = set()
         self._windows: dict[Endpoint, asyncio.Task[int]] = {}
 
     @staticmethod
@@ -36,6 +37,8 @@ class Model:
         self, settings: Settings, name: str, request: Request, record: Callable[[ev.Event], None]
     ) -> ModelSaid:
         await self.warm_up()
+        from zhiling_tui.providers.chat import truncation_warning
+
         endpoint = await asyncio.to_thread(choose_endpoint, settings, name)
         if endpoint.provider == LOCAL and not endpoint.base_url:
             endpoint = await self._served(endpoint, settings.local_model or LocalModel(), record)
@@ -49,6 +52,9 @@ class Model:
             elif lease := self._leases.pop(endpoint.model, None):
                 lease.release()  # its server may have died; the next request finds out
             raise
+        if (warning := truncation_warning(endpoint, request, reply)) and endpoint not in self._warned:
+            self._warned.add(endpoint)
+            record(ev.Notice(warning, "warning"))
         if reply.usage:
             window = self._windows.get(endpoint)
             reply.usage.window = settings.context_window or (
