@@ -22,6 +22,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of processes would e
 def home(tmp_path_factory, monkeypatch):
     """No test sees the settings or the sessions of whoever runs it."""
     folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
     for name in ("BASE_URL", "MODEL", "API_KEY", "API", "SANDBOX"):

@@ -198,7 +198,9 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
     )
     command("trust", "settings.trust", tr("let this project's own settings count", "信任此项目自带的设置"))
     command(
-        "doctor", "doctor.doctor", tr("check the settings, the model and the sandbox", "检查设置、模型和沙箱")
+        "doctor",
+        "doctor.doctor",
+        tr("check the set-up, and say how to mend it", "检查运行环境并给出修复建议"),
     )
     return root, dict(group.choices)
 
