@@ -10,7 +10,7 @@ run: .venv/local.installed
 	@$(BIN)/zhiling "$(DIR)" $(ARGS)
 
 test: lint .venv/local.installed
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n 4
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -56,3 +56,9 @@ async def test_image_and_plot_children_have_their_own_tools_and_show_in_the_pare
     assert media & set(tools["draw"]) == {"generate_image", "show_media"}
     assert media & set(tools["go"]) == {"delegate_plot"}
     assert [shown.path for shown in engine.events(ev.Picture)] == ["图.png"]
+
+
+async def test_a_passing_fault_is_not_taken_for_blindness(engine, model, project):
+    picture(project)
+    await engine.turn(Status(500, {"error": "overloaded"}), "red", text="@图.png")
+    assert "image_url" in str(model.requests[-1]) and not engine.events(ev.Notice)

@@ -1,5 +1,9 @@
-from tests.support.driver import until
-from tests.support.model import Status, call
+import pytest
+
+from tests.support.driver import until, wait_for
+from tests.support.model import Status, call, chunk
+from zhiling_tui.agent.branching import branch
+from zhiling_tui.base.errors import UserError
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import list_sessions
 
@@ -63,7 +67,7 @@ async def test_two_compactions_keep_the_rule_the_mode_the_todos_and_the_changes(
 
 async def test_a_failed_or_empty_summary_changes_nothing(engine, model):
     await engine.turn("the answer")
-    model.summaries = [Status(400, {"error": "no"}), " "]
+    model.summaries = [Status(400, {"error": "no"}), *[" "] * 3]
     for _ in range(2):
         await compact(engine)
     await engine.turn("ok", text="next")
@@ -147,3 +151,47 @@ async def test_sessions_are_searched_and_exported(workspace, zhiling, model, pro
         await user.send("/export out.md")
         await user.sees("Saved")
     assert (project / "out.md").read_text() == exported
+
+
+async def test_an_overflow_keeps_the_message_being_answered_and_its_summary_is_retried(
+    engine, model, project
+):
+    (project / "n.txt").write_text("needle\n")
+    await engine.turn("long " * 3000)
+    model.summaries = [Status(503, {"error": "busy"})]
+    await engine.turn(OVERFLOW, "ok", text="explain @n.txt")
+    assert "needle" in model.said() and "long long" not in model.said() and len(model.summary_requests) == 2
+
+
+async def test_a_cut_or_interrupted_summary_changes_nothing(engine, model):
+    await engine.turn("the answer")
+    model.summaries = [chunk({"content": "The goal is"}, "length"), [model.gate()]]
+    await compact(engine)
+    await engine.agent.compact()
+    await until(lambda: len(model.summary_requests) == 2)
+    await engine.agent.interrupt()
+    await engine.turn("ok", text="next")
+    assert [message["content"] for message in model.requests[-1]["messages"][1:]] == [
+        "go",
+        "the answer",
+        "next",
+    ]
+
+
+async def test_going_back_with_the_files_is_all_or_nothing(engine, project):
+    for name in "xy":
+        await engine.results(call("write_file", path=name, content="agent\n"))
+        await engine.apply()
+    (project / "x").write_text("mine\n")
+    with pytest.raises(UserError, match="x"):
+        await branch(engine.agent, engine.events(ev.UserMessage)[0].id, with_files=True)
+    assert (project / "y").exists() and len(list_sessions(project)) == 1
+
+
+def test_reasoning_goes_back_after_a_resume(zhiling, model):
+    asked = {"index": 0, "id": "a", "function": call("ask_user", question="?")}
+    model.script(chunk({"reasoning_content": "hmm"}) + chunk({"tool_calls": [asked]}, "tool_calls"), "ok")
+    zhiling("run", "go", status=3)
+    wait_for(lambda: zhiling.session.owner() is None)
+    zhiling("reply", "yes")
+    assert model.requests[-1]["messages"][2]["reasoning_content"] == "hmm"

@@ -90,10 +90,10 @@ async def test_random_commands_give_what_they_give_on_a_real_folder(sandboxed, p
 
 async def test_the_rest_of_the_machine_is_out_of_reach(sandboxed, project, home):
     subprocess.run(["git", "init", "-q"], cwd=project, check=True)
-    beside_the_tests = Path(__file__).with_name("written-by-a-command")
-    assert "outside=true" in await sandboxed.shell(f"touch {beside_the_tests}")
+    elsewhere = Path("/usr/written-by-a-command")
+    assert "outside=true" in await sandboxed.shell(f"touch {elsewhere}")
     assert "Read-only" in await sandboxed.shell("touch .git/x")
-    assert not beside_the_tests.exists()
+    assert not elsewhere.exists()
     assert "0000000000000000" in await sandboxed.shell("grep CapEff /proc/self/status")
     assert "No such process" in await sandboxed.shell(f"kill -0 {os.getpid()}")
     with socket.create_server(("127.0.0.1", 0)) as ours:
@@ -161,10 +161,10 @@ async def test_a_cache_on_disk_is_changed_and_deleted_in_its_row_alone(sandboxed
 async def test_builds_are_incremental_and_notice_a_discard(sandboxed, project):
     make(project, _dot_gitignore="out\n", Makefile="out: in\n\t@cat in | tee out\n", **{"in": "old\n"})
     await sandboxed.results(call("write_file", path="in", content="new\n"))
-    assert (await sandboxed.shell("make")).startswith("new")
-    assert "up to date" in await sandboxed.shell("make")
+    assert (await sandboxed.shell("make --no-print-directory")).startswith("new")
+    assert "up to date" in await sandboxed.shell("make --no-print-directory")
     await sandboxed.agent.review.discard(["in"])
-    assert (await sandboxed.shell("make")).startswith("old")
+    assert (await sandboxed.shell("make --no-print-directory")).startswith("old")
 
 
 async def test_applied_output_keeps_its_age(sandboxed, project):

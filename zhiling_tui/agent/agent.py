@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from zhiling_tui.agent.configuration import Configuration, load_configuration
+from zhiling_tui.agent.context import conversation
 from zhiling_tui.agent.extras import Extras
 from zhiling_tui.agent.implement import briefing
 from zhiling_tui.agent.mentions import attach_mentions
@@ -20,6 +21,7 @@ from zhiling_tui.base.language import choose_language, tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.checkpoints import mark
 from zhiling_tui.conventions.skills import invoked
+from zhiling_tui.providers.messages import ModelSaid
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.sessions.requests import Requests
@@ -148,7 +150,8 @@ class Agent:
 
     async def retry(self) -> None:
         await self.check_ready()
-        if not (self.state.last_turn and self.state.last_turn.outcome != "done"):
+        last, messages = self.state.last_turn, conversation(self.log.events)
+        if not last or (last.outcome == "done" and (not messages or isinstance(messages[-1], ModelSaid))):
             raise UserError(tr("The last turn needs no retry.", "上一轮无需重试。"))
         self._start_turn()
 

@@ -1,27 +1,22 @@
 """Getting one reply from the model: making room for it, and trying again when a fault will pass."""
 
 import asyncio
-import math
 import os
-import random
 from typing import TYPE_CHECKING
 
 from zhiling_tui.agent.compaction import compact, is_nearly_full, is_worth_compacting
 from zhiling_tui.agent.context import conversation, instructions
+from zhiling_tui.agent.retries import with_retries
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.base.text import one_line
 from zhiling_tui.media.store import for_model
 from zhiling_tui.providers.messages import ModelSaid, ProviderError, Request, TooLarge, UserSaid
 from zhiling_tui.sessions import events as ev
-from zhiling_tui.settings.keys import without_keys
 
 if TYPE_CHECKING:
     from zhiling_tui.agent.agent import Agent
 
 MOST_IMAGES = 8
-FIRST_WAIT_S, LONGEST_WAIT_S = 0.5, 120
-RETRIES, RETRIES_UNANSWERED = 5, 2  # a server that says nothing at all is most often just not there
 
 
 class Asker:
@@ -41,12 +36,12 @@ class Asker:
                 self._may_compact_early = False
                 self._record(ev.Notice(str(error), "warning"))
         try:
-            reply = await self._with_retries()
+            reply = await with_retries(agent, self._request)
         except TooLarge as error:
             if not is_worth_compacting(agent.log.events):
                 raise
             await compact(agent, error.window)
-            reply = await self._with_retries()
+            reply = await with_retries(agent, self._request)
         for call in reply.calls:
             call.id = f"call_{os.urandom(6).hex()}"
         self._record(ev.Replied(reply.calls, reply.usage, reply.model, reply.opaque))
@@ -57,29 +52,6 @@ class Asker:
                 )
             )
         return bool(reply.calls)
-
-    async def _with_retries(self) -> ModelSaid:
-        retries = 0
-        while True:
-            try:
-                return await self._request()
-            except ProviderError as error:
-                most = RETRIES if error.status else RETRIES_UNANSWERED
-                wait = (
-                    FIRST_WAIT_S * 2**retries * random.uniform(0.8, 1.2) if error.wait is None else error.wait
-                )
-                if not error.passing or retries >= most or wait > LONGEST_WAIT_S:
-                    raise
-                retries += 1
-                await self._count_down(wait, f"{retries}/{most}", error)
-
-    async def _count_down(self, wait: float, attempt: str, error: ProviderError) -> None:
-        cause = one_line(without_keys(str(error), self._agent.main.configuration.keys), 300)
-        self._record(ev.Retrying(cause))
-        for left in range(math.ceil(wait), 0, -1):
-            self._record(ev.Activity(tr(f"retry {attempt} in {left}s ·", f"{left} 秒后重试（{attempt}）·")))
-            await asyncio.sleep(wait / math.ceil(wait))
-        self._record(ev.Activity(""))
 
     async def _request(self) -> ModelSaid:
         agent = self._agent

@@ -13,7 +13,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import private_folder
 from zhiling_tui.changes.checkpoints import copy_changes, way_back
 from zhiling_tui.changes.store import Change, Changeset
-from zhiling_tui.changes.undo import undo
+from zhiling_tui.changes.undo import redo, undo
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import SessionFiles
 
@@ -33,8 +33,7 @@ async def branch(agent: Agent, message_id: str, with_files: bool) -> str:
     pending = await asyncio.to_thread(changeset.changes)
     if with_files:
         applies, pending = await asyncio.to_thread(way_back, changeset, message.checkpoint)
-        for _ in range(applies):
-            await agent.review.write(undo)
+        await _undo_all_or_none(agent, applies)
     files = SessionFiles.new(changeset.project)
     # Checkpoints stay with the changeset that they were made in.
     kept = [
@@ -44,10 +43,24 @@ async def branch(agent: Agent, message_id: str, with_files: bool) -> str:
     ]
     kept += [ev.TurnEnded("done")] * (files.fold(kept).turn_started is not None)
     kept += [] if with_files else [ev.Note(_FILES_KEPT)]
-    kept += [ev.ModeSet(message.mode), ev.Titled(f"↳ {agent.state.title.removeprefix('↳ ')}")]
+    kept += [
+        ev.ModeSet(message.mode),
+        ev.ModelSet(agent.state.model),
+        ev.Titled(f"↳ {agent.state.title.removeprefix('↳ ')}"),
+    ]
     header = ev.Session(ev.LOG_VERSION, files.id, str(files.project), message.mode)
     await asyncio.to_thread(_create, files, [header, *kept], pending, agent)
     return files.id
+
+
+async def _undo_all_or_none(agent: Agent, applies: int) -> None:
+    for done in range(applies):
+        try:
+            await agent.review.write(undo)
+        except UserError:
+            for _ in range(min(done, len(agent.review.changes.redoable))):
+                await agent.review.write(redo)
+            raise
 
 
 def _create(files: SessionFiles, events: list[ev.Event], pending: list[Change], source: Agent) -> None:

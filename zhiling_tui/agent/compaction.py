@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from zhiling_tui.agent.context import conversation
+from zhiling_tui.agent.retries import with_retries
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
@@ -84,6 +85,8 @@ async def compact(agent: "Agent", window: int = 0) -> None:
     for count in range(1, len(messages)):  # from a reply on, so that no call is parted from its result
         if (room := room - sizes[-count]) >= 0 and isinstance(messages[-count], ModelSaid):
             keep = count
+    if not keep and len(messages) > 1 and isinstance(messages[-1], UserSaid) and sizes[-1] <= window * 2 // 3:
+        keep = 1  # the message that is being answered, with what is attached to it
     record(ev.Activity(tr("compacting", "正在压缩")))
     try:
         summary = await _summary(agent, messages[: len(messages) - keep], min(_MOST_SUMMED_UP, window // 2))
@@ -112,10 +115,12 @@ async def _summary(agent: "Agent", messages: list[Message], room: int) -> str:
 
     async def ask(tokens: int) -> str:
         request = Request(_INSTRUCTIONS, [UserSaid(_clipped(transcript, tokens))], [])
-        reply = await agent.main.model.ask(settings, model, request, lambda _: None)
-        if summary := re.sub(r"(?s).*</think>", "", reply.text).strip():
+        reply = await with_retries(
+            agent, lambda: agent.main.model.ask(settings, model, request, lambda _: None)
+        )
+        if (summary := re.sub(r"(?s).*</think>", "", reply.text).strip()) and not reply.cut_short:
             return summary
-        raise UserError(tr("The summary was empty.", "摘要为空。"))
+        raise UserError(tr("The summary was empty or cut short.", "摘要为空或不完整。"))
 
     try:
         return await ask(room)

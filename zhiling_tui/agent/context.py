@@ -73,7 +73,10 @@ def conversation(events: Sequence[ev.Event]) -> list[Message]:
                 unsent += ["[The picture that you read:]"] * bool(event.images)
                 images += event.images
             case ev.Compacted():
-                messages = [UserSaid(event.text), *messages[len(messages) - event.keep :]]
+                kept, opening = messages[len(messages) - event.keep :], UserSaid(event.text)
+                if kept and isinstance(first := kept[0], UserSaid):
+                    kept, opening = kept[1:], UserSaid(f"{event.text}\n\n{first.text}", first.images)
+                messages = [opening, *kept]
             case ev.Retrying() if reply.text:
                 messages.append(reply)
                 unsent.append(_GO_ON)
@@ -81,7 +84,8 @@ def conversation(events: Sequence[ev.Event]) -> list[Message]:
             case ev.TurnEnded():
                 if reply.text:
                     messages.append(reply)
-                if event.outcome == "interrupted" or reply.text:
+                answered = not unsent and bool(messages) and isinstance(messages[-1], ModelSaid)
+                if reply.text or (event.outcome == "interrupted" and not answered):
                     unsent.append(_INTERRUPTED if event.outcome == "interrupted" else _CUT_OFF)
                 reply = ModelSaid()
     return messages

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import importlib
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,9 @@ from zhiling_tui.settings.schema import LocalModel, Price, Settings
 if TYPE_CHECKING:
     from zhiling_tui.providers.local.server import Lease
 
-_NO_PICTURES = (400, 404, 415, 422, 500)  # how servers refuse them
+# How servers refuse pictures. llama.cpp does it with a 500.
+_REFUSALS = (400, 404, 415, 422)
+_PICTURES = re.compile("image|vision|multimodal|mmproj", re.IGNORECASE)
 
 
 class Model:
@@ -74,7 +77,8 @@ class Model:
             try:
                 return await stream_reply(endpoint, request, record)
             except ProviderError as error:
-                if error.status not in _NO_PICTURES or isinstance(error, TooLarge):
+                about_them = error.status == 500 and _PICTURES.search(str(error))
+                if not (error.status in _REFUSALS or about_them) or isinstance(error, TooLarge):
                     raise
         reply = await stream_reply(endpoint, replace(request, images={}), record)
         if request.images and endpoint not in self._blind:

@@ -43,7 +43,8 @@ class SessionLog:
         self._unwritten: list[ev.Event] = []
         self._written_at = 0.0
         self._summary: Summary | None = None
-        self._failing = False
+        self.failing = False
+        self._torn_at: int | None = None  # the file's size before an append that failed
         self._lock = asyncio.Lock()
         self._wake = asyncio.Event()
         self._pump = asyncio.create_task(self._keep_flushing())
@@ -65,7 +66,7 @@ class SessionLog:
     async def flush(self) -> bool:
         """Whether everything recorded so far is on disk, stream pieces aside."""
         await asyncio.shield(self._flush())
-        return not self._failing
+        return not self.failing
 
     async def close(self) -> None:
         self._pump.cancel()
@@ -90,41 +91,45 @@ class SessionLog:
             finished = any(not isinstance(event, _PIECES) for event in self._unwritten)
             overdue = time.monotonic() - self._written_at >= BATCH_S
             if self.state.worth_keeping and self._unwritten and (finished or overdue):
-                await self._write()
+                batch[:0] = await self._write()
             if batch:
                 data = _lines(batch)
                 for listener in list(self.listeners):
                     listener(data)
 
-    async def _write(self) -> None:
+    async def _write(self) -> list[ev.Event]:
+        """Returns a notice to send ahead of the batch, since a client may leave at the batch's end."""
         try:
             await asyncio.to_thread(self._append, _lines(self._unwritten), Summary.of(self.state))
         except OSError as error:
-            if not self._failing:
+            with contextlib.suppress(OSError):
+                if self._torn_at is not None:
+                    await asyncio.to_thread(os.truncate, self.files.log, self._torn_at)
+            if not self.failing:
                 cause = f"{self.files.log.parent}: {error.strerror}"
                 message = tr(
-                    f"The session cannot be saved ({cause}). It is kept in memory; free some space.",
-                    f"会话无法保存（{cause}）。内容暂存于内存，请腾出空间。",
+                    f"The session cannot be saved ({cause}). It stays in memory for a day; free some space.",
+                    f"会话无法保存（{cause}）。内容会在内存中保留一天，请腾出空间。",
                 )
-                self.record(ev.Notice(message, "error"))
-            self._failing = True
+                self.failing = True
+                return [ev.Notice(message, "error")]
         else:
-            self._unwritten, self._written_at, self._failing = [], time.monotonic(), False
+            self._unwritten, self._written_at, self.failing = [], time.monotonic(), False
+        return []
 
     def _append(self, data: bytes, summary: Summary) -> None:
         descriptor = os.open(self.files.log, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
         try:
-            size = os.fstat(descriptor).st_size
+            if self._torn_at is not None:
+                os.ftruncate(descriptor, self._torn_at)
+            size = self._torn_at = os.fstat(descriptor).st_size
             if size and os.pread(descriptor, 1, size - 1) != b"\n":
                 data = b"\n" + data  # a torn last line must not swallow the next record
-            try:
-                while data:
-                    data = data[os.write(descriptor, data) :]
-            except OSError:
-                os.ftruncate(descriptor, size)
-                raise
+            while data:
+                data = data[os.write(descriptor, data) :]
         finally:
-            os.close(descriptor)
+            os.close(descriptor)  # NFS reports a full quota only here
+        self._torn_at = None
         if summary != self._summary:
             self.files.write_summary(summary)
             self._summary = summary

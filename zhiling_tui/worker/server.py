@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from pathlib import Path
 
 import msgspec
@@ -22,6 +23,7 @@ from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.commands import carry_out
 
 FIRST_CLIENT_S = 30
+UNSAVED_S = 24 * 3600  # how long a log that cannot be written is held in memory
 BACKLOG_LIMIT = 8 * 1024 * 1024  # a client this far behind is dropped, and catches up from the log
 _decode_command = msgspec.json.Decoder(do.AnyCommand).decode
 
@@ -44,6 +46,7 @@ class Worker:
         self._clients: set[asyncio.StreamWriter] = set()
         self._changed = asyncio.Event()
         self._one_at_a_time = asyncio.Lock()
+        self._saved_at = time.monotonic()
         self.deleted = False
 
     async def listen(self, socket: Path) -> None:
@@ -65,6 +68,10 @@ class Worker:
             await agent.log.close()
 
     def _has_work(self) -> bool:
+        if not self._log.failing:
+            self._saved_at = time.monotonic()
+        elif time.monotonic() - self._saved_at < UNSAVED_S:
+            return True
         return self._agent.busy or bool(self._agent.titling and not self._agent.titling.done())
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -36,8 +36,9 @@ def activity_label(state: SessionState) -> Row:
     if state.turn_started is not None:
         minutes, seconds = divmod(max(0, int(time.time() - state.turn_started)), 60)
         elapsed = f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
+        elapsed = "" if state.activity else f" {elapsed}"
         doing = Segment(f"● {state.activity or tr('working', '工作中')}", style(f"mode.{state.turn_mode}"))
-        return [doing, Segment(tr(f" {elapsed} · esc stops", f" {elapsed} · esc 中断"), style("muted"))]
+        return [doing, Segment(tr(f"{elapsed} · esc stops", f"{elapsed} · esc 中断"), style("muted"))]
     if count := len(state.jobs):
         return [
             Segment(

@@ -1,0 +1,39 @@
+"""Trying a request again when its fault will pass, with a countdown."""
+
+import asyncio
+import math
+import random
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
+from zhiling_tui.providers.messages import ModelSaid, ProviderError
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.settings.keys import without_keys
+
+if TYPE_CHECKING:
+    from zhiling_tui.agent.agent import Agent
+
+FIRST_WAIT_S, LONGEST_WAIT_S = 0.5, 120
+RETRIES, RETRIES_UNANSWERED = 5, 2  # a server that says nothing at all is most often just not there
+
+
+async def with_retries(agent: "Agent", request: Callable[[], Awaitable[ModelSaid]]) -> ModelSaid:
+    record, retries, doing = agent.log.record, 0, agent.state.activity
+    while True:
+        try:
+            return await request()
+        except ProviderError as error:
+            most = RETRIES if error.status else RETRIES_UNANSWERED
+            wait = FIRST_WAIT_S * 2**retries * random.uniform(0.8, 1.2) if error.wait is None else error.wait
+            if not error.passing or retries >= most or wait > LONGEST_WAIT_S:
+                raise
+            record(ev.Retrying(one_line(without_keys(str(error), agent.main.configuration.keys), 300)))
+        retries += 1
+        for left in range(math.ceil(wait), 0, -1):
+            record(
+                ev.Activity(tr(f"retry {retries}/{most} in {left}s", f"{left} 秒后重试（{retries}/{most}）"))
+            )
+            await asyncio.sleep(wait / math.ceil(wait))
+        record(ev.Activity(doing))
