@@ -81,8 +81,8 @@ def terminal() -> list[list[str]]:
     if term in ("", "dumb") or not colours:
         doubts.append(
             tr(
-                f"TERM={term} is too plain for the workspace. If yours can do more, set TERM=xterm-256color.",
-                f"TERM={term} 能力有限。若终端支持，请设置 TERM=xterm-256color。",
+                f"TERM={term} gives 16 colours at most. If yours can do more, set TERM=xterm-256color.",
+                f"TERM={term} 最多只有 16 色。若终端支持，请设置 TERM=xterm-256color。",
             )
         )
     if "utf" not in encoding.lower():

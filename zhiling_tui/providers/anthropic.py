@@ -6,6 +6,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from zhiling_tui.providers import replay
+from zhiling_tui.providers.errors import filtered, stopped_early
 from zhiling_tui.providers.http import post_for_events, rejection
 from zhiling_tui.providers.messages import ModelSaid, OnPiece, Request, ToolSaid, UserSaid
 from zhiling_tui.providers.replay import Json
@@ -177,9 +178,9 @@ class _Reader(replay.Reader):
 
     def finish(self) -> ModelSaid:
         if not self._stop:
-            raise replay.stopped_early()
+            raise stopped_early()
         if self._stop == "refusal":
-            raise replay.filtered()
+            raise filtered("refusal")
         reply = self.reply
         reply.cut_short = self._stop in ("max_tokens", "model_context_window_exceeded")
         parts: list[Json] = []

@@ -9,7 +9,15 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.providers.chat_reply import ReplyReader
 from zhiling_tui.providers.chat_request import origin, request_body
 from zhiling_tui.providers.chat_vendors import VENDORS, Vendor
-from zhiling_tui.providers.errors import cut_off, filtered, ollama_cure, passing, rejection, too_large
+from zhiling_tui.providers.errors import (
+    cut_off,
+    filtered,
+    ollama_cure,
+    passing,
+    rejection,
+    stopped_early,
+    too_large,
+)
 from zhiling_tui.providers.http import post_for_events
 from zhiling_tui.providers.messages import ModelSaid, OnPiece, ProviderError, Request, ToolSaid
 from zhiling_tui.settings.endpoint import Endpoint
@@ -95,7 +103,7 @@ def _read(endpoint: Endpoint, reader: ReplyReader, chunk: dict[str, Any]) -> Non
 
 def _check_finish(finish: str) -> None:
     if not finish:
-        raise cut_off(tr("the stream just stopped", "数据流意外结束"))
+        raise stopped_early()
     if finish in ("content_filter", "sensitive"):
         raise filtered(finish)
     if finish in ("error", "network_error", "insufficient_system_resource", "abort"):

@@ -1,12 +1,12 @@
 """The body of a chat completions request."""
 
-import base64
 import json
 from typing import Any
 from urllib.parse import urlsplit
 
 from zhiling_tui.providers.chat_vendors import Vendor
 from zhiling_tui.providers.messages import ModelSaid, Request, ToolSaid, UserSaid
+from zhiling_tui.providers.replay import text_and_pictures
 from zhiling_tui.sessions.events import Call
 from zhiling_tui.settings.endpoint import Endpoint
 
@@ -95,12 +95,10 @@ def _valid_json(arguments: str) -> str:
 
 
 def _content(message: UserSaid, request: Request) -> str | list[dict[str, Any]]:
-    images = [request.images[key] for key in message.images if key in request.images]
-    text = message.text + "\n[A picture is left out here: you cannot see it.]" * (
-        len(images) < len(message.images)
-    )
-    urls = (f"data:{kind};base64,{base64.b64encode(data).decode()}" for kind, data in images)
-    parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+    text, pictures = text_and_pictures(message, request)
+    parts = [
+        {"type": "image_url", "image_url": {"url": f"data:{kind};base64,{data}"}} for kind, data in pictures
+    ]
     return [{"type": "text", "text": text}, *parts] if parts else text
 
 

@@ -64,6 +64,10 @@ def cut_off(cause: str) -> ProviderError:
     return passing(tr(f"The reply was cut off ({cause}). Try again.", f"回复中途断开（{cause}）。请重试。"))
 
 
+def stopped_early() -> ProviderError:
+    return cut_off(tr("the stream just stopped", "数据流意外结束"))
+
+
 def filtered(said: str) -> ProviderError:
     return ProviderError(
         tr(

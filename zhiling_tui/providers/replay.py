@@ -1,4 +1,4 @@
-"""What the Messages and Responses formats share: history, and signed reasoning that goes back unchanged."""
+"""What the wire formats share: history, and signed reasoning that goes back unchanged."""
 
 import base64
 import hashlib
@@ -103,19 +103,6 @@ def expecting(wire_format: str) -> Iterator[None]:
         yield
     except (AttributeError, TypeError, LookupError, ValueError, OverflowError):
         raise cut_off(tr(f"it is not in the {wire_format} format", f"不是 {wire_format} 格式")) from None
-
-
-def stopped_early() -> ProviderError:
-    return cut_off(tr("the stream just stopped", "数据流意外结束"))
-
-
-def filtered() -> ProviderError:
-    return ProviderError(
-        tr(
-            "The provider's filter stopped the reply. Reword the request.",
-            "回复被服务商的内容过滤拦截，请换个说法。",
-        )
-    )
 
 
 class Reader:

@@ -5,6 +5,7 @@ import re
 from contextlib import aclosing
 
 from zhiling_tui.providers import replay
+from zhiling_tui.providers.errors import filtered, stopped_early
 from zhiling_tui.providers.http import post_for_events, rejection
 from zhiling_tui.providers.messages import ModelSaid, OnPiece, Request, ToolSaid, UserSaid
 from zhiling_tui.providers.replay import Json
@@ -29,7 +30,7 @@ async def stream_reply(endpoint: Endpoint, request: Request, on_piece: OnPiece) 
                     if kind in ("response.completed", "response.incomplete") or "output" in event:
                         return reader.finish(response, kind == "response.incomplete")
                     reader.read(event)
-        raise replay.stopped_early()
+        raise stopped_early()
 
     return await replay.with_replay(endpoint, request, attempt)
 
@@ -114,7 +115,7 @@ class _Reader(replay.Reader):
 
     def finish(self, response: Json, incomplete: bool) -> ModelSaid:
         if (response.get("incomplete_details") or {}).get("reason") == "content_filter":
-            raise replay.filtered()
+            raise filtered("content_filter")
         reply = self.reply
         reply.cut_short = incomplete or response.get("status") == "incomplete"
         done = [item for _, item in sorted(self._done, key=lambda each: each[0])]
