@@ -1,16 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The folder that `make run` opens, and further arguments for zhiling.
+# The folder that `make run` opens, and further arguments for `make run` or `make bench`.
 DIR ?= .
 ARGS ?=
 
-.PHONY: run test lint format pins
+.PHONY: run test bench lint format pins
 
 run: .venv/local.installed
 	@$(BIN)/zhiling "$(DIR)" $(ARGS)
 
 test: lint .venv/local.installed
 	$(BIN)/pytest -q -n 4
+
+bench: .venv/dev.installed
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
