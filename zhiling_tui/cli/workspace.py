@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 
 from zhiling_tui.base.errors import UsageError
+from zhiling_tui.base.keyboard import give_keyboard_back, take_keyboard
 from zhiling_tui.base.language import tr
 from zhiling_tui.cli.choose import session_to_open
 from zhiling_tui.worker.client import start_worker
@@ -22,9 +23,10 @@ def open_workspace(arguments: Namespace) -> int:
             )
         )
     start_worker(files)
-    # The kitty keyboard protocol breaks Chinese input methods. Textual reads these as it is imported.
-    os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
-    os.environ.setdefault("ESCDELAY", "35")
-    from zhiling_tui.ui.app import run_workspace
+    take_keyboard(signals=True)
+    try:
+        from zhiling_tui.ui.app import run_workspace
 
-    return run_workspace(files, configuration, mode, arguments.model or "")
+        return run_workspace(files, configuration, mode, arguments.model or "")
+    finally:
+        give_keyboard_back()

@@ -10,7 +10,7 @@ from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.dialogs import Dialog
-from zhiling_tui.ui.internals import OrderlyApp, Terminal
+from zhiling_tui.ui.internals import OrderlyApp
 from zhiling_tui.ui.palette import show_keys, show_palette
 from zhiling_tui.ui.theme import use_theme
 from zhiling_tui.ui.workspace import Workspace
@@ -32,12 +32,20 @@ class ZhilingApp(OrderlyApp, inherit_bindings=False):
             priority=True,
         ),
         Binding("ctrl+q", "leave", show=False),
+        Binding(
+            "ctrl+z",
+            "suspend_process",
+            tr("to the shell; fg returns", "暂回 shell，fg 返回"),
+            False,
+            priority=True,
+            id="suspend",
+        ),
     ]
 
     def __init__(
         self, files: SessionFiles, configuration: Configuration, mode: str = "", model: str = ""
     ) -> None:
-        super().__init__(Terminal, ansi_color=True)
+        super().__init__()
         use_theme(self, configuration.settings.theme)
         self.animation_level = "none"
         self._opening = files, configuration, mode, model
@@ -49,6 +57,21 @@ class ZhilingApp(OrderlyApp, inherit_bindings=False):
 
     def on_ready(self) -> None:
         gc.freeze()  # what start-up made lives on, and scanning it would stall a stream
+        gc.enable()
+
+    def terminal_ended(self) -> None:
+        async def leave() -> None:
+            await self.workspace.composer.save_draft()
+            self.exit()
+
+        self.call_later(leave)
+
+    def got_invalid_bytes(self) -> None:
+        hint = tr(
+            "The terminal sent text that is not UTF-8. Set its encoding to UTF-8.",
+            "终端发来的文字不是 UTF-8，请把终端编码设为 UTF-8 (set the terminal's encoding to UTF-8)。",
+        )
+        self.workspace.composer.flash.show(hint, "warning")
 
     def action_palette(self) -> None:
         if not isinstance(self.screen, Dialog):

@@ -1,44 +1,81 @@
 """All that reaches into Textual's private parts. It is why Textual's minor version is pinned."""
 
 import asyncio
-import codecs
-import os
 import re
-import select
-import time
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from textual import events
+from rich.console import COLOR_SYSTEMS, RenderableType
+from textual import _wrap, events
+from textual._compositor import ChopsUpdate, LayoutUpdate
 from textual._xterm_parser import XTermParser
 from textual.app import App
-from textual.drivers.linux_driver import LinuxDriver
+from textual.driver import Driver
+from textual.geometry import Region
+from textual.keys import Keys
+from textual.screen import Screen
+from textual.strip import Strip
+from textual.widget import Widget
+from textual.widgets import TextArea
 
-# Escape, then typed text, in one read: a slow link joins them, and Textual would see alt+letter.
-_ESCAPE_THEN_TEXT = re.compile(r"\x1b(?=[^\[O\]P_\x1b](?![\x1b]).|\r)", re.DOTALL)
+from zhiling_tui.ui.terminal.device import Device
+from zhiling_tui.ui.terminal.input import Token
+from zhiling_tui.ui.text.wrap import UNIT
+
 _SETTLE_LIMIT_S = 1
 
 
-class Terminal(LinuxDriver):
-    """Reads keys so that Escape arrives promptly, and so that no byte can end the app."""
+class _Words:
+    """Where the prompt may wrap. Textual's own pattern knows only spaces."""
 
-    def run_input_thread(self) -> None:
-        parser, decoder = XTermParser(), codecs.getincrementaldecoder("utf-8")("ignore")
-        read_at = 0.0
-        while not self.exit_event.is_set():
-            # A lone Escape is only known by the silence after it.
-            if select.select([self.fileno], [], [], 0.005 if time.monotonic() - read_at < 0.1 else 0.1)[0]:
-                try:
-                    data, read_at = os.read(self.fileno, 4096), time.monotonic()
-                except OSError:
-                    data = b""
-                if not data:
-                    os._exit(0)  # the terminal is gone; the session's worker goes on
-                for number, text in enumerate(_ESCAPE_THEN_TEXT.split(decoder.decode(data))):
-                    if number:
-                        self.process_message(events.Key("escape", "\x1b"))
-                    for message in parser.feed(text) if text else ():
-                        self.process_message(message)
-            for message in parser.tick():
-                self.process_message(message)
+    def match(self, text: str, at: int) -> re.Match[str] | None:
+        return re.compile(r"\S+\s*|\s+" if text.isascii() else f"{UNIT} *| +").match(text, at)
+
+
+_wrap.re_chunk = _Words()  # type: ignore[assignment]
+
+
+def _resolve(future: asyncio.Future[None]) -> None:
+    """Textual takes a millisecond to inspect a built-in method, such as `set_result`, before each call."""
+    future.set_result(None)
+
+
+class _Burst(events.Paste):
+    """Perhaps a paste that the terminal did not mark."""
+
+
+class _Driver(Driver):
+    """Textual's own blocks when the terminal stops reading, and dies of a hang-up or an invalid byte."""
+
+    def __init__(self, app: "OrderlyApp", **options: Any) -> None:
+        super().__init__(app, **options)
+        colours = None if app.no_color else COLOR_SYSTEMS[app.console.color_system or "standard"]
+        self.device = Device(colours, app._take_token, self._resized, app.terminal_ended)
+        self.device.mouse = app.mouse_on
+
+    @property
+    def can_suspend(self) -> bool:
+        return True
+
+    def write(self, data: str) -> None:
+        self.device.write(data)
+
+    def start_application_mode(self) -> None:
+        self.device.take()
+
+    def disable_input(self) -> None:
+        pass
+
+    def stop_application_mode(self) -> None:
+        self.device.release()
+
+    close = stop_application_mode
+
+    def _resized(self) -> None:
+        self._size = self.device.grid.width, self.device.grid.height
+        self._app.post_message(events.Resize.from_dimensions(self._size, None))
+        if self._app._screen_stack:
+            self._app.screen.refresh()
 
 
 class OrderlyApp(App[None], inherit_bindings=False):
@@ -49,13 +86,45 @@ class OrderlyApp(App[None], inherit_bindings=False):
     """
 
     failure: Exception | None = None
+    mouse_on = True
 
-    def on_load(self) -> None:
+    def __init__(self) -> None:
+        super().__init__(_Driver, ansi_color=True)
         self.keys: asyncio.Queue[events.Key | events.Paste] = asyncio.Queue()
+        self._parser = XTermParser()
+
+    def terminal_ended(self) -> None:
+        """The terminal has gone, or a signal asks the program to end."""
+        raise NotImplementedError
+
+    def got_invalid_bytes(self) -> None:
+        raise NotImplementedError
+
+    def write_to_terminal(self, sequence: str) -> None:
+        if self._device:
+            self._device.write(sequence)
+
+    def use_mouse(self, on: bool) -> None:
+        self.mouse_on = on
+        if self._device:
+            self._device.use_mouse(on)
+
+    def action_suspend_process(self) -> None:
+        if self._device:
+            self._device.suspend()
+
+    @property
+    def _device(self) -> Device | None:
+        return self._driver.device if isinstance(self._driver, _Driver) else None
+
+    # Keys
+
+    def on_ready(self) -> None:
         self._key_task = asyncio.create_task(self._pass_keys_on())
 
     def on_unmount(self) -> None:
-        self._key_task.cancel()
+        if hasattr(self, "_key_task"):
+            self._key_task.cancel()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
@@ -63,12 +132,34 @@ class OrderlyApp(App[None], inherit_bindings=False):
         else:
             await super().on_event(event)
 
+    def _take_token(self, token: Token) -> None:
+        if token.kind == "invalid":
+            self.call_later(self.got_invalid_bytes)
+        elif token.kind != "key":
+            self.keys.put_nowait((_Burst if token.kind == "burst" else events.Paste)(token.text))
+        elif mouse := self._parser.parse_mouse_code(token.text):
+            self.post_message(mouse.set_sender(self))
+        else:
+            for key in self._keys_of(token.text):
+                self.keys.put_nowait(key)
+
+    def _keys_of(self, sequence: str) -> list[events.Key]:
+        try:
+            return [key for key in self._parser._sequence_to_key_events(sequence) if key.key != Keys.Ignore]
+        except (ValueError, OverflowError):  # a number in it is no character
+            return []
+
     async def _pass_keys_on(self) -> None:
+        await self._settle()
         while True:
             event = await self.keys.get()
+            meant: Sequence[events.Event] = [event]
+            if isinstance(event, _Burst) and not isinstance(self.focused, TextArea):
+                meant = [key for character in event.text for key in self._keys_of(character)]
             try:
-                await super().on_event(event)
-                await self._settle()
+                for each in meant:
+                    await super().on_event(each.set_sender(self))
+                    await self._settle()
             except Exception as error:
                 self._handle_exception(error)
             self.keys.task_done()
@@ -78,7 +169,7 @@ class OrderlyApp(App[None], inherit_bindings=False):
         for _ in range(2):
             for node in (self.focused or self.screen).ancestors_with_self:
                 reached = asyncio.get_running_loop().create_future()
-                if node._task and node.call_later(reached.set_result, None):
+                if node._task and node.call_later(_resolve, reached):
                     await asyncio.wait(
                         [reached, node._task], timeout=_SETTLE_LIMIT_S, return_when="FIRST_COMPLETED"
                     )
@@ -86,7 +177,40 @@ class OrderlyApp(App[None], inherit_bindings=False):
                 return
             await self.screen._mounted_event.wait()
 
+    # Frames
+
+    def _display(self, screen: Screen[Any], update: RenderableType | None) -> None:
+        """Textual would send whole rows of a pane, however little differs and however full the link is."""
+        if (device := self._device) and self._running and not self._batch_count:
+            if isinstance(update, LayoutUpdate):
+                for y, strips in enumerate(update.strips):
+                    device.grid.put(0, y, [segment for strip in strips for segment in strip])
+            elif isinstance(update, ChopsUpdate):
+                for y, left, right in update.spans:
+                    for end, (x, strip) in zip(update.chop_ends[y], update.chops[y].items(), strict=False):
+                        if strip is not None and x < right and end > left:
+                            device.grid.put(x, y, strip)
+            device.cursor = screen.outer_size.clamp_offset(self.cursor_position)
+            device.show()
+        self.post_display_hook()
+
     def _fatal_error(self) -> None:
         """Textual would print a traceback here, with every local variable and so with keys."""
         self.failure = self._exception
         self._close_messages_no_wait()
+
+
+def repaint_rows(widget: Widget, rows: list[int], render: Callable[[int], Strip]) -> None:
+    """Straight to the terminal if nothing lies over them, which costs half as much as Textual's way."""
+    app, screen, (x, top, width, _) = widget.app, widget.screen, widget.content_region
+    device = app._device if isinstance(app, OrderlyApp) else None
+    regions = [Region(0, y, width, 1) for y in rows]
+    settled = screen is app.screen and not (app._batch_count or screen._layout_required or app._notifications)
+    region, clip = screen._compositor.visible_widgets.get(widget, (None, None))
+    if not (device and settled and region and clip and clip.contains_region(region)):
+        widget.refresh(*regions)
+        return
+    widget._styles_cache.set_dirty(*(each.translate(widget.content_offset) for each in regions))
+    for y in rows:
+        device.grid.put(x, top + y, render(y))
+    device.show()

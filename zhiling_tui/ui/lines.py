@@ -1,18 +1,17 @@
 """The base of every pane that draws its own rows."""
 
 import time
-from os.path import commonprefix
 
-from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
+from zhiling_tui.ui.internals import repaint_rows
 from zhiling_tui.ui.theme import style
 
-FRAME_SECONDS = 0.05
+FRAME_SECONDS = 0.04
 BLANK = Strip([], 0)
 
 
@@ -79,30 +78,6 @@ class Lines(Widget):
         self._due_now = False
         self._painted_at = time.monotonic()
         before, self._shown = self._shown, self._fresh_rows(self._shown_size)
-        width = self._shown_size.width
-        regions = [
-            Region(start, y, min(end, width) - start, 1)
-            for y, (old, new) in enumerate(zip(before, self._shown, strict=True))
-            if old is not new
-            for start, end in [_difference(list(old), list(new))]
-            if start < min(end, width)
-        ]
-        if regions:
-            self.refresh(*regions)
-
-
-def _difference(old: list[Segment], new: list[Segment]) -> tuple[int, int]:
-    """The columns from the first cell that differs to the last."""
-    old_end, new_end = Segment.get_line_length(old), Segment.get_line_length(new)
-    end = max(old_end, new_end)
-    while old_end == new_end and old and new and old[-1] == new[-1]:
-        old.pop()
-        end -= new.pop().cell_length
-    start = 0
-    for was, now in zip(old, new, strict=False):
-        if was != now:
-            if was.style == now.style:  # one cell back, in case a combining mark has joined the last letter
-                start += max(0, cell_len(commonprefix([was.text, now.text])) - 1)  # noqa: RUF071
-            break
-        start += now.cell_length
-    return start, end
+        changed = [y for y, (old, new) in enumerate(zip(before, self._shown, strict=True)) if old != new]
+        if changed and self.is_attached:
+            repaint_rows(self, changed, self.render_line)

@@ -13,7 +13,7 @@ CJK = "\u2e80-\u9fff\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe4f\uff00-\uffef\U000200
 _OPENING = re.escape("（［｛〈《「『【〔“‘([{")
 _CLOSING = re.escape("，。、；：？！．％）］｝〉》」』】〕”’…,.;:?!)]}%")
 # What stays together: a word or one Chinese character, with the punctuation that clings to it.
-_UNIT = re.compile(f"[{_OPENING}]*(?:[^ {CJK}]+|[^ ])[{_CLOSING}]*")
+UNIT = f"[{_OPENING}]*(?:[^ {CJK}]+|[^ ])[{_CLOSING}]*"
 
 
 def wrap(segments: Iterable[Segment], width: int) -> list[Row]:
@@ -82,7 +82,7 @@ def _at_edge(text: str, width: int, start: int = 0) -> _Spans:
 
 def _between_words(text: str, width: int) -> _Spans:
     start = end = used = 0
-    for match in _UNIT.finditer(text):
+    for match in re.finditer("[^ ]+" if text.isascii() else UNIT, text):
         unit = match[0]
         size, space = cell_len(unit), match.start() - end
         if used + space + size <= width:
