@@ -3,11 +3,13 @@
 import asyncio
 import json
 import re
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import httpx
+import msgspec
 from socksio import SOCKSError
 
 from zhiling_tui.base.language import tr
@@ -21,6 +23,8 @@ from zhiling_tui.providers.network import proxy_for
 from zhiling_tui.settings.endpoint import Endpoint
 
 NO_PROGRESS_SECONDS = 600.0  # a busy provider queues a request for up to ten minutes
+_UNBATCHED = 20  # an answer's first pieces go on at once
+_CAUGHT_UP_S, _BATCH_S = 0.0005, 0.045
 _LINE_END = re.compile(rb"\r\n|\n|\r")
 _ERROR_BODY_LIMIT = 64 * 1024
 _EVENT_LIMIT = 64 * 1024 * 1024
@@ -95,7 +99,10 @@ def _address(endpoint: Endpoint, path: str) -> str:
 
 
 def _parsed(data: bytes) -> Any:
-    text = data.decode("utf-8", "replace")
+    try:
+        return msgspec.json.decode(data)
+    except (ValueError, RecursionError):  # perhaps only raw control characters or half a surrogate pair
+        text = data.decode("utf-8", "replace")
     try:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError):
@@ -139,24 +146,34 @@ async def post_for_events(
             if kind.startswith("application/json") and (await response.aread()).lstrip().startswith(b"{"):
                 yield _parsed(response.content)
                 return
-            events = split_events(response.aiter_bytes())
-            while (event := await _next_event(events)) is not None:
-                yield event
-
-
-async def _next_event(events: AsyncIterator[bytes]) -> Any:
-    """None at the end. Keep-alives reset the socket's timeout, so progress has a clock of its own."""
-    try:
-        async with asyncio.timeout(NO_PROGRESS_SECONDS):
-            async for data in events:
+            pace = _Pace()
+            async for data in split_events(pace.follow(response.aiter_bytes())):
                 event = _parsed(data)
                 if event and not (isinstance(event, dict) and event.get("type") in ("ping", "keepalive")):
-                    return event
-    except TimeoutError:
-        raise cut_off(
-            tr(f"nothing came for {NO_PROGRESS_SECONDS:g} s", f"{NO_PROGRESS_SECONDS:g} 秒没有新内容")
-        ) from None
-    return None
+                    pace.progress_at = pace.now
+                    yield event
+
+
+class _Pace:
+    """Waking for each token costs more than reading it, so a frame's worth is left to gather."""
+
+    def __init__(self) -> None:
+        self.now = self.progress_at = time.monotonic()
+
+    async def follow(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        before_nap = _UNBATCHED
+        async for chunk in chunks:
+            before_nap, asked_at, self.now = before_nap - 1, self.now, time.monotonic()
+            if (
+                self.now - self.progress_at > NO_PROGRESS_SECONDS
+            ):  # keep-alives reset the socket's own timeout
+                limit = f"{NO_PROGRESS_SECONDS:g}"
+                raise cut_off(tr(f"nothing came for {limit} s", f"{limit} 秒没有新内容"))
+            if before_nap < 0 and self.now - asked_at > _CAUGHT_UP_S:
+                await asyncio.sleep(_BATCH_S)
+                before_nap = 1  # the next read fetches what has gathered
+            yield chunk
+            self.now = time.monotonic()
 
 
 async def split_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
