@@ -1,5 +1,6 @@
 """Where Zhiling keeps things."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -37,4 +38,7 @@ def private_folder(path: Path) -> Path:
     if not path.is_dir():
         private_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
+    with contextlib.suppress(OSError):  # it may have been made by hand, or copied; it shields all below
+        if path.is_relative_to(state := state_home()) and state.stat().st_mode & 0o077:
+            state.chmod(0o700)
     return path

@@ -26,7 +26,8 @@ def sessions(arguments: Namespace) -> int:
             [
                 [
                     s.id,
-                    states[s.state],
+                    states[s.state]
+                    + (tr(f" on {s.elsewhere}", f"（在 {s.elsewhere} 上）") if s.elsewhere else ""),
                     s.mode,
                     count_files(s.pending) if s.pending else "",
                     s.title,

@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterable
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import storable
 from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.owner import confirm_ownership
 from zhiling_tui.sessions.store import SessionFiles, Summary
 
-FRAME_S = 0.03  # stream pieces go to listeners together, this often
+FRAME_S = 0.02  # stream pieces go to listeners together, at most this often
 BATCH_S = 1.0  # and to the disk this often
+_GATHER_S = 0.004  # pieces that came together are read by then
 _PIECES = (ev.Text, ev.Reasoning)
 _UNLOGGED = (ev.ToolOutput, ev.Activity)
 
@@ -32,7 +34,7 @@ def _lines(events: Iterable[ev.Event]) -> bytes:
 
 
 class SessionLog:
-    """Needs the session's lock. No file appears before the first message or change."""
+    """Only for the session's owner. No file appears before the first message or change."""
 
     def __init__(self, files: SessionFiles, stored: list[ev.AnyEvent]) -> None:
         self.files = files
@@ -78,6 +80,7 @@ class SessionLog:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(BATCH_S if self._unwritten and self.state.worth_keeping else None):
                     await self._wake.wait()
+            await asyncio.sleep(_GATHER_S)
             self._wake.clear()
             await self.flush()
             await asyncio.sleep(FRAME_S)
@@ -103,8 +106,7 @@ class SessionLog:
             await asyncio.to_thread(self._append, _lines(self._unwritten), Summary.of(self.state))
         except OSError as error:
             with contextlib.suppress(OSError):
-                if self._torn_at is not None:
-                    await asyncio.to_thread(os.truncate, self.files.log, self._torn_at)
+                await asyncio.to_thread(self._cut_torn_end)
             if not self.failing:
                 cause = f"{self.files.log.parent}: {error.strerror}"
                 message = tr(
@@ -117,7 +119,13 @@ class SessionLog:
             self._unwritten, self._written_at, self.failing = [], time.monotonic(), False
         return []
 
+    def _cut_torn_end(self) -> None:
+        if self._torn_at is not None:
+            confirm_ownership()
+            os.truncate(self.files.log, self._torn_at)
+
     def _append(self, data: bytes, summary: Summary) -> None:
+        confirm_ownership()
         descriptor = os.open(self.files.log, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
         try:
             if self._torn_at is not None:

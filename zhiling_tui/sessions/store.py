@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,12 +16,13 @@ from zhiling_tui.base.files import remove_layers, write_atomically
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import project_state
 from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.owner import STALE_S, Owner, live_owner, release
 from zhiling_tui.sessions.state import SessionState, Status
 
 _decode_event = msgspec.json.Decoder(ev.AnyEvent).decode
 
 
-class Summary(msgspec.Struct):
+class Summary(msgspec.Struct, omit_defaults=True):
     """One row of the session list. A cache: it is made again from the log when missing or broken."""
 
     id: str
@@ -30,24 +32,16 @@ class Summary(msgspec.Struct):
     parent: str | None
     pending: int
     last_active: float
+    requests: tuple[str, ...] = ()  # the ids of those that wait
+    elsewhere: str = ""  # the other host on which it is live; never stored
 
     @classmethod
-    def of(cls, state: SessionState) -> "Summary":
-        return cls(
-            state.id, state.title, state.mode, state.status, state.parent, state.pending, state.last_active
-        )
+    def of(cls, state: SessionState, elsewhere: str = "") -> "Summary":
+        row = state.id, state.title, state.mode, state.status, state.parent, state.pending, state.last_active
+        return cls(*row, tuple(state.requests), elsewhere)
 
 
-class Owner(msgspec.Struct):
-    """The worker that holds a session's lock."""
-
-    host: str
-    pid: int
-    socket: str
-
-    @property
-    def here(self) -> bool:
-        return self.host == os.uname().nodename
+_decode_summary = msgspec.json.Decoder(Summary).decode
 
 
 @dataclass
@@ -96,13 +90,7 @@ class SessionFiles:
         return self.main.folder / "owner.json"
 
     def owner(self) -> Owner | None:
-        try:
-            owner = msgspec.json.decode(self.owner_file.read_bytes(), type=Owner)
-            if owner.here:
-                os.kill(owner.pid, 0)
-        except (OSError, msgspec.DecodeError):
-            return None
-        return owner
+        return live_owner(self.owner_file)
 
     def read(self, offset: int = 0) -> LogContents:
         try:
@@ -139,11 +127,13 @@ class SessionFiles:
 
     def read_summary(self) -> Summary:
         try:
-            summary = msgspec.json.decode(self.summary.read_bytes(), type=Summary)
+            summary = _decode_summary(self.summary.read_bytes())
         except (OSError, msgspec.DecodeError, UnicodeDecodeError):
             summary = Summary.of(self.fold(self.read().events))
             self.write_summary(summary)
-        if summary.state == "running" and self.owner() is None:
+        if owner := self.owner():
+            summary.elsewhere = "" if owner.here else owner.host
+        elif summary.state == "running":
             summary.state = "idle"
         return summary
 
@@ -154,11 +144,17 @@ class SessionFiles:
             remove_layers(self.changes)
             for child in [id for id in _ids(self.project) if id.startswith(f"{self.id}-")]:
                 SessionFiles(self.project, child).delete()
+            release(self.owner_file)
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
 def sessions_folder(project: Path) -> Path:
     return project_state(project) / "sessions"
+
+
+def recent_folder(project: Path) -> Path:
+    """An empty file for each session that has a worker, or had one in the last minute."""
+    return project_state(project) / "recent"
 
 
 def _ids(project: Path) -> list[str]:
@@ -168,13 +164,59 @@ def _ids(project: Path) -> list[str]:
         return []
 
 
+class Catalog:
+    """A project's summaries. Only workers change them, so a second look reads just the recent sessions'."""
+
+    def __init__(self, project: Path) -> None:
+        self._project = project
+        self._folder, self._recent = sessions_folder(project), recent_folder(project)
+        self._summaries: dict[str, Summary] = {}
+        self._ids: list[str] = []
+        self._stamp = self._read_at = 0.0
+
+    def read(self) -> list[Summary]:
+        now, recent = time.time(), set()
+        with contextlib.suppress(FileNotFoundError):
+            # A second change within the same tick of the file system's clock would leave the stamp as it is.
+            if (stamp := self._folder.stat().st_mtime) != self._stamp or abs(self._read_at - stamp) < 2:
+                self._stamp, self._ids = stamp, _ids(self._project)
+            recent = set(os.listdir(self._recent))
+        known = self._summaries if now - self._read_at < STALE_S / 2 else {}  # after a ctrl+z, say
+        self._summaries, self._read_at = {}, now
+        for id in self._ids:
+            summary = known.get(id) or self._stored(id)
+            if (
+                not summary
+                or summary.state == "running"
+                or summary.elsewhere
+                or id.partition("-")[0] in recent
+            ):
+                summary = self._current(id)
+            if summary:
+                self._summaries[id] = summary
+        return list(self._summaries.values())
+
+    def _stored(self, id: str) -> Summary | None:
+        """Without `Path` or a file object, which would take most of the time."""
+        try:
+            descriptor = os.open(f"{self._folder}/{id}.json", os.O_RDONLY)
+            try:
+                return _decode_summary(os.read(descriptor, 4096))
+            finally:
+                os.close(descriptor)
+        except (OSError, msgspec.DecodeError, UnicodeDecodeError):
+            return None
+
+    def _current(self, id: str) -> Summary | None:
+        with contextlib.suppress(UserError, OSError):
+            if (files := SessionFiles(self._project, id)).log.exists():
+                return files.read_summary()
+        return None
+
+
 def list_sessions(project: Path) -> list[Summary]:
     """Newest first."""
-    summaries = []
-    for id in _ids(project):
-        with contextlib.suppress(UserError, OSError):
-            summaries.append(SessionFiles(project, id).read_summary())
-    return sorted(summaries, key=lambda summary: summary.last_active, reverse=True)
+    return sorted(Catalog(project).read(), key=lambda summary: summary.last_active, reverse=True)
 
 
 def latest_session(project: Path) -> SessionFiles | None:

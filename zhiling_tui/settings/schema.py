@@ -71,6 +71,8 @@ class ToolSettings(Struct):
 class Settings(Struct, rename="camel"):
     language: Literal["en", "zh"] | None = None
     theme: str = "dark"
+    bell: bool = False
+    foreground: bool = False
     provider: str = ""
     model: str = ""
     providers: dict[str, Provider] = {}

@@ -1,9 +1,11 @@
 """Talking to a session's worker, starting one if there is none."""
 
 import asyncio
+import atexit
 import contextlib
 import subprocess
 import sys
+import threading
 import time
 from collections import deque
 from collections.abc import Callable
@@ -12,13 +14,17 @@ import msgspec
 
 from zhiling_tui.base.errors import UsageError, UserError
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.settings.load import load_settings
 from zhiling_tui.worker import protocol as do
 
 CONNECT_S = 30
+_END_S = 10
 _decode = msgspec.json.Decoder(ev.AnyEvent | do.Done).decode
 _starting: dict[SessionFiles, subprocess.Popen[bytes]] = {}
+tied: dict[SessionFiles, subprocess.Popen[bytes]] = {}  # the foreground workers, which end with this process
 
 
 class WorkerGone(UserError):
@@ -31,20 +37,56 @@ class WorkerGone(UserError):
         )
 
 
+class Elsewhere(UserError):
+    def __init__(self, files: SessionFiles, host: str) -> None:
+        self.host = host = one_line(host, 64)
+        super().__init__(
+            tr(
+                f"Session {files.id} is open on {host}. Go on with it there, or wait until it ends.",
+                f"会话 {files.id} 正在 {host} 上运行。请到该主机继续，或等它结束。",
+            )
+        )
+
+
 def start_worker(files: SessionFiles) -> None:
     """Calling this early lets the worker start while the caller does."""
     files = files.main
     if files not in _starting and files.owner() is None:
+        foreground = load_settings(files.project).settings.foreground
         # -P keeps the project's own `yaml.py` or `random.py` from being imported in place of ours.
         command = [sys.executable, "-P", "-m", "zhiling_tui.worker", str(files.project), files.id]
-        _starting[files] = subprocess.Popen(
-            command,
+        process = _starting[files] = subprocess.Popen(
+            command + ["foreground"] * foreground,
             cwd=files.project,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE if foreground else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            start_new_session=True,
+            start_new_session=not foreground,
+            process_group=0 if foreground else None,  # ctrl+c and ctrl+z are for this process alone
         )
+        if foreground:
+            tied[files] = process
+        threading.Thread(target=_reap, args=(files, process), daemon=True).start()
+
+
+def _reap(files: SessionFiles, process: subprocess.Popen[bytes]) -> None:
+    process.wait()
+    if process.stdin:
+        process.stdin.close()
+    if tied.get(files) is process:
+        del tied[files]
+
+
+@atexit.register
+def end_tied_workers() -> None:
+    """They end by themselves too, however this process does. This waits until they have."""
+    processes = list(tied.values())
+    for process in processes:
+        if process.stdin:
+            process.stdin.close()
+    with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+        for process in processes:
+            process.wait(_END_S)
 
 
 def _checked(done: do.Done) -> str:
@@ -63,12 +105,7 @@ def _find_socket(files: SessionFiles) -> str | None:
         _checked(msgspec.json.decode(report, type=do.Done))
     owner = files.owner()
     if owner and not owner.here:
-        raise UserError(
-            tr(
-                f"Session {files.id} is open on {owner.host}. Go on with it there.",
-                f"会话 {files.id} 正在 {owner.host} 上运行，请到该主机继续。",
-            )
-        )
+        raise Elsewhere(files, owner.host)
     return owner.socket if owner else None
 
 

@@ -28,6 +28,18 @@ _FOR_MAIN_ONLY = (
 )
 
 
+async def stop_work(main: Agent) -> None:
+    """Nobody is there to take queued messages back, so they join the conversation."""
+    for agent in (main, *main.sub_sessions.open.values()):
+        for job in list(agent.state.jobs):
+            await agent.jobs.stop(job)
+    if main.busy:
+        queued = list(main.state.queued.values())
+        await main.interrupt()
+        for message in queued:
+            await main.deliver(message)
+
+
 async def carry_out(agent: Agent, command: do.Command) -> str:
     """Returns a line for the user, where the command has one."""
     record, main, project = agent.log.record, agent.main, agent.log.files.project
@@ -71,6 +83,8 @@ async def carry_out(agent: Agent, command: do.Command) -> str:
             if agent is not main:
                 await agent.stop_all()
             return await agent.interrupt()
+        case do.Stop():
+            await stop_work(main)
         case do.Answer():
             answer, note = (without_keys(text, keys) for text in (command.answer, command.note))
             agent.requests.answer(command.request, answer, note)

@@ -62,6 +62,10 @@ class Interrupt(Command):
     pass
 
 
+class Stop(Command):
+    """End the turn and the jobs. A turn that only waits for an answer stays parked."""
+
+
 class Answer(Command):
     answer: str
     note: str = ""
@@ -179,6 +183,7 @@ AnyCommand = (
     | Branch
     | Retry
     | Interrupt
+    | Stop
     | Answer
     | Reload
     | RunOwn

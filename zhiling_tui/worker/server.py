@@ -17,12 +17,14 @@ from zhiling_tui.base.text import storable
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import open_log
+from zhiling_tui.sessions.owner import confirm_ownership
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.shell.jobs import Shell
 from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.commands import carry_out
+from zhiling_tui.worker.commands import carry_out, stop_work
 
 FIRST_CLIENT_S = 30
+STOP_S = 5  # for the work to stop in, once the worker is told to end
 UNSAVED_S = 24 * 3600  # how long a log that cannot be written is held in memory
 BACKLOG_LIMIT = 8 * 1024 * 1024  # a client this far behind is dropped, and catches up from the log
 _decode_command = msgspec.json.Decoder(do.AnyCommand).decode
@@ -47,21 +49,27 @@ class Worker:
         self._changed = asyncio.Event()
         self._one_at_a_time = asyncio.Lock()
         self._saved_at = time.monotonic()
-        self.deleted = False
+        self._ending = False
 
     async def listen(self, socket: Path) -> None:
         self._server = await asyncio.start_unix_server(self._serve, socket, limit=do.LINE_LIMIT)
         self._warming = asyncio.create_task(Model.warm_up())
 
+    def end(self) -> None:
+        self._ending = True
+        self._changed.set()
+
     async def run_until_unneeded(self) -> None:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._changed.wait(), FIRST_CLIENT_S)
         self._log.listeners.add(lambda _: None if self._clients else self._changed.set())
-        while (self._clients or self._has_work()) and not self.deleted:
+        while (self._clients or self._has_work()) and not self._ending:
             self._changed.clear()
             with contextlib.suppress(TimeoutError):  # a title or a sub-session may end without a word here
                 await asyncio.wait_for(self._changed.wait(), None if self._clients else 1)
         self._server.close()
+        await asyncio.wait([asyncio.create_task(stop_work(self._agent))], timeout=STOP_S)
+        await asyncio.to_thread(confirm_ownership)
         await self._agent.jobs.shell.close()
         await self._agent.extras.mcp.close()
         for agent in (*self._agent.sub_sessions.open.values(), self._agent):
@@ -80,9 +88,9 @@ class Worker:
         self._changed.set()
         try:
             with contextlib.suppress(ConnectionError, ValueError):
-                while (line := await reader.readline()).endswith(b"\n"):
+                while (line := await reader.readline()).endswith(b"\n") and not self._ending:
                     client.send(ev.encode(await self._outcome(line, client)))
-                    if self.deleted:
+                    if self._ending:
                         break
         finally:
             if client.allowed is self._agent.allowed:
@@ -94,6 +102,7 @@ class Worker:
 
     async def _outcome(self, line: bytes, client: "_Client") -> do.Done:
         try:
+            await asyncio.to_thread(confirm_ownership)
             done = do.Done(storable(await self._handle(_decode_command(line), client)))
         except Exception as error:
             done = do.Done(storable(explain(error)), 2 if isinstance(error, UsageError) else 1)
@@ -114,7 +123,7 @@ class Worker:
                 for agent in (*client.agent.sub_sessions.open.values(), client.agent):
                     await agent.log.close()
                 await asyncio.to_thread(client.agent.log.files.delete)
-                self.deleted = client.agent is self._agent
+                self._ending |= client.agent is self._agent
             case _:
                 async with self._one_at_a_time:
                     return await carry_out(client.agent, command)

@@ -9,6 +9,7 @@ import asyncio
 import fcntl
 import hashlib
 import json
+import os
 import re
 import signal
 import socket
@@ -18,6 +19,7 @@ import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
+from weakref import WeakSet
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
@@ -27,6 +29,8 @@ from zhiling_tui.providers.local.catalog import require_extra
 from zhiling_tui.providers.local.environment import SERVING, inherited
 
 _POLL_SECONDS = 0.05
+_leases: WeakSet[BinaryIO] = WeakSet()
+_started: dict[Path, subprocess.Popen[bytes]] = {}
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ async def acquire(gguf: Path, *, context: int, template: Path | None) -> Lease:
     """Start the model's server, or join it. A running server keeps its context size; see `Lease.context`."""
     folder, gguf, template = await asyncio.to_thread(_prepare, gguf, template)
     arguments = [str(gguf), str(context), str(template or "")]
-    lease = open_lock(folder / "leases")
+    _leases.add(lease := open_lock(folder / "leases"))
     try:
         await _wait_for_lock(lease, fcntl.LOCK_SH)
         with open_lock(folder / "starting") as starting:
@@ -55,6 +59,18 @@ async def acquire(gguf: Path, *, context: int, template: Path | None) -> Lease:
     except BaseException:
         lease.close()
         raise
+
+
+def stop_unshared() -> None:
+    """Give up our leases, and stop at once the servers that we started and nobody else uses."""
+    for lease in list(_leases):
+        lease.close()
+    for folder, process in _started.items():
+        with open_lock(folder / "leases") as leases:
+            if try_lock(leases, fcntl.LOCK_EX) and process.returncode is None:
+                (folder / "address.json").unlink(missing_ok=True)
+                process.kill()
+                process.wait()
 
 
 def open_lock(path: Path) -> BinaryIO:
@@ -105,7 +121,7 @@ async def _reach(folder: Path, gguf: Path, arguments: list[str]) -> bytes:
 
 def _start(folder: Path, running: BinaryIO, arguments: list[str]) -> subprocess.Popen[bytes]:
     with (folder / "log").open("wb") as log:
-        process = subprocess.Popen(
+        process = _started[folder] = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.server_process", str(folder), *arguments],
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -114,7 +130,7 @@ def _start(folder: Path, running: BinaryIO, arguments: list[str]) -> subprocess.
             # Threads that spin while they wait slow everyone down on a shared machine.
             env={"OMP_WAIT_POLICY": "passive"} | inherited(SERVING),
             pass_fds=[running.fileno()],
-            start_new_session=True,
+            start_new_session=os.getsid(0) == os.getpid(),  # detached only if its worker is
         )
     threading.Thread(target=process.wait, daemon=True).start()
     return process
