@@ -11,7 +11,9 @@ from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.state import SessionState
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.client import Connection, WorkerGone
+from zhiling_tui.worker.client import Connection, Elsewhere, WorkerGone
+
+_FOLLOW_S = 0.5
 
 
 class Link:
@@ -20,9 +22,11 @@ class Link:
         files: SessionFiles,
         on_load: Callable[[list[ev.AnyEvent]], None],
         on_event: Callable[[ev.AnyEvent], None],
+        on_move: Callable[[], None],
     ) -> None:
         self.files = files
         self.state = SessionState(files.id)
+        self.elsewhere = ""  # the other host that has the session, which is read-only meanwhile
         self.changeset: Changeset | None = None  # for reading; only the worker writes
         self.changes: list[Change] = []
         self.outputs: list[Output] = []
@@ -30,6 +34,7 @@ class Link:
         self.loaded = asyncio.Event()
         self._on_load = on_load
         self._on_event = on_event
+        self._on_move = on_move
         self._connection: asyncio.Future[Connection] = asyncio.get_running_loop().create_future()
         self._reading_changes = asyncio.Lock()
         self._changes_stale = asyncio.Event()
@@ -58,7 +63,7 @@ class Link:
                 self._on_load(stored.events)
                 self.loaded.set()
                 self._changes_stale.set()
-                connection = await Connection.open(self.files, stored.end, self._receive)
+                connection = await self._connect(stored.end)
                 self._connection.set_result(connection)
                 with contextlib.suppress(UserError):
                     await connection.request(do.Reload())
@@ -74,6 +79,34 @@ class Link:
             self.loaded.set()
             self._connection.set_exception(UserError(explain(error)))
             self._receive(ev.Notice(str(self._connection.exception()), "error"))
+
+    async def _connect(self, offset: int) -> Connection:
+        while True:
+            try:
+                return await Connection.open(self.files, offset, self._receive)
+            except Elsewhere as refusal:
+                self._connection.set_exception(refusal)
+                self._connection.exception()  # or asyncio complains, when no request comes
+                self.elsewhere = refusal.host
+            self._on_move()
+            try:
+                offset = await self._follow_log(offset)
+            finally:
+                self._connection, self.elsewhere = asyncio.get_running_loop().create_future(), ""
+            self._on_move()
+
+    async def _follow_log(self, offset: int) -> int:
+        """Until the other host's worker ends. Returns how far it read."""
+        while True:
+            await asyncio.sleep(_FOLLOW_S)
+            owner, news = await asyncio.to_thread(
+                lambda at: (self.files.owner(), self.files.read(at)), offset
+            )
+            offset = news.end
+            for event in news.events:
+                self._receive(event)
+            if owner is None or owner.here:
+                return offset
 
     def _receive(self, event: ev.AnyEvent) -> None:
         self.state.apply(event)

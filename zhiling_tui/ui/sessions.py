@@ -11,8 +11,7 @@ from textual.message import Message
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.sessions.state import SessionState
-from zhiling_tui.sessions.store import Summary, list_sessions, sessions_folder
+from zhiling_tui.sessions.store import Catalog, Summary
 from zhiling_tui.ui.dialogs import ask_text, set_title
 from zhiling_tui.ui.listing import Listing, Row, spread
 from zhiling_tui.ui.theme import style
@@ -40,49 +39,48 @@ class SessionList(Listing[Summary]):
             super().__init__()
             self.action, self.session = action, session
 
+    class Changed(Message):
+        def __init__(self, waiting: list[Summary]) -> None:
+            super().__init__()
+            self.waiting = waiting
+
     def __init__(self, project: Path) -> None:
         super().__init__()
-        self._project = project
-        self._stored: list[Summary] = []
+        self._catalog = Catalog(project)
+        self._stored: list[Summary] | None = None
         self._open: Summary | None = None
         self._filter = ""
-        self._stamp = 0
 
     def on_mount(self) -> None:
         self.run_worker(self._follow_disk())
 
     async def _follow_disk(self) -> None:
-        """Every change of a summary renames a file in the folder, so one `stat` tells, on NFS too."""
+        """By polling, which sees what other hosts write too."""
         while True:
-            if (stored := await asyncio.to_thread(self._read_if_changed)) is not None:
-                self._stored = stored
-                self._arrange()
+            with contextlib.suppress(OSError):
+                if (stored := await asyncio.to_thread(self._catalog.read)) != self._stored:
+                    self._stored = stored
+                    self._arrange()
             await asyncio.sleep(_LOOK_EVERY_S)
 
-    def _read_if_changed(self) -> list[Summary] | None:
-        with contextlib.suppress(OSError):
-            stamp = sessions_folder(self._project).stat().st_mtime_ns
-            if stamp != self._stamp or any(summary.state == "running" for summary in self._stored):
-                self._stamp = stamp
-                return list_sessions(self._project)
-        return None
-
-    def mark_open(self, state: SessionState) -> None:
-        summary = Summary.of(state)
+    def mark_open(self, summary: Summary) -> None:
         if summary != self._open:
             switched = self._open is None or self._open.id != summary.id
-            if switched and self._open and self._open.title:
+            if switched and self._open and self._open.title and self._stored is not None:
                 self._stored.append(self._open)  # until the disk is read again
             self._open = summary
             self._arrange(summary.id if switched else "")
 
     def _arrange(self, wanted: str = "") -> None:
         wanted = wanted or (self.current.id if self.current else "")
-        by_id = {summary.id: summary for summary in [*self._stored, *([self._open] if self._open else [])]}
+        by_id = {summary.id: summary for summary in [*(self._stored or ()), self._open] if summary}
         found = [summary for summary in by_id.values() if self._filter.lower() in summary.title.lower()]
         found.sort(key=lambda summary: _place(summary, by_id))
         self.show(found, next((index for index, summary in enumerate(found) if summary.id == wanted), None))
         set_title(self, tr("Sessions", "会话") + (f" /{self._filter}" if self._filter else ""))
+        if self._stored is not None:
+            waiting = [each for each in by_id.values() if each.state == "waiting" and not each.parent]
+            self.post_message(self.Changed(sorted(waiting, key=lambda summary: _place(summary, by_id))))
 
     def when_empty(self) -> str:
         return tr("Nothing matches. Press / to change the filter.", "没有匹配的会话。按 / 修改筛选。")
@@ -95,9 +93,12 @@ class SessionList(Listing[Summary]):
             "idle": Segment("› " if is_open else "  ", style("accent")),
         }[item.state]
         title = ("└ " if item.parent else "") + (one_line(item.title) or tr("New session", "新会话"))
-        pending = [Segment(f"±{item.pending}", style("warning"))] if item.pending else []
+        marks = [Segment(f"±{item.pending}", style("warning"))] if item.pending else []
+        if item.elsewhere and not item.parent:
+            host = one_line(item.elsewhere.partition(".")[0], 10)
+            marks.append(Segment(f"{' ' * len(marks)}@{host}", style("accent")))
         return [
-            spread([glyph, Segment(title, Style(bold=True) if is_open else style("muted"))], pending, width)
+            spread([glyph, Segment(title, Style(bold=True) if is_open else style("muted"))], marks, width)
         ]
 
     def choose(self, item: Summary) -> None:

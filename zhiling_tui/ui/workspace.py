@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from typing import cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -14,13 +15,15 @@ from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.records import Output
 from zhiling_tui.modes.mode import Mode
 from zhiling_tui.sessions import events as ev
-from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.sessions.store import SessionFiles, Summary
 from zhiling_tui.settings.keys import without_keys
 from zhiling_tui.ui import actions
 from zhiling_tui.ui.actions import ACTIONS
+from zhiling_tui.ui.attention import Attention
 from zhiling_tui.ui.bars import hints, shown_bindings
 from zhiling_tui.ui.chat.transcript import Transcript
 from zhiling_tui.ui.dialogs import set_title
+from zhiling_tui.ui.internals import OrderlyApp
 from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.listing import Row
 from zhiling_tui.ui.outputs import decide_on_output
@@ -73,6 +76,8 @@ class Workspace(Screen[None]):
             self._above, self._below, lambda text: without_keys(text, self.configuration.keys)
         )
         self.attempt = self.composer.flash.attempt
+        self.visited: set[SessionFiles] = set()
+        self._attention = Attention()
         self._opening = files, mode, model
         self._modes_under_way = 0
         self._sending = asyncio.Lock()
@@ -113,6 +118,7 @@ class Workspace(Screen[None]):
             await self.setup.reload()
 
     async def request_of(self, files: SessionFiles, command: do.Command) -> str:
+        self.visited.add(files.main)
         return await (
             self.link.request(command) if files == self.link.files else request_once(files, command)
         )
@@ -136,7 +142,8 @@ class Workspace(Screen[None]):
     # From the session to the panes
 
     def _connect(self, files: SessionFiles) -> None:
-        self.link = Link(files, self._load, self._receive)
+        self.visited.add(files.main)
+        self.link = Link(files, self._load, self._receive, self.show_state)
         self.link.change_listeners.append(self._show_changes)
 
     def _show_changes(self) -> None:
@@ -161,15 +168,21 @@ class Workspace(Screen[None]):
             self.mode = self.configuration.modes.stored(state.mode)
         (self._clock.resume if state.status == "running" and state.turn_started else self._clock.pause)()
         set_title(self.panes.chat, state.title or self.project.name)
-        self.panes.sessions.mark_open(state)
+        self.panes.sessions.mark_open(Summary.of(state, self.link.elsewhere))
         self.composer.request.present(state)
         self.panes.show_round(next((asked for asked in state.requests.values() if asked.round), None))
         self.composer.redraw(f"mode.{self.mode.id}")
 
+    def on_session_list_changed(self, message: SessionList.Changed) -> None:
+        title, bell = self.link.state.title or self.project.name, self.configuration.settings.bell
+        if signals := self._attention.signals(title, message.waiting, bell):
+            cast(OrderlyApp, self.app).write_to_terminal(signals)
+
     def _above(self, room: int) -> tuple[Row, Row]:
         state = self.link.state
         turn_mode = self.configuration.modes.stored(state.turn_mode)
-        return status.mode_label(state, self.mode, turn_mode), status.activity_label(state)
+        activity = status.activity_label(state, self.link.elsewhere)
+        return status.mode_label(state, self.mode, turn_mode), activity
 
     def _below(self, room: int) -> tuple[Row, Row]:
         model = status.model_label(self.link.state, self.setup.endpoint.model if self.setup.endpoint else "")

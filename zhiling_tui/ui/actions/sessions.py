@@ -1,13 +1,20 @@
 """Actions on sessions and turns."""
 
+import asyncio
+import contextlib
+import os
+import shlex
 from typing import TYPE_CHECKING
 
+from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.base.text import one_line, printable
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.actions.action import action
 from zhiling_tui.ui.actions.changes import offer_to_remove_hooks
-from zhiling_tui.ui.dialogs import ask_text, confirm
+from zhiling_tui.ui.dialogs import Choice, ask_text, confirm, pick
 from zhiling_tui.worker import protocol as do
+from zhiling_tui.worker.client import tied
 
 if TYPE_CHECKING:
     from zhiling_tui.ui.workspace import Workspace
@@ -61,5 +68,48 @@ async def retry(workspace: "Workspace", _: str) -> None:
 @action("quit", tr("quit", "退出"), "ctrl+q")
 async def leave(workspace: "Workspace", _: str) -> None:
     await workspace.composer.save_draft()
-    await offer_to_remove_hooks(workspace)
-    workspace.app.exit()
+    working = await asyncio.to_thread(_at_work, list(workspace.visited))
+    choice = await _ask_about(workspace, working) if working else "stop"
+    if choice is None:
+        return
+    if choice == "stop":
+        await asyncio.gather(*(workspace.request_of(files, do.Stop()) for files in working))
+    if not workspace.link.elsewhere:
+        await offer_to_remove_hooks(workspace)
+    back = workspace.link.files.main if workspace.link.files.main in working else next(iter(working), None)
+    workspace.app.exit(message=_way_back(back) if back and choice == "leave" else None)
+
+
+def _at_work(sessions: list[SessionFiles]) -> dict[SessionFiles, str]:
+    """Those with work under way on this host, and their titles. A turn that only waits needs no process."""
+    working = {}
+    for files in sessions:
+        with contextlib.suppress(UserError, OSError):
+            if (owner := files.owner()) and owner.here and files.read_summary().state != "idle":
+                state = files.fold(files.read().events)
+                if state.jobs or not state.only_waiting:
+                    working[files] = state.title
+    return working
+
+
+async def _ask_about(workspace: "Workspace", working: dict[SessionFiles, str]) -> str | None:
+    choices: list[Choice[str | None]] = [
+        Choice("stop", tr("Stop it and quit", "停止并退出")),
+        Choice(None, tr("Cancel", "取消")),
+    ]
+    lines = [f"● {one_line(title, 60)}" for title in working.values()]
+    if workspace.configuration.settings.foreground or any(files in tied for files in working):
+        lines.append(
+            tr("In the foreground, work ends with the screen.", "前台模式下，任务会随界面一同结束。")
+        )
+    else:
+        choices.insert(0, Choice("leave", tr("Leave it running and quit", "让它继续运行并退出")))
+    return await pick(workspace.app, tr("Work is still running", "仍有任务在运行"), choices, "\n".join(lines))
+
+
+def _way_back(files: SessionFiles) -> str:
+    folder = [] if str(files.project) == os.path.realpath(os.curdir) else [str(files.project)]
+    command, host = shlex.join(["zhiling", *folder, "--session", files.id]), os.uname().nodename
+    return printable(
+        tr(f"Still running on {host}. Come back: {command}", f"仍在 {host} 上运行。返回：{command}")
+    )

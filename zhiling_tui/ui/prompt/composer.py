@@ -1,6 +1,7 @@
 """Everything below the chat: requests, completions, and the prompt in its frame."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
 from textual.app import ComposeResult
@@ -30,7 +31,8 @@ class Composer(VerticalGroup):
         self.prompt = Prompt(self.completions, self.request)
         self._edges = Edge("╭╮", above), Edge("╰╯", below)
         self._without_keys = without_keys
-        self._files: SessionFiles | None = None
+        self._draft: memory.Draft | None = None
+        self._typed_at = 0.0
         self._draft_due: Timer | None = None
         self._saving = asyncio.Lock()
         self._colour = ""
@@ -47,27 +49,33 @@ class Composer(VerticalGroup):
             edge.redraw()
 
     async def switch_to(self, files: SessionFiles) -> None:
-        left, self._files, text = self._files, files, self.prompt.text
+        left, text, typed_at = self._draft, self.prompt.text, self._typed_at
         if left:
             self.prompt.set_text("")
         async with self._saving:
-            if left:
-                await asyncio.to_thread(memory.save_draft, left, self._without_keys(text))
+            if left and self._draft:
+                await asyncio.to_thread(self._draft.save, self._without_keys(text), typed_at)
             else:
                 self.prompt.earlier = await asyncio.to_thread(memory.read_history, files.project)
-            self.prompt.give_back(await asyncio.to_thread(memory.read_draft, files))
+            self._draft = await asyncio.to_thread(memory.Draft, files)
+            self.prompt.give_back(self._draft.text)
 
     async def remember(self, text: str) -> None:
         """The text is being sent: it joins the history, and is a draft no more."""
-        if self._files:
+        if self._draft:
             await self.save_draft()
-            await asyncio.to_thread(memory.add_to_history, self._files.project, self._without_keys(text))
+            await asyncio.to_thread(
+                memory.add_to_history, self._draft.files.project, self._without_keys(text)
+            )
 
     def on_text_area_changed(self) -> None:
+        self._typed_at = time.time()
         self._draft_due = self._draft_due or self.set_timer(_DRAFT_S, self.save_draft)
 
     async def save_draft(self) -> None:
         self._draft_due = None
         async with self._saving:
-            if self._files:
-                await asyncio.to_thread(memory.save_draft, self._files, self._without_keys(self.prompt.text))
+            if self._draft:
+                await asyncio.to_thread(
+                    self._draft.save, self._without_keys(self.prompt.text), self._typed_at
+                )

@@ -35,18 +35,34 @@ def _draft_file(files: SessionFiles) -> Path:
     return (files.folder if files.log.exists() else project_state(files.project)) / "draft.txt"
 
 
-def read_draft(files: SessionFiles) -> str:
+def _read(path: Path) -> str:
     try:
-        return _draft_file(files).read_text(encoding="utf-8", errors="replace")
+        return path.read_text(encoding="utf-8", errors="replace")
     except OSError:
         return ""
 
 
-def save_draft(files: SessionFiles, text: str) -> None:
-    with contextlib.suppress(OSError):
-        path = _draft_file(files)
-        if text:
-            private_folder(path.parent)
-            write_atomically(path, storable(text).encode(), mode=0o600, durable=False)
-        else:
-            path.unlink(missing_ok=True)
+class Draft:
+    """One screen's hold on a session's draft. Other screens, some long frozen, may have one too."""
+
+    def __init__(self, files: SessionFiles) -> None:
+        self.files = files
+        self._path = _draft_file(files)
+        self.text = _read(self._path)  # as this screen last read or saved it
+
+    def save(self, text: str, typed_at: float) -> None:
+        text, path = storable(text), _draft_file(self.files)
+        with contextlib.suppress(OSError):
+            if path != self._path:  # the session has come to exist, and takes its draft along
+                if _read(self._path) == self.text:
+                    self._path.unlink(missing_ok=True)
+                self._path, self.text = path, ""
+            if text == self.text:
+                return
+            ours = _read(path) in ("", self.text)
+            if text and (ours or path.stat().st_mtime < typed_at):
+                private_folder(path.parent)
+                write_atomically(path, text.encode(), mode=0o600, durable=False)
+            elif ours:
+                path.unlink(missing_ok=True)
+            self.text = text

@@ -28,7 +28,10 @@ def mode_label(state: SessionState, selected: Mode, turn: Mode) -> Row:
     return row
 
 
-def activity_label(state: SessionState) -> Row:
+def activity_label(state: SessionState, elsewhere: str) -> Row:
+    if elsewhere:
+        glyph, host = {"running": "● ", "waiting": "? ", "idle": ""}[state.status], one_line(elsewhere, 24)
+        return [Segment(glyph + tr(f"on {host} · read-only", f"在 {host} 上 · 只读"), style("warning"))]
     if any(job.by_user for job in state.jobs.values()):
         return [Segment(tr("● your command · esc stops", "● 你的命令 · esc 中断"), style("accent"))]
     if state.requests:
