@@ -13,7 +13,7 @@ from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.client import Connection, Elsewhere, WorkerGone
 
-_FOLLOW_S = 0.5
+_FOLLOW_S = 1  # as often as streamed text reaches the log
 
 
 class Link:
