@@ -13,8 +13,8 @@ _LOOK_MS = 400
 _NETWORK = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "panfs", "afs", "9p", "fuse", "wekafs")
 
 
-async def watch_folders(folders: Sequence[Path], on_change: Callable[[], object]) -> None:
-    """Call `on_change` at the start and after each change, until cancelled."""
+async def watch_folders(folders: Sequence[Path], on_change: Callable[[], object], step_ms: int = 125) -> None:
+    """Call `on_change` at the start, and within two steps of a change. Each step costs a little CPU."""
     loop, stop, last = asyncio.get_running_loop(), threading.Event(), None
 
     def look() -> None:
@@ -25,9 +25,11 @@ async def watch_folders(folders: Sequence[Path], on_change: Callable[[], object]
 
     def keep_looking() -> None:
         look()
+        stop.wait(2 * step_ms / 1000)  # importing watchfiles would hold up the screen's start
+        look()
         if not any(map(on_network, folders)):
             with contextlib.suppress(OSError, RuntimeError):  # inotify has run out
-                _follow_events(folders, look, stop)
+                _follow_events(folders, look, stop, step_ms)
         while not stop.wait(POLL_S):
             look()
 
@@ -40,7 +42,9 @@ async def watch_folders(folders: Sequence[Path], on_change: Callable[[], object]
         stop.set()
 
 
-def _follow_events(folders: Sequence[Path], look: Callable[[], None], stop: threading.Event) -> None:
+def _follow_events(
+    folders: Sequence[Path], look: Callable[[], None], stop: threading.Event, step_ms: int
+) -> None:
     from watchfiles import watch
 
     while not stop.is_set():
@@ -50,7 +54,7 @@ def _follow_events(folders: Sequence[Path], look: Callable[[], None], stop: thre
                 *watched,
                 watch_filter=None,
                 debounce=50,
-                step=20,
+                step=step_ms,
                 stop_event=stop,
                 rust_timeout=_LOOK_MS,
                 yield_on_timeout=True,

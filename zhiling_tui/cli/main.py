@@ -1,6 +1,7 @@
 """The `zhiling` command. Each subcommand's module is imported only when it runs."""
 
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -41,12 +42,15 @@ def _run(argv: list[str]) -> int:
         if module != "workspace" and function != "trust":
             for warning in configuration.warnings:
                 say(warning)
+    if module != "workspace":
+        gc.enable()
     status: int = getattr(importlib.import_module(f"zhiling_tui.cli.{module}"), function)(arguments)
     sys.stdout.flush()
     return status
 
 
 def main() -> None:
+    gc.disable()  # start-up makes little garbage, and looking for it takes a tenth of the time
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

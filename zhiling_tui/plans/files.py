@@ -14,7 +14,6 @@ from zhiling_tui.base.errors import UsageError, UserError
 from zhiling_tui.base.files import own_folder, write_atomically
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.plans.parse import parse_plan
 from zhiling_tui.plans.plan import BOX_MARKS, TODO_STATES, Plan, Spot, plain_state
 
 SUFFIX = ".plan.md"
@@ -54,8 +53,16 @@ def _decoded(path: Path) -> Decoded:
     raise UserError(problem)
 
 
+def _parse(text: str) -> Plan:
+    from zhiling_tui.plans.parse import (
+        parse_plan,
+    )  # its patterns are slow to compile, and most starts need none
+
+    return parse_plan(text)
+
+
 def read_plan(path: Path) -> Plan:
-    plan = parse_plan(_decoded(path).text)
+    plan = _parse(_decoded(path).text)
     plan.name = plan.name or path.stem.removesuffix(".plan")
     return plan
 
@@ -136,7 +143,7 @@ def set_todo(path: Path, todo_id: str, state: str) -> None:
         )
     with _writing:
         decoded = _decoded(path)
-        todos = {todo.id: todo for todo in parse_plan(decoded.text).todos}
+        todos = {todo.id: todo for todo in _parse(decoded.text).todos}
         if (todo := todos.get(todo_id.strip())) is None:
             known = one_line(", ".join(todos), 400)
             raise UsageError(
@@ -147,7 +154,7 @@ def set_todo(path: Path, todo_id: str, state: str) -> None:
             )
         text = _with_state(decoded.text, todo.spots, state)
         wanted = {id: each.status for id, each in todos.items()} | {todo.id: state}
-        if {each.id: each.status for each in parse_plan(text).todos} != wanted:
+        if {each.id: each.status for each in _parse(text).todos} != wanted:
             raise UserError(
                 tr(
                     f"Todo {todo.id} is too broken to change in place. Mend it in {path.name}.",
@@ -162,7 +169,7 @@ def set_plan_status(path: Path, status: str) -> None:
     """Rewrite the plan's own `status:` value, if it has one, and no other byte."""
     with _writing:
         decoded = _decoded(path)
-        if (plan := parse_plan(decoded.text)).status_spot and plan.status != status:
+        if (plan := _parse(decoded.text)).status_spot and plan.status != status:
             write_atomically(path, decoded.encode(_with_state(decoded.text, [plan.status_spot], status)))
 
 

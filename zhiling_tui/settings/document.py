@@ -17,6 +17,7 @@ from zhiling_tui.base.errors import UsageError, UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 
+QUICK_LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 SIZE_LIMIT = 4 * 1024 * 1024
 DEPTH_LIMIT = 32
 ALIAS_LIMIT = 24  # aliases of aliases multiply
@@ -58,7 +59,7 @@ class Document:
                 data = json.loads((self.text.strip() and self.text) or "{}", strict=False)
             else:
                 self._check_depth()
-                data = yaml.safe_load(self.text)
+                data = yaml.load(self.text, QUICK_LOADER)
         except json.JSONDecodeError as error:
             raise self._unreadable(error.lineno - 1, error.msg) from None
         except yaml.MarkedYAMLError as error:
@@ -73,7 +74,7 @@ class Document:
 
     def _check_depth(self) -> None:
         depth = aliases = 0
-        for event in yaml.parse(self.text, yaml.SafeLoader):
+        for event in yaml.parse(self.text, QUICK_LOADER):
             if (aliases := aliases + isinstance(event, yaml.AliasEvent)) > ALIAS_LIMIT:
                 raise ValueError(tr(f"over {ALIAS_LIMIT} aliases", f"别名超过 {ALIAS_LIMIT} 个"))
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)

@@ -11,6 +11,7 @@ import yaml
 from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
+from zhiling_tui.settings.document import QUICK_LOADER
 from zhiling_tui.settings.schema import Api
 
 
@@ -37,9 +38,8 @@ def presets() -> dict[str, Preset]:
 
 @cache
 def _read(path: Path) -> dict[str, Preset]:
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
-        return msgspec.convert(yaml.load(path.read_bytes(), loader), dict[str, Preset])
+        return msgspec.convert(yaml.load(path.read_bytes(), QUICK_LOADER), dict[str, Preset])
     except (OSError, yaml.YAMLError, msgspec.ValidationError) as error:
         cause = one_line(str(error))
         raise UsageError(

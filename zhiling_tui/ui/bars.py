@@ -57,6 +57,8 @@ class Flash(Lines):
             if role == "error":
                 self.app.notify(printable(text), severity="error", markup=False)
             return
+        if not text and not self.display:
+            return
         if self._timer:
             self._timer.stop()
         self._message = Segment(printable(text), style(role))

@@ -9,8 +9,6 @@ from textual.app import App
 
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.changes.layers.folders import is_whiteout
-from zhiling_tui.changes.layers.outputs import entries
 from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.ui.dialogs import Choice, pick
@@ -36,6 +34,9 @@ def output_row(output: Output, width: int) -> Row:
 
 
 def contents(changeset: Changeset, output: Output, most: int = 8) -> str:
+    from zhiling_tui.changes.layers.folders import is_whiteout
+    from zhiling_tui.changes.layers.outputs import entries
+
     lines = []
     for path, status in itertools.islice(entries(changeset, output.name), most):
         letter = "D" if is_whiteout(status) else "M" if (changeset.project / path).exists() else "A"

@@ -94,7 +94,11 @@ def use_theme(app: App[Any], name: str) -> None:
     few_colours = app.no_color or app.console.color_system in ("standard", "windows")
     _current = Palette(bundled("themes") / f"{name}.yaml", few_colours=few_colours)
     app.register_theme(_textual_theme(name, _current.dark))
-    app.theme = name
+    if app.is_running:
+        app.theme = name
+    else:  # a change of theme would parse and apply all styles twice
+        app.set_reactive(App.theme, name)
+        app.stylesheet.set_variables(app.get_css_variables())
 
 
 def _textual_theme(name: str, dark: bool) -> Theme:

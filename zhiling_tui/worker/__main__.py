@@ -3,9 +3,12 @@
 Prints nothing but the `Done` that ends its start-up. In the foreground, it ends when its input does.
 """
 
+import gc
+
+gc.disable()  # until start-up is over: it makes little garbage
+
 import asyncio
 import contextlib
-import gc
 import os
 import signal
 import sys
@@ -41,6 +44,7 @@ async def _work(files: SessionFiles, socket: Path, foreground: bool) -> None:
     await worker.listen(socket)
     _report(Done())
     gc.freeze()
+    gc.enable()
     await worker.run_until_unneeded()
     if foreground and (embedded := sys.modules.get("zhiling_tui.providers.local.server")):
         embedded.stop_unshared()
@@ -52,6 +56,7 @@ async def _work(files: SessionFiles, socket: Path, foreground: bool) -> None:
 def main() -> None:
     signal.signal(signal.SIGHUP, lambda *_: None)
     choose_language()
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # its command line: 50 ms, 8 MB
     files, done = SessionFiles(Path(sys.argv[1]), sys.argv[2]), Done()
     try:
         with owning(files) as socket:

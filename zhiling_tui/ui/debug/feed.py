@@ -37,7 +37,7 @@ class Feed:
 
     async def follow(self, on_lines: Callable[[], None]) -> None:
         changed = asyncio.Event()
-        watching = asyncio.create_task(watch_folders([self._folder], changed.set))
+        watching = asyncio.create_task(watch_folders([self._folder], changed.set, step_ms=20))
         every = POLL_S if await asyncio.to_thread(on_network, self._folder) else _LOOK_S
         try:
             while True:

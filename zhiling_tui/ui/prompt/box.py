@@ -16,18 +16,20 @@ _MOST_ROWS = 10
 _NEWLINE_KEYS = ("ctrl+j", "shift+enter")
 
 
-class Prompt(TextArea):
+class Prompt(TextArea, inherit_css=False):
+    COMPONENT_CLASSES = TextArea.COMPONENT_CLASSES
     BINDINGS = [
         Binding("enter", "ignore", tr("send", "发送"), show=False, id="prompt.send"),
         Binding(",".join(_NEWLINE_KEYS), "ignore", tr("new line", "换行"), show=False, id="prompt.newline"),
+        Binding("ctrl+underscore", "undo", tr("undo typing", "撤销输入"), show=False, id="prompt.undo"),
     ]
     DEFAULT_CSS = """
-    Prompt, Prompt:focus {
-        height: 1; padding: 0 1; background: $background; scrollbar-size: 0 0;
-        border: none; border-left: round $border; border-right: round $border;
+    Prompt {
+        width: 1fr; height: 1; padding: 0 1; color: $foreground; background: $background;
+        overflow-y: auto; scrollbar-size: 0 0; border-left: round $border; border-right: round $border;
     }
+    Prompt .text-area--cursor, Prompt .text-area--selection { color: $foreground; text-style: reverse; }
     Prompt .text-area--placeholder { color: $muted; }
-    Prompt:ansi .text-area--cursor { color: $foreground; background: $background; text-style: reverse; }
     """
 
     class Submitted(Message):
@@ -43,6 +45,7 @@ class Prompt(TextArea):
         self.cursor_blink = False
         self.earlier: list[str] = []
         self._completions, self._request = completions, request
+        self._rows = 1
         self._recalled = 0
         self._unsent = ""
         self._begun_for = ""
@@ -141,4 +144,6 @@ class Prompt(TextArea):
 
     def _fit(self) -> None:
         # Not `height: auto`, which would lay the screen out again at every key.
-        self.styles.height = max(1, min(self.wrapped_document.height, _MOST_ROWS, self.app.size.height // 3))
+        rows = max(1, min(self.wrapped_document.height, _MOST_ROWS, self.app.size.height // 3))
+        if rows != self._rows:
+            self.styles.height = self._rows = rows

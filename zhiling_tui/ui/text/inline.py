@@ -20,7 +20,6 @@ _SPECIAL = re.compile(r"[\\`*_~\[<&$\n]")
 # `$5 and $6` is money: a formula has no space inside its dollars and no digit after them.
 _MATH = re.compile(r"\\\(.+?\\\)|\\\[.+?\\\]|\$\$.+?\$\$|\$(?![\s$])[^$`\n]+(?<![\s\\])\$(?!\d)", re.DOTALL)
 _WORD = re.compile(r"[A-Za-z0-9_{$]")  # beside a dollar, as in $HOME/$USER
-_CJK = re.compile(f"[{CJK}]")
 _EMPHASIS = {"strong": Style(bold=True), "em": Style(italic=True), "s": Style(strike=True)}
 _LINK = Style(underline=True)
 
@@ -99,7 +98,7 @@ def _chinese_emphasis(state: "StateInline", silent: bool) -> bool:
     if state.src[start] != "*" or not emphasis.tokenize(state, silent):
         return False
     before, after = state.src[start - 1 : start], state.src[state.pos : state.pos + 1]
-    if _CJK.search(before + after):
+    if not (before + after).isascii() and re.search(f"[{CJK}]", before + after):
         for delimiter in state.delimiters[first:]:
             delimiter.open, delimiter.close = bool(after.strip()), bool(before.strip())
     return True
