@@ -1,5 +1,6 @@
 """The installed program on a real pseudo-terminal, with its screen emulated."""
 
+import contextlib
 import fcntl
 import os
 import select
@@ -12,39 +13,56 @@ import pyte
 
 from tests.support.driver import wait_for
 
+ZHILING = [sys.executable, "-P", "-m", "zhiling_tui"]
+
 
 class Terminal:
-    def __init__(self, project, *arguments, size=(100, 30), **environment):
+    """It answers status queries as it reads them, unless they are being held in `unanswered`."""
+
+    def __init__(self, project, *arguments, size=(100, 30), command=ZHILING, ready="f1 ", **environment):
         self.master, slave = os.openpty()
-        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
-        self.output = b""
+        self.output, self.unanswered, self._ready = b"", None, ready
         self.emulated = pyte.Screen(*size)
+        self.emulated.report_device_status = lambda mode, **_: mode == 5 and self._answer()
         self._stream = pyte.ByteStream(self.emulated)
+        self.resize(*size)
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "zhiling_tui", *arguments],
+            ["setsid", "--ctty", *command, *arguments],
             cwd=project,
-            env=os.environ
-            | {"TERM": "xterm-256color", "COLUMNS": str(size[0]), "LINES": str(size[1])}
-            | environment,
-            start_new_session=True,
+            env=os.environ | {"TERM": "xterm-256color"} | environment,
             **dict.fromkeys(("stdin", "stdout", "stderr"), slave),
         )
         os.close(slave)
 
     def __enter__(self):
-        self.sees("f1 ")
+        self.sees(self._ready)
         return self
 
     def __exit__(self, *_):
         self.process.kill()
         self.process.wait()
 
+    def _answer(self):
+        if self.unanswered is None:
+            self.write("\x1b[0n")
+        else:
+            self.unanswered += 1
+
+    def resize(self, columns, rows):
+        self.emulated.resize(rows, columns)
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    @property
+    def echoes(self):
+        return bool(termios.tcgetattr(self.master)[3] & termios.ECHO)
+
     @property
     def screen(self):
-        while select.select([self.master], [], [], 0)[0]:
-            data = os.read(self.master, 65536)
-            self.output += data
-            self._stream.feed(data)
+        with contextlib.suppress(OSError):  # the program has ended
+            while select.select([self.master], [], [], 0)[0]:
+                data = os.read(self.master, 65536)
+                self.output += data
+                self._stream.feed(data)
         rows = (self.emulated.buffer[y] for y in range(self.emulated.lines))
         return "\n".join("".join(row[x].data for x in range(self.emulated.columns)) for row in rows)
 
@@ -52,8 +70,11 @@ class Terminal:
         """All in one burst, as a slow link delivers them."""
         os.write(self.master, keys if isinstance(keys, bytes) else keys.encode())
 
-    def sees(self, *texts):
+    def until(self, condition):
         try:
-            wait_for(lambda: all(text in self.screen for text in texts))
+            return wait_for(lambda: self.screen and condition())
         except AssertionError:
-            raise AssertionError(f"{texts} not in\n{self.screen}") from None
+            raise AssertionError(f"it never happened on\n{self.screen}") from None
+
+    def sees(self, *texts):
+        self.until(lambda: all(text in self.screen for text in texts))

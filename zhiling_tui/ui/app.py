@@ -9,6 +9,7 @@ from zhiling_tui.agent.configuration import Configuration
 from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.ui.actions.view import copy
 from zhiling_tui.ui.dialogs import Dialog
 from zhiling_tui.ui.internals import OrderlyApp
 from zhiling_tui.ui.palette import show_keys, show_palette
@@ -47,6 +48,7 @@ class ZhilingApp(OrderlyApp, inherit_bindings=False):
     ) -> None:
         super().__init__()
         use_theme(self, configuration.settings.theme)
+        self.use_mouse(configuration.settings.mouse)
         self.animation_level = "none"
         self._opening = files, configuration, mode, model
         self._cancelled_at = 0.0
@@ -89,7 +91,7 @@ class ZhilingApp(OrderlyApp, inherit_bindings=False):
         if self.screen is not workspace:
             self.screen.dismiss()
         elif prompt.selected_text:
-            self.copy_to_clipboard(prompt.selected_text)
+            workspace.attempt(copy(workspace, prompt.selected_text))
         elif prompt.text:
             prompt.set_text("")
         elif workspace.link.state.status != "idle":

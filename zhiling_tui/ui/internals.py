@@ -40,10 +40,6 @@ def _resolve(future: asyncio.Future[None]) -> None:
     future.set_result(None)
 
 
-class _Burst(events.Paste):
-    """Perhaps a paste that the terminal did not mark."""
-
-
 class _Driver(Driver):
     """Textual's own blocks when the terminal stops reading, and dies of a hang-up or an invalid byte."""
 
@@ -78,7 +74,7 @@ class _Driver(Driver):
             self._app.screen.refresh()
 
 
-class OrderlyApp(App[None], inherit_bindings=False):
+class OrderlyApp(App[None], inherit_bindings=False, inherit_css=False):
     """Each key takes full effect before the next is looked at, and a crash prints nothing.
 
     On a slow link keys come in bursts. Textual would hand them all to whatever has the focus now, though
@@ -90,7 +86,7 @@ class OrderlyApp(App[None], inherit_bindings=False):
 
     def __init__(self) -> None:
         super().__init__(_Driver, ansi_color=True)
-        self.keys: asyncio.Queue[events.Key | events.Paste] = asyncio.Queue()
+        self.keys: asyncio.Queue[events.Key | events.Paste | Token] = asyncio.Queue()
         self._parser = XTermParser()
 
     def terminal_ended(self) -> None:
@@ -135,17 +131,18 @@ class OrderlyApp(App[None], inherit_bindings=False):
     def _take_token(self, token: Token) -> None:
         if token.kind == "invalid":
             self.call_later(self.got_invalid_bytes)
-        elif token.kind != "key":
-            self.keys.put_nowait((_Burst if token.kind == "burst" else events.Paste)(token.text))
-        elif mouse := self._parser.parse_mouse_code(token.text):
+        elif token.kind == "key" and (mouse := self._parser.parse_mouse_code(token.text)):
             self.post_message(mouse.set_sender(self))
         else:
-            for key in self._keys_of(token.text):
-                self.keys.put_nowait(key)
+            self.keys.put_nowait(token)
 
-    def _keys_of(self, sequence: str) -> list[events.Key]:
+    def _events_of(self, token: Token) -> Sequence[events.Event]:
+        if token.kind == "paste" or (token.kind == "burst" and isinstance(self.focused, TextArea)):
+            return [events.Paste(token.text)]
         try:
-            return [key for key in self._parser._sequence_to_key_events(sequence) if key.key != Keys.Ignore]
+            sequences = token.text if token.kind == "burst" else [token.text]
+            keys = (key for each in sequences for key in self._parser._sequence_to_key_events(each))
+            return [key for key in keys if key.key != Keys.Ignore]
         except (ValueError, OverflowError):  # a number in it is no character
             return []
 
@@ -153,11 +150,8 @@ class OrderlyApp(App[None], inherit_bindings=False):
         await self._settle()
         while True:
             event = await self.keys.get()
-            meant: Sequence[events.Event] = [event]
-            if isinstance(event, _Burst) and not isinstance(self.focused, TextArea):
-                meant = [key for character in event.text for key in self._keys_of(character)]
             try:
-                for each in meant:
+                for each in self._events_of(event) if isinstance(event, Token) else [event]:
                     await super().on_event(each.set_sender(self))
                     await self._settle()
             except Exception as error:

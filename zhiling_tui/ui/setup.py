@@ -70,6 +70,7 @@ class Setup:
             last = self.configuration
             now = self.configuration = await asyncio.to_thread(load_configuration, workspace.project, last)
             self.endpoint, warnings = None, list(now.warnings)
+            workspace.app.use_mouse(now.settings.mouse)
             try:
                 if now.settings.theme != last.settings.theme:
                     use_theme(workspace.app, now.settings.theme)

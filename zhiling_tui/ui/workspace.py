@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from typing import cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -64,6 +63,7 @@ class Workspace(Screen[None]):
         ),
     ]
 
+    app: OrderlyApp
     link: Link
 
     def __init__(self, files: SessionFiles, configuration: Configuration, mode: str, model: str) -> None:
@@ -176,7 +176,7 @@ class Workspace(Screen[None]):
     def on_session_list_changed(self, message: SessionList.Changed) -> None:
         title, bell = self.link.state.title or self.project.name, self.configuration.settings.bell
         if signals := self._attention.signals(title, message.waiting, bell):
-            cast(OrderlyApp, self.app).write_to_terminal(signals)
+            self.app.write_to_terminal(signals)
 
     def _above(self, room: int) -> tuple[Row, Row]:
         state = self.link.state

@@ -1,9 +1,13 @@
 """Actions on the screen itself."""
 
+import asyncio
 from typing import TYPE_CHECKING
 
 from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.paths import private_folder, state_home
+from zhiling_tui.base.text import storable
 from zhiling_tui.ui.actions.action import action
 from zhiling_tui.ui.dialogs import Choice, pick
 from zhiling_tui.ui.editor import edit_bytes
@@ -34,14 +38,37 @@ async def unfold(workspace: "Workspace", _: str) -> None:
     workspace.panes.chat.toggle_all()
 
 
-@action("copy", tr("copy the last answer", "复制上一条回答"))
-async def copy(workspace: "Workspace", text: str) -> str:
+def _to_copy(workspace: "Workspace", text: str) -> str:
     if not (text := text or workspace.panes.chat.last_answer()):
         raise UserError(tr("There is no answer to copy yet.", "还没有可复制的回答。"))
-    workspace.app.copy_to_clipboard(text)
+    return text
+
+
+@action("copy", tr("copy the last answer", "复制上一条回答"))
+async def copy(workspace: "Workspace", text: str) -> str:
+    workspace.app.copy_to_clipboard(_to_copy(workspace, text))
     return tr(
-        "Sent to the terminal's clipboard. If nothing arrives, select with shift held down.",
-        "已发往终端剪贴板。若未生效，请按住 shift 用鼠标选择。",
+        "Sent to the terminal. If it cannot be pasted: /save writes it to a file, /mouse lets you select it.",
+        "已发给终端。若无法粘贴：/save 存为文件，/mouse 改用鼠标直接选择。",
+    )
+
+
+@action("save", tr("write what was last copied to a file", "把上次复制的内容存为文件"))
+async def save_copied(workspace: "Workspace", _: str) -> str:
+    text, path = _to_copy(workspace, workspace.app.clipboard), state_home() / "copied.txt"
+    await asyncio.to_thread(private_folder, path.parent)
+    await asyncio.to_thread(write_atomically, path, storable(text).encode(), mode=0o600)
+    return tr(f"Saved {path}", f"已保存 {path}")
+
+
+@action("mouse", tr("leave the mouse to the terminal, or take it back", "把鼠标交给终端，或收回"))
+async def toggle_mouse(workspace: "Workspace", _: str) -> str:
+    await workspace.setup.save("mouse", on := not workspace.configuration.settings.mouse)
+    if on:
+        return tr("The mouse clicks and scrolls here again.", "鼠标已恢复点击和滚动。")
+    return tr(
+        "The terminal selects with the mouse now. /mouse undoes this.",
+        "现在可用鼠标在终端中选择；/mouse 恢复。",
     )
 
 
