@@ -1,4 +1,4 @@
-"""What a command costs over a bare `sh -c true`, by project size. Run as `python -m benchmarks.commands`."""
+"""What a command costs over a bare `sh -c true`, with ten files pending; medians of 21."""
 
 import asyncio
 import os
@@ -6,12 +6,13 @@ import statistics
 import subprocess
 import tempfile
 import time
+from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
+from benchmarks.figures import Figures, Skipped
 from zhiling_tui.changes.store import Changeset
-from zhiling_tui.cli.output import print_table
 from zhiling_tui.shell.job import Job
 from zhiling_tui.shell.output import Output
 from zhiling_tui.shell.sandbox import NoSandbox, Sandbox, open_sandbox
@@ -44,9 +45,22 @@ async def run_true(changes: Changeset, sandbox: Sandbox | None) -> None:
     assert job.ok, job.report
 
 
-async def main() -> None:
+async def costs_ms(changes: Changeset) -> dict[str, float]:
     bare = await median_ms(lambda: asyncio.to_thread(subprocess.run, ["sh", "-c", "true"]))
-    rows = [["Project, with 10 files pending", "Probe, once", "Sandboxed", "Outside"]]
+    start = time.perf_counter()
+    try:
+        sandbox = await open_sandbox(changes, dict(os.environ))
+    except NoSandbox as reason:
+        raise Skipped(f"there is no sandbox to measure: {reason}") from None
+    return {
+        "Finding the sandbox, once, ms": 1000 * (time.perf_counter() - start),
+        "Sandboxed, ms more": await median_ms(partial(run_true, changes, sandbox)) - bare,
+        "Outside, ms more": await median_ms(partial(run_true, changes, None)) - bare,
+        "Bare, ms": bare,
+    }
+
+
+def measure(_: Namespace) -> Figures:
     for name, files, sparse in (("100 files", 100, 0), ("100,000 files and 50 GB", 100_000, 50 * 2**30)):
         with tempfile.TemporaryDirectory() as scratch:
             changes = Changeset(
@@ -55,18 +69,5 @@ async def main() -> None:
             for number in range(10):
                 changes.write(f"part0/file{number}.py", b"changed = True\n")
             os.sync()
-            start = time.perf_counter()
-            sandbox = await open_sandbox(changes, dict(os.environ))
-            row = [name, f"{1000 * (time.perf_counter() - start):.0f} ms"]
-            for path in (sandbox, None):
-                row.append(f"+{await median_ms(partial(run_true, changes, path)) - bare:.0f} ms")
-            rows.append(row)
-    print_table(rows)
-    print(f"Over a bare `sh -c true` of {bare:.1f} ms; medians of {RUNS}.")
-
-
-if __name__ == "__main__":
-    try:
-        asyncio.run(main())
-    except NoSandbox as reason:
-        raise SystemExit(f"No sandbox to measure: {reason}") from None
+            for column, value in asyncio.run(costs_ms(changes)).items():
+                yield name, column, value

@@ -1,23 +1,23 @@
-"""Converting 300 pages, beside `pdftotext`: `python -m benchmarks.pdf [FILE]`."""
+"""Converting 300 pages, beside `pdftotext` if it is installed. `--pdf FILE` gives the pages."""
 
 import asyncio
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
+from argparse import Namespace
 from pathlib import Path
 
 import pypdfium2
 
+from benchmarks.figures import Figures
 from tests.support.pdfs import pdf, put
-from zhiling_tui.cli.output import print_table
 from zhiling_tui.research.pdf.cache import pages
 
 PAGES = 300
 
 
-def write_book(book: Path, sample: str | None) -> None:
+def write_book(book: Path, sample: Path | None) -> None:
     """The sample's pages over and over, or else full pages in two columns."""
     line = "of a column that is filled to all of its usual width"
     page = "".join(put(x, 60 + 12 * n, f"{n} {line}") for x in (60, 320) for n in range(56))
@@ -26,23 +26,15 @@ def write_book(book: Path, sample: str | None) -> None:
     document.save(book)
 
 
-def main() -> None:
-    rows = [[f"{PAGES} pages", "seconds"]]
+def measure(options: Namespace) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
         book = Path(folder, "book.pdf")
-        write_book(book, sys.argv[1] if sys.argv[1:] else None)
-        for name, high in (("standard", False), ("high", True), ("high, from the cache", True)):
+        write_book(book, options.pdf)
+        for name, high in (("Standard", False), ("High", True), ("High, from the cache", True)):
             start = time.perf_counter()
             asyncio.run(pages(book, book, high=high))
-            rows.append([name, f"{time.perf_counter() - start:.2f}"])
+            yield name, "Seconds", time.perf_counter() - start
         if shutil.which("pdftotext"):
             start = time.perf_counter()
             subprocess.run(["pdftotext", "-q", book], check=True)
-            rows.append(["pdftotext", f"{time.perf_counter() - start:.2f}"])
-        else:
-            rows.append(["pdftotext", "not installed"])
-    print_table(rows)
-
-
-if __name__ == "__main__":
-    main()
+            yield "`pdftotext`", "Seconds", time.perf_counter() - start

@@ -1,8 +1,4 @@
-"""How fast the review opens and moves: `python -m benchmarks.review`.
-
-The real app runs headless at 140x40 on a real worker. Each time goes from a key to the painted screen.
-The reference is `git diff --no-index` on the same files.
-"""
+"""The review, headless at 140x40: from a key to the painted screen, beside `git diff --no-index`."""
 
 import asyncio
 import os
@@ -11,11 +7,13 @@ import statistics
 import subprocess
 import tempfile
 import time
+from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 
 from textual.events import Key
 
+from benchmarks.figures import Figures, p95
 from zhiling_tui.agent.configuration import load_configuration
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.sessions.store import SessionFiles
@@ -108,8 +106,7 @@ async def time_review(session: SessionFiles, moves: int) -> tuple[float, list[fl
         return first, steps
 
 
-def main() -> None:
-    print(f"{'':28}{'first screen':>14}{'git diff':>12}{'ratio':>8}{'next hunk':>12}{'95th pct.':>12}")
+def measure(_: Namespace) -> Figures:
     with tempfile.TemporaryDirectory() as scratch, socket.create_server(("127.0.0.1", 0)) as unused:
         os.environ.update(XDG_STATE_HOME=f"{scratch}/state", XDG_CONFIG_HOME=f"{scratch}/config")
         os.environ.update(
@@ -120,12 +117,9 @@ def main() -> None:
             session = stage(folder, make())
             git = min(time_git(folder) for _ in range(3))
             first, steps = asyncio.run(time_review(session, 0 if make is one_line else MOVES))
-            row = f"{name:28}{first * 1000:11.0f} ms{git * 1000:9.0f} ms{first / git:7.1f}x"
+            yield name, "First screen, ms", 1000 * first
+            yield name, "`git diff`, ms", 1000 * git
+            yield name, "Ratio", first / git
             if steps:
-                slow = statistics.quantiles(steps, n=20)[-1]
-                row += f"{statistics.median(steps) * 1000:9.0f} ms{slow * 1000:9.0f} ms"
-            print(row, flush=True)
-
-
-if __name__ == "__main__":
-    main()
+                yield name, "Next hunk, median, ms", 1000 * statistics.median(steps)
+                yield name, "Next hunk, p95, ms", 1000 * p95(steps)

@@ -50,8 +50,11 @@ class _Screen(pyte.Screen):
         self.scroll_up(-(count or 1))
 
     def text(self) -> str:
-        rows = (self.buffer[y] for y in range(self.lines))
-        return "\n".join("".join([row[x].data for x in range(self.columns)]) for row in rows)
+        # pyte keeps a wide character's empty right half when the left is overwritten; terminals blank it.
+        rows, columns = (self.buffer[y] for y in range(self.lines)), range(self.columns)
+        return "\n".join(
+            "".join([row[x].data or " " * row[x - 1].data.isascii() for x in columns]) for row in rows
+        )
 
 
 class _Stream(pyte.ByteStream):
