@@ -116,13 +116,13 @@ async def test_unfolding_by_key_click_and_all_at_once():
         assert {"  │ Look first.", "  │ C", "  │ $ make"} <= set(app.lines)
 
 
-async def test_a_stream_repaints_only_its_new_cells_and_then_nothing():
+async def test_a_stream_repaints_only_its_row_and_then_nothing():
     app = Chat(e.Text("one\n\ntwo"))
     async with app.run_test() as pilot:
         await app.add(pilot)
         app.repaints.clear()
         await app.add(pilot, *(e.Text(letter) for letter in " three"))
-        assert app.repaints == [(Region(3, 2, 7, 1),)]
+        assert app.repaints == [(Region(0, 2, 78, 1),)]
         await app.add(pilot, e.Replied(), e.TurnEnded("done"))
         assert len(app.repaints) == 1
 

@@ -151,3 +151,16 @@ def test_a_second_look_at_the_list_reads_only_new_and_recent_sessions(project):
     (private_folder(recent_folder(project)) / "live").touch()
     titles = {summary.id: summary.title for summary in catalog.read()}
     assert titles == {"old": "before", "live": "after", "live-1": "after", "new": "after"}
+
+
+async def test_an_idle_session_goes_to_the_host_that_wants_it_and_comes_back_when_used(workspace, model):
+    model.script("first", "second")
+    async with workspace() as user:
+        await user.send("go")
+        await user.sees("first")
+        link = user.app.workspace.link
+        await until(lambda: link.files.wanted_file.write_text(f"login2 {time.time()}") and link.elsewhere)
+        await user.sees("login2")
+        assert link.files.owner() is None
+        await user.send("again")
+        await user.sees("second")

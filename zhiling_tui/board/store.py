@@ -1,5 +1,6 @@
 """The board's file. Each change reads, edits and writes it under one lock, so none is lost."""
 
+import contextlib
 import fcntl
 from collections.abc import Callable
 from pathlib import Path
@@ -24,7 +25,8 @@ def update(project: Path, edit: Callable[[Board], T]) -> T:
     """If `edit` raises, or the file is broken, nothing is written."""
     path = project / FILE
     with (private_folder(project_state(project)) / "board.lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        with contextlib.suppress(OSError):  # without locks, two edits in one instant may lose one
+            fcntl.flock(lock, fcntl.LOCK_EX)
         saved = _read(path)
         result = edit(board := Board(saved.text))
         try:

@@ -30,6 +30,7 @@ from zhiling_tui.changes.records import (
     load,
     revision_of,
 )
+from zhiling_tui.sessions.owner import confirm_ownership
 
 __all__ = ["Change", "Changeset", "Comment", "Version"]
 
@@ -233,6 +234,7 @@ class Changeset:
             try:
                 yield
                 if (after := self._index()) != before:
+                    confirm_ownership()
                     write_atomically(private_folder(self.folder) / "index.json", dump(after), mode=0o600)
             except BaseException:
                 self._take(before)

@@ -24,7 +24,7 @@ from zhiling_tui.settings.endpoint import Endpoint
 
 NO_PROGRESS_SECONDS = 600.0  # a busy provider queues a request for up to ten minutes
 _UNBATCHED = 20  # an answer's first pieces go on at once
-_CAUGHT_UP_S, _BATCH_S = 0.0005, 0.045
+_CAUGHT_UP_S, _BATCH_S, _TORRENT = 0.0005, 0.045, 200
 _LINE_END = re.compile(rb"\r\n|\n|\r")
 _ERROR_BODY_LIMIT = 64 * 1024
 _EVENT_LIMIT = 64 * 1024 * 1024
@@ -161,17 +161,16 @@ class _Pace:
         self.now = self.progress_at = time.monotonic()
 
     async def follow(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-        before_nap = _UNBATCHED
+        count = -_UNBATCHED  # since the last nap
         async for chunk in chunks:
-            before_nap, asked_at, self.now = before_nap - 1, self.now, time.monotonic()
-            if (
-                self.now - self.progress_at > NO_PROGRESS_SECONDS
-            ):  # keep-alives reset the socket's own timeout
+            count, asked_at, self.now = count + 1, self.now, time.monotonic()
+            if self.now - self.progress_at > NO_PROGRESS_SECONDS:  # keep-alives reset the socket's timeout
                 limit = f"{NO_PROGRESS_SECONDS:g}"
                 raise cut_off(tr(f"nothing came for {limit} s", f"{limit} 秒没有新内容"))
-            if before_nap < 0 and self.now - asked_at > _CAUGHT_UP_S:
+            # The first read after a nap fetches what has gathered. In a torrent, only a long wait counts.
+            if count > 1 and self.now - asked_at > (_CAUGHT_UP_S if count < _TORRENT else _BATCH_S):
                 await asyncio.sleep(_BATCH_S)
-                before_nap = 1  # the next read fetches what has gathered
+                count = 0
             yield chunk
             self.now = time.monotonic()
 

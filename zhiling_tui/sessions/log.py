@@ -15,6 +15,7 @@ from zhiling_tui.sessions.store import SessionFiles, Summary
 FRAME_S = 0.02  # stream pieces go to listeners together, at most this often
 BATCH_S = 1.0  # and to the disk this often
 _GATHER_S = 0.004  # pieces that came together are read by then
+_LONGEST_JOINED = 2000  # each join copies the text so far
 _PIECES = (ev.Text, ev.Reasoning)
 _UNLOGGED = (ev.ToolOutput, ev.Activity)
 
@@ -23,7 +24,13 @@ Listener = Callable[[bytes], None]
 
 def _join(events: list[ev.Event], event: ev.Event) -> None:
     last = events[-1] if events else None
-    if isinstance(event, _PIECES) and isinstance(last, _PIECES) and type(last) is type(event):
+    alike = type(last) is type(event)
+    if (
+        alike
+        and isinstance(event, _PIECES)
+        and isinstance(last, _PIECES)
+        and len(last.text) < _LONGEST_JOINED
+    ):
         events[-1] = type(event)(last.text + event.text)
     else:
         events.append(event)

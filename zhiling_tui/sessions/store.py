@@ -89,6 +89,11 @@ class SessionFiles:
     def owner_file(self) -> Path:
         return self.main.folder / "owner.json"
 
+    @property
+    def wanted_file(self) -> Path:
+        """Written again and again by a screen on another host, for as long as it wants the session."""
+        return self.main.folder / "wanted"
+
     def owner(self) -> Owner | None:
         return live_owner(self.owner_file)
 

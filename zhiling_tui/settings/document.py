@@ -58,8 +58,10 @@ class Document:
             if self.path.suffix.lower() == ".json":
                 data = json.loads((self.text.strip() and self.text) or "{}", strict=False)
             else:
-                self._check_depth()
-                data = yaml.load(self.text, QUICK_LOADER)
+                try:
+                    data = self._load(QUICK_LOADER)
+                except yaml.YAMLError:
+                    data = self._load(yaml.SafeLoader)  # which places a fault better
         except json.JSONDecodeError as error:
             raise self._unreadable(error.lineno - 1, error.msg) from None
         except yaml.MarkedYAMLError as error:
@@ -72,14 +74,15 @@ class Document:
             raise self._unreadable(0, problem)
         return data or {}
 
-    def _check_depth(self) -> None:
+    def _load(self, loader: Any) -> Any:
         depth = aliases = 0
-        for event in yaml.parse(self.text, QUICK_LOADER):
+        for event in yaml.parse(self.text, loader):
             if (aliases := aliases + isinstance(event, yaml.AliasEvent)) > ALIAS_LIMIT:
                 raise ValueError(tr(f"over {ALIAS_LIMIT} aliases", f"别名超过 {ALIAS_LIMIT} 个"))
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > DEPTH_LIMIT:
                 raise ValueError(tr(f"nested over {DEPTH_LIMIT} deep", f"嵌套超过 {DEPTH_LIMIT} 层"))
+        return yaml.load(self.text, loader)
 
     def _unreadable(self, line: int, problem: str) -> UsageError:
         place = f"{self.path}:{line + self.first_line}"

@@ -14,7 +14,15 @@ from zhiling_tui.base.text import one_line
 from zhiling_tui.settings.schema import Settings
 
 # Any other key needs trust, so a new one is safe until it is thought about.
-_HARMLESS = ("language", "theme", "context_window", "custom_agent_modes", "agent_task_board_mode_enabled")
+_HARMLESS = (
+    "language",
+    "theme",
+    "bell",
+    "mouse",
+    "context_window",
+    "custom_agent_modes",
+    "agent_task_board_mode_enabled",
+)
 
 
 def needs_trust(name: str, value: Any, user: dict[str, Any]) -> bool:

@@ -1,6 +1,7 @@
 """The application: the workspace, and the few keys that work on every screen."""
 
 import gc
+import sys
 import time
 
 from textual.binding import Binding
@@ -104,6 +105,7 @@ class ZhilingApp(OrderlyApp, inherit_bindings=False):
 
 
 def run_workspace(files: SessionFiles, configuration: Configuration, mode: str, model: str) -> int:
+    sys.setswitchinterval(0.0005)  # or a thread that parses something holds up a key by 5 ms at each step
     app = ZhilingApp(files, configuration, mode, model)
     app.run()
     if app.failure:

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from rich.segment import Segment
+from textual.keys import format_key
 from textual.screen import Screen
 from textual.strip import Strip
 from textual.timer import Timer
@@ -16,12 +17,13 @@ from zhiling_tui.ui.listing import Row
 from zhiling_tui.ui.text.wrap import cells, wrap
 from zhiling_tui.ui.theme import style
 
-_KEY_NAMES = {"escape": "esc", "slash": "/", "pageup": "pgup", "pagedown": "pgdn", "question_mark": "?"}
+_KEY_NAMES = {"escape": "esc", "pageup": "pgup", "pagedown": "pgdn"}
 
 
 def key_name(keys: str) -> str:
-    key = keys.partition(",")[0]
-    return _KEY_NAMES.get(key, key.replace("ctrl+", "^"))
+    *held, key = keys.partition(",")[0].split("+")
+    name = _KEY_NAMES.get(key) or (key if key in ("enter", "backspace") else format_key(key))
+    return "+".join([*held, name]).replace("ctrl+", "^")
 
 
 def hints(pairs: Iterable[tuple[str, str]], width: int) -> Row:

@@ -12,6 +12,7 @@ from zhiling_tui.ui.internals import repaint_rows
 from zhiling_tui.ui.theme import style
 
 FRAME_SECONDS = 0.04
+_RACING_SECONDS = 0.2  # nobody reads a page a frame
 BLANK = Strip([], 0)
 
 
@@ -27,7 +28,8 @@ class Lines(Widget):
     _shown: list[Strip] = []
     _shown_size = Size(0, 0)
     _base = Style.null()
-    _painted_at = 0.0
+    _next_frame_at = 0.0
+    _turned_page = False
     _due_now = False
     _due_later = False
 
@@ -39,7 +41,7 @@ class Lines(Widget):
         """Repaint at once, or with `streaming` at the next frame. Calls in between cost nothing."""
         if self._due_now or (streaming and self._due_later) or not self._shown_size:
             return
-        wait = self._painted_at + FRAME_SECONDS - time.monotonic() if streaming else 0
+        wait = self._next_frame_at - time.monotonic() if streaming else 0
         if wait > 0:
             self._due_later = True
             self.set_timer(wait, self._next_frame)
@@ -76,8 +78,10 @@ class Lines(Widget):
 
     def _paint(self) -> None:
         self._due_now = False
-        self._painted_at = time.monotonic()
+        now = time.monotonic()
         before, self._shown = self._shown, self._fresh_rows(self._shown_size)
         changed = [y for y, (old, new) in enumerate(zip(before, self._shown, strict=True)) if old != new]
+        racing, self._turned_page = self._turned_page, len(changed) > len(before) // 2
+        self._next_frame_at = now + (_RACING_SECONDS if racing and self._turned_page else FRAME_SECONDS)
         if changed and self.is_attached:
             repaint_rows(self, changed, self.render_line)

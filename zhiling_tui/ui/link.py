@@ -2,18 +2,22 @@
 
 import asyncio
 import contextlib
+import os
+import time
 from collections.abc import Callable
 
 from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Change, Changeset
 from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.owner import Owner
 from zhiling_tui.sessions.state import SessionState
-from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.sessions.store import LogContents, SessionFiles
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.client import Connection, Elsewhere, WorkerGone
 
 _FOLLOW_S = 1  # as often as streamed text reaches the log
+_TAKE_BACK_S = 6
 
 
 class Link:
@@ -32,6 +36,7 @@ class Link:
         self.outputs: list[Output] = []
         self.change_listeners: list[Callable[[], None]] = []
         self.loaded = asyncio.Event()
+        self._wanted = True  # not after it was handed to another host, until the user does something here
         self._on_load = on_load
         self._on_event = on_event
         self._on_move = on_move
@@ -45,6 +50,11 @@ class Link:
 
     async def request(self, command: do.Command) -> str:
         """The worker's line for the user. Raises `UserError` if the command was refused."""
+        if not self._wanted:
+            self._wanted = True
+            deadline = time.monotonic() + _TAKE_BACK_S
+            while self.elsewhere and time.monotonic() < deadline:  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
         if self._tasks[0].done():
             self._connection = asyncio.get_running_loop().create_future()
             self._tasks[0] = asyncio.create_task(self._stay_connected())
@@ -56,6 +66,7 @@ class Link:
 
     async def _stay_connected(self) -> None:
         """After a drop, or the worker's death, everything is read again from the log."""
+        handed_to = ""
         try:
             while True:
                 stored = await asyncio.to_thread(self.files.read)
@@ -63,7 +74,7 @@ class Link:
                 self._on_load(stored.events)
                 self.loaded.set()
                 self._changes_stale.set()
-                connection = await self._connect(stored.end)
+                connection = await self._connect(stored.end, handed_to)
                 self._connection.set_result(connection)
                 with contextlib.suppress(UserError):
                     await connection.request(do.Reload())
@@ -74,15 +85,19 @@ class Link:
                 finally:
                     connection.close()
                 self._connection = asyncio.get_running_loop().create_future()
+                handed_to = connection.handed_to
                 await asyncio.sleep(0.2)
         except Exception as error:
             self.loaded.set()
             self._connection.set_exception(UserError(explain(error)))
             self._receive(ev.Notice(str(self._connection.exception()), "error"))
 
-    async def _connect(self, offset: int) -> Connection:
+    async def _connect(self, offset: int, handed_to: str) -> Connection:
+        self._wanted = not handed_to
         while True:
             try:
+                if not self._wanted:
+                    raise Elsewhere(self.files, handed_to)
                 return await Connection.open(self.files, offset, self._receive)
             except Elsewhere as refusal:
                 self._connection.set_exception(refusal)
@@ -99,14 +114,18 @@ class Link:
         """Until the other host's worker ends. Returns how far it read."""
         while True:
             await asyncio.sleep(_FOLLOW_S)
-            owner, news = await asyncio.to_thread(
-                lambda at: (self.files.owner(), self.files.read(at)), offset
-            )
+            owner, news = await asyncio.to_thread(self._look, offset)
             offset = news.end
             for event in news.events:
                 self._receive(event)
-            if owner is None or owner.here:
+            if self._wanted and (owner is None or owner.here):
                 return offset
+
+    def _look(self, offset: int) -> tuple[Owner | None, LogContents]:
+        with contextlib.suppress(OSError):
+            if self._wanted:
+                self.files.wanted_file.write_text(f"{os.uname().nodename} {time.time()}")
+        return self.files.owner(), self.files.read(offset)
 
     def _receive(self, event: ev.AnyEvent) -> None:
         self.state.apply(event)

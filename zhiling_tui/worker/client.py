@@ -22,7 +22,7 @@ from zhiling_tui.worker import protocol as do
 
 CONNECT_S = 30
 _END_S = 10
-_decode = msgspec.json.Decoder(ev.AnyEvent | do.Done).decode
+_decode = msgspec.json.Decoder(ev.AnyEvent | do.Done | do.HandedOver).decode
 _starting: dict[SessionFiles, subprocess.Popen[bytes]] = {}
 tied: dict[SessionFiles, subprocess.Popen[bytes]] = {}  # the foreground workers, which end with this process
 
@@ -42,8 +42,8 @@ class Elsewhere(UserError):
         self.host = host = one_line(host, 64)
         super().__init__(
             tr(
-                f"Session {files.id} is open on {host}. Go on with it there, or wait until it ends.",
-                f"会话 {files.id} 正在 {host} 上运行。请到该主机继续，或等它结束。",
+                f"Session {files.id} is open on {host}. Go on there, or wait until its work ends.",
+                f"会话 {files.id} 正在 {host} 上运行。请到该主机继续，或等任务结束。",
             )
         )
 
@@ -127,6 +127,7 @@ class Connection:
     ) -> None:
         self.closed = asyncio.Event()
         self.failure: Exception = WorkerGone()  # why, once it is closed
+        self.handed_to = ""
         self._writer = writer
         self._waiting: deque[asyncio.Future[do.Done | None]] = deque()
         self._reading = asyncio.create_task(self._read(reader, on_event))
@@ -173,7 +174,9 @@ class Connection:
                     message = _decode(line)
                 except msgspec.DecodeError:
                     continue  # from a newer worker
-                if not isinstance(message, do.Done):
+                if isinstance(message, do.HandedOver):
+                    self.handed_to = one_line(message.host, 64)
+                elif not isinstance(message, do.Done):
                     on_event(message)
                 elif not (answer := self._waiting.popleft()).done():
                     answer.set_result(message)

@@ -214,3 +214,9 @@ class Done(Event):
 
     text: str = ""
     status: Literal[0, 1, 2] = 0
+
+
+class HandedOver(Event):
+    """The worker ends so that a screen on this other host can have the session."""
+
+    host: str

@@ -25,6 +25,7 @@ from zhiling_tui.worker.commands import carry_out, stop_work
 
 FIRST_CLIENT_S = 30
 STOP_S = 5  # for the work to stop in, once the worker is told to end
+_LOOK_S = 1.5
 UNSAVED_S = 24 * 3600  # how long a log that cannot be written is held in memory
 BACKLOG_LIMIT = 8 * 1024 * 1024  # a client this far behind is dropped, and catches up from the log
 _decode_command = msgspec.json.Decoder(do.AnyCommand).decode
@@ -50,6 +51,7 @@ class Worker:
         self._one_at_a_time = asyncio.Lock()
         self._saved_at = time.monotonic()
         self._ending = False
+        self._wish = ""
 
     async def listen(self, socket: Path) -> None:
         self._server = await asyncio.start_unix_server(self._serve, socket, limit=do.LINE_LIMIT)
@@ -66,7 +68,9 @@ class Worker:
         while (self._clients or self._has_work()) and not self._ending:
             self._changed.clear()
             with contextlib.suppress(TimeoutError):  # a title or a sub-session may end without a word here
-                await asyncio.wait_for(self._changed.wait(), None if self._clients else 1)
+                await asyncio.wait_for(self._changed.wait(), _LOOK_S if self._clients else 1)
+            if self._clients and not self._changed.is_set():
+                await self._hand_over_if_wanted()
         self._server.close()
         await asyncio.wait([asyncio.create_task(stop_work(self._agent))], timeout=STOP_S)
         await asyncio.to_thread(confirm_ownership)
@@ -74,6 +78,16 @@ class Worker:
         await self._agent.extras.mcp.close()
         for agent in (*self._agent.sub_sessions.open.values(), self._agent):
             await agent.log.close()
+
+    async def _hand_over_if_wanted(self) -> None:
+        """A half-dead screen here must not keep an idle session from its user, who came back elsewhere."""
+        with contextlib.suppress(OSError):
+            wish = await asyncio.to_thread(self._log.files.wanted_file.read_text, errors="replace")
+            before, self._wish = self._wish, wish
+            if before and wish != before and not self._has_work() and not self._one_at_a_time.locked():
+                for writer in self._clients:
+                    writer.write(ev.encode(do.HandedOver(wish.partition(" ")[0])))
+                self.end()
 
     def _has_work(self) -> bool:
         if not self._log.failing:

@@ -144,7 +144,7 @@ async def test_discard_asks_first_and_an_empty_review_can_undo(review, propose, 
         await until(lambda: not user.app.workspace.link.changes)
         await user.press("ctrl+r")
         await user.sees("Nothing is waiting for review", "Ask the agent")
-        await user.press("y", "enter", "J", "down", "ctrl+z")
+        await user.press("y", "enter", "J", "down", "<")
         await user.sees("Undo the last apply?")
         await user.press("enter")
         await user.sees("Undid the changes to 1 file")

@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.strip import Strip
 
 from zhiling_tui.base.language import tr
-from zhiling_tui.sessions.events import AnyEvent, UserMessage
+from zhiling_tui.sessions.events import AnyEvent, TurnEnded, UserMessage
 from zhiling_tui.ui.chat.entries import Shown
 from zhiling_tui.ui.chat.history import History
 from zhiling_tui.ui.chat.view import Place, View
@@ -68,7 +68,7 @@ class Transcript(Lines, can_focus=True):
 
     def add(self, event: AnyEvent) -> None:
         if self._history.add(event):
-            self.redraw(streaming=not isinstance(event, UserMessage))
+            self.redraw(streaming=not isinstance(event, UserMessage | TurnEnded))
 
     def page(self, direction: int) -> None:
         self._scroll_rows(direction * max(1, self._view.height - 2))

@@ -133,8 +133,8 @@ def when_empty() -> list[Note]:
         (
             "muted",
             tr(
-                "Press esc to go back, or ctrl+z to undo the last apply.",
-                "按 esc 返回，或按 ctrl+z 撤销上一次应用。",
+                "Press esc to go back, or < to undo the last apply.",
+                "按 esc 返回，或按 < 撤销上一次应用。",
             ),
         ),
     ]

@@ -56,10 +56,18 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
             "d", "discard", tr("discard the file's changes", "放弃此文件的更改"), False, id="review.discard"
         ),
         Binding(
-            "ctrl+z", "history(True)", tr("undo the last apply", "撤销上一次应用"), False, id="review.undo"
+            "less_than_sign",
+            "history(True)",
+            tr("undo the last apply", "撤销上一次应用"),
+            False,
+            id="review.undo",
         ),
         Binding(
-            "ctrl+y", "history(False)", tr("redo the apply", "重做已撤销的应用"), False, id="review.redo"
+            "greater_than_sign",
+            "history(False)",
+            tr("redo the apply", "重做已撤销的应用"),
+            False,
+            id="review.redo",
         ),
         Binding("escape", "back", show=False),
         Binding("q,ctrl+r", "dismiss", tr("back to the chat", "返回对话"), False, id="review.close"),
