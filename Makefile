@@ -25,10 +25,12 @@ format: .venv/dev.installed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-# Needs uv. Run it after changing the dependencies in pyproject.toml.
+# Needs uv. Run it after changing the dependencies in pyproject.toml. It fails if RHEL 8 would need a compiler.
 pins:
 	uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml -o constraints.txt
+	uv pip compile --quiet --all-extras --python-version 3.11 --python-platform x86_64-manylinux_2_28 \
+		--only-binary :all: -c constraints.txt pyproject.toml >/dev/null
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Zhiling needs Python 3.11 or newer: make PYTHON=/path/to/python3.11")'

@@ -126,3 +126,13 @@ def measure(_: Namespace) -> Figures:
                 echoes = user.echoes_ms(terminal, typed)
                 yield "Key echo, median, ms", column, median(echoes)
                 yield "Key echo, p95, ms", column, p95(echoes)
+            # A page for each repeat of the key is several times what the link carries.
+            column, received = "PgUp held for 5 s", terminal.received
+            for _ in range(150):
+                terminal.press("\x1b[5~")
+                time.sleep(1 / 30)
+            released = terminal.press("§")
+            yield "Key echo, median, ms", column, 1000 * (terminal.shown("§", released) - released)
+            time.sleep(3)
+            yield "The last page is late by, ms", column, 1000 * (terminal.last_frame()[0] - released)
+            yield "Output, typing included, kB", column, (terminal.received - received) / 1000

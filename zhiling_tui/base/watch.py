@@ -9,11 +9,11 @@ from pathlib import Path
 
 POLL_S = 0.1
 # Also with inotify, the folders are looked at this often: it misses a linked file, and the moment it starts.
-_LOOK_MS = 400
+_LOOK_MS = 1200
 _NETWORK = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "panfs", "afs", "9p", "fuse", "wekafs")
 
 
-async def watch_folders(folders: Sequence[Path], on_change: Callable[[], object], step_ms: int = 125) -> None:
+async def watch_folders(folders: Sequence[Path], on_change: Callable[[], object], step_ms: int = 150) -> None:
     """Call `on_change` at the start, and within two steps of a change. Each step costs a little CPU."""
     loop, stop, last = asyncio.get_running_loop(), threading.Event(), None
 

@@ -17,7 +17,7 @@ from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.client import Connection, Elsewhere, WorkerGone
 
 _FOLLOW_S = 1  # as often as streamed text reaches the log
-_TAKE_BACK_S = 6
+_TAKE_BACK_S = 8
 
 
 class Link:

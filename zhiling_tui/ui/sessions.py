@@ -16,7 +16,7 @@ from zhiling_tui.ui.dialogs import ask_text, set_title
 from zhiling_tui.ui.listing import Listing, Row, spread
 from zhiling_tui.ui.theme import style
 
-_LOOK_EVERY_S = 1.0
+_LOOK_EVERY_S = 1.5
 
 
 def _place(summary: Summary, by_id: dict[str, Summary]) -> tuple[float, str, int]:

@@ -25,7 +25,7 @@ from zhiling_tui.worker.commands import carry_out, stop_work
 
 FIRST_CLIENT_S = 30
 STOP_S = 5  # for the work to stop in, once the worker is told to end
-_LOOK_S = 1.5
+_LOOK_S = 2
 UNSAVED_S = 24 * 3600  # how long a log that cannot be written is held in memory
 BACKLOG_LIMIT = 8 * 1024 * 1024  # a client this far behind is dropped, and catches up from the log
 _decode_command = msgspec.json.Decoder(do.AnyCommand).decode
