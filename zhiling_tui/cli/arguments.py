@@ -202,6 +202,12 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
         "doctor.doctor",
         tr("check the set-up, and say how to mend it", "检查运行环境并给出修复建议"),
     )
+    command(
+        "demo",
+        "demo.demo",
+        tr("take a two-minute tour, with no key or network", "两分钟上手演示，无需密钥和网络"),
+        session=False,
+    )
     return root, dict(group.choices)
 
 
