@@ -75,5 +75,7 @@ def status_label(status: str) -> str:
         "draft": tr("draft", "草稿"),
         "in_progress": tr("in progress", "进行中"),
         "completed": tr("completed", "已完成"),
+        "pending": tr("pending", "未开始"),
+        "cancelled": tr("cancelled", "已取消"),
     }
-    return labels.get(status, status)
+    return labels.get({"done": "completed", "todo": "pending"}.get(status, status), status)

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from zhiling_tui.base.errors import Refusal
+from zhiling_tui.base.text import one_line
 from zhiling_tui.plans import files
 from zhiling_tui.sessions.events import PlanChosen
 from zhiling_tui.tools.context import ToolContext
@@ -54,5 +55,6 @@ async def update_todo(
     context.log.record(PlanChosen(files.plan_reference(context.project, path)))
     todos = (await asyncio.to_thread(files.read_plan, path)).todos
     still_open = [todo.id for todo in todos if todo.open]
-    progress = f"{len(todos) - len(still_open)}/{len(todos)}"
+    content = next((todo.content for todo in todos if todo.id == str(id).strip()), "")
+    progress = f"{len(todos) - len(still_open)}/{len(todos)}  {one_line(content, 60)}".rstrip()
     return Result(f"{id} is {status}. Still open: {', '.join(still_open) or 'none'}.", summary=progress)

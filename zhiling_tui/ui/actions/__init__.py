@@ -3,4 +3,9 @@
 from zhiling_tui.ui.actions import changes, history, modes, sessions, view
 from zhiling_tui.ui.actions.action import ACTIONS
 
+# Lists begin with the commands that a newcomer needs.
+_FIRST = ("review", "mode", "model", "new", "plan", "implement", "undo", "settings")
+for _name in [*_FIRST, *(name for name in ACTIONS if name not in _FIRST)]:
+    ACTIONS[_name] = ACTIONS.pop(_name)
+
 __all__ = ["ACTIONS", "changes", "history", "modes", "sessions", "view"]

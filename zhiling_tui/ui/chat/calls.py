@@ -8,6 +8,7 @@ import msgspec
 
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line
+from zhiling_tui.plans.plan import status_label
 from zhiling_tui.sessions.events import Call, ToolFinished
 from zhiling_tui.ui.chat.entries import Entry
 from zhiling_tui.ui.chat.parts import BAR, INDENT, LIVE_ROWS, Line, Part, Span, text_lines
@@ -36,7 +37,7 @@ def _wording(name: str) -> tuple[str, tuple[str, ...] | None]:
         "ask_user": (tr("ask", "提问"), ("question",)),
         "delegate_to_sub_session": (tr("delegate", "委派"), ("mode", "task")),
         "read_board": (tr("read the board", "查看看板"), ()),
-        "update_board": (tr("board", "看板"), None),
+        "update_board": (tr("board", "看板"), ("id", "state")),
         "wait_for_debugger_log": (tr("debug round", "调试轮次"), ()),
         "use_skill": (tr("skill", "技能"), ("name", "file")),
         "write_plan": (tr("plan", "计划"), ("name",)),
@@ -77,12 +78,13 @@ class ToolCall:
     def subject(self) -> str:
         if (keys := _wording(self.call.name)[1]) is None:
             keys = tuple(self.arguments)[:1]
-        return " → ".join(self.arguments[key] for key in keys if key in self.arguments)
+        given = ((key, self.arguments[key]) for key in keys if key in self.arguments)
+        return " → ".join(status_label(value) if key in ("status", "state") else value for key, value in given)
 
     def heading(self, arrow: str) -> Line:
         verb = _wording(self.call.name)[0]
         verb += " " if verb in "$!" else "  "
-        spans = ((verb, "muted"), (one_line(self.subject), "text"))
+        spans = ((verb if self.subject else verb.rstrip(), "muted"), (one_line(self.subject), "text"))
         return Line(_mark([self], arrow), spans, "clip", tuple(self._outcome()))
 
     def details(self) -> list[Line]:
