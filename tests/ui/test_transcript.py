@@ -11,7 +11,7 @@ from zhiling_tui.base.language import choose_language
 from zhiling_tui.sessions import events as e
 from zhiling_tui.ui.chat.transcript import Transcript
 from zhiling_tui.ui.lines import FRAME_SECONDS
-from zhiling_tui.ui.theme import style, use_theme
+from zhiling_tui.ui.theme import load_theme, style, use_theme
 
 NUMBERED = e.Text("".join(f"line {number}\n" for number in range(100)))
 
@@ -33,7 +33,7 @@ class Chat(App):
 
     def __init__(self, *events, focus=False):
         super().__init__()
-        use_theme(self, "dark")
+        use_theme(self, load_theme("dark"))
         self.AUTO_FOCUS = "*" if focus else ""
         self.events, self.copied, self.repaints = list(events), [], []
 
@@ -172,10 +172,10 @@ async def test_a_new_theme_restyles_what_is_shown():
     app = Chat(e.Text("`code`"))
     async with app.run_test() as pilot:
         dark = style("code").color
-        use_theme(app, "light")
+        use_theme(app, load_theme("light"))
         await app.add(pilot)
         assert list(app.chat.render_line(0))[1].style.color == style("code").color != dark
-        use_theme(app, "dark")
+        use_theme(app, load_theme("dark"))
 
 
 async def test_any_mix_of_events_keys_and_sizes():

@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from pathlib import Path
 from types import UnionType
@@ -34,6 +34,10 @@ Key = Sequence[str | int]
 def plain_key(key: object) -> str:
     """`baseURL`, `base_url` and `base-url` are one key."""
     return re.sub(r"[-_\s]", "", str(key)).lower()
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    return difflib.get_close_matches(word[:80], list(known), 1, 0)[0]
 
 
 def read_source(path: Path) -> str:
@@ -120,17 +124,17 @@ class Document:
     def fields(self, kind: type[msgspec.Struct], value: object, key: Key = ()) -> dict[str, Any]:
         """The fields of `kind` that `value` sets. An unknown key only warns."""
         if not isinstance(value, dict):
-            raise self._wrong(key, value, tr("keys and values", "一组键值"))
+            raise self.wrong(key, value, tr("keys and values", "一组键值"))
         known = {plain_key(field.name): field for field in msgspec.structs.fields(kind)}
         found = {}
         for name, item in value.items():
             if (field := known.get(plain_key(name))) is None:
-                nearest = known[difflib.get_close_matches(plain_key(name)[:80], known, 1, 0)[0]].encode_name
+                near = known[nearest(plain_key(name), known)].encode_name
                 place = self.place([*key, name])
                 self.warnings.append(
                     tr(
-                        f"{place} is no known key and is ignored. The nearest is {nearest}.",
-                        f"{place} 不是已知的键，已忽略。最接近的是 {nearest}。",
+                        f"{place} is no known key and is ignored. The nearest is {near}.",
+                        f"{place} 不是已知的键，已忽略。最接近的是 {near}。",
                     )
                 )
             elif item is not None:
@@ -166,9 +170,9 @@ class Document:
         try:
             return msgspec.convert(value, kind, strict=False)
         except msgspec.ValidationError:
-            raise self._wrong(key, value, _expected(kind)) from None
+            raise self.wrong(key, value, _expected(kind)) from None
 
-    def _wrong(self, key: Key, value: object, expected: str) -> UsageError:
+    def wrong(self, key: Key, value: object, expected: str) -> UsageError:
         shown = "…" if isinstance(value, list | dict) else one_line(str(value), 40)
         place = self.place(key)
         return UsageError(

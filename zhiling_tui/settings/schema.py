@@ -71,6 +71,7 @@ class ToolSettings(Struct):
 class Settings(Struct, rename="camel"):
     language: Literal["en", "zh"] | None = None
     theme: str = "dark"
+    keys: dict[str, Any] = {}  # by binding id; the screen checks them one by one
     mouse: bool = True
     bell: bool = False
     foreground: bool = False

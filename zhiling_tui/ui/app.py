@@ -13,8 +13,9 @@ from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.actions.view import copy
 from zhiling_tui.ui.dialogs import Dialog
 from zhiling_tui.ui.internals import OrderlyApp
+from zhiling_tui.ui.keymap import key_for, use_keys
 from zhiling_tui.ui.palette import show_keys, show_palette
-from zhiling_tui.ui.theme import use_theme
+from zhiling_tui.ui.theme import default_theme, has_few_colours, load_theme, use_theme
 from zhiling_tui.ui.workspace import Workspace
 
 _QUIT_WITHIN_S = 2
@@ -22,7 +23,7 @@ _QUIT_WITHIN_S = 2
 
 class ZhilingApp(OrderlyApp, inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
-    CSS = "Screen { color: $foreground; background: $background; } Dialog { background: transparent; }"
+    CSS = "ZhilingApp, Screen { color: $foreground; background: $background; } Dialog { background: transparent; }"
     BINDINGS = [
         Binding("ctrl+p", "palette", tr("all commands", "所有命令"), False, priority=True, id="palette"),
         Binding("f1", "help", tr("list the keys", "查看按键"), False, priority=True, id="help"),
@@ -32,8 +33,9 @@ class ZhilingApp(OrderlyApp, inherit_bindings=False):
             tr("interrupt or clear; twice quits", "中断或清空；连按两次退出"),
             False,
             priority=True,
+            id="cancel",
         ),
-        Binding("ctrl+q", "leave", show=False),
+        Binding("ctrl+q", "leave", show=False, id="quit"),
         Binding(
             "ctrl+z",
             "suspend_process",
@@ -48,7 +50,12 @@ class ZhilingApp(OrderlyApp, inherit_bindings=False):
         self, files: SessionFiles, configuration: Configuration, mode: str = "", model: str = ""
     ) -> None:
         super().__init__()
-        use_theme(self, configuration.settings.theme)
+        # Their faults are reported once the screen is up, by `Setup`.
+        try:
+            use_theme(self, load_theme(configuration.settings.theme, has_few_colours(self)))
+        except (UserError, OSError):
+            use_theme(self, default_theme(has_few_colours(self)))
+        use_keys(self, configuration.settings.keys)
         self.use_mouse(configuration.settings.mouse)
         self.animation_level = "none"
         self._opening = files, configuration, mode, model
@@ -101,7 +108,8 @@ class ZhilingApp(OrderlyApp, inherit_bindings=False):
             self.action_leave()
         else:
             self._cancelled_at = time.monotonic()
-            workspace.composer.flash.show(tr("Press ctrl+c again to quit.", "再按一次 ctrl+c 退出。"))
+            key = key_for("cancel").replace("^", "ctrl+")
+            workspace.composer.flash.show(tr(f"Press {key} again to quit.", f"再按一次 {key} 退出。"))
 
 
 def run_workspace(files: SessionFiles, configuration: Configuration, mode: str, model: str) -> int:

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from rich.segment import Segment
-from textual.keys import format_key
 from textual.screen import Screen
 from textual.strip import Strip
 from textual.timer import Timer
@@ -12,25 +11,19 @@ from textual.timer import Timer
 from zhiling_tui.base.errors import explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import printable
+from zhiling_tui.ui.key_names import key_name
+from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.lines import Lines
 from zhiling_tui.ui.listing import Row
 from zhiling_tui.ui.text.wrap import cells, wrap
 from zhiling_tui.ui.theme import style
 
-_KEY_NAMES = {"escape": "esc", "pageup": "pgup", "pagedown": "pgdn"}
-
-
-def key_name(keys: str) -> str:
-    *held, key = keys.partition(",")[0].split("+")
-    name = _KEY_NAMES.get(key) or (key if key in ("enter", "backspace") else format_key(key))
-    return "+".join([*held, name]).replace("ctrl+", "^")
-
 
 def hints(pairs: Iterable[tuple[str, str]], width: int) -> Row:
     """`key what · key what`, as many as fit."""
     row: Row = []
-    for keys, what in pairs:
-        more = [Segment(" · " if row else "", style("muted")), Segment(key_name(keys))]
+    for key, what in pairs:
+        more = [Segment(" · " if row else "", style("muted")), Segment(key)]
         more.append(Segment(f" {what}", style("muted")))
         if cells(row) + cells(more) <= width:
             row += more
@@ -42,7 +35,7 @@ def shown_bindings(screen: Screen[Any]) -> list[tuple[str, str]]:
     keys: dict[str, str] = {}
     for _, binding, enabled, _ in screen.active_bindings.values():
         if enabled and binding.show and binding.description:
-            keys.setdefault(binding.description, binding.key)
+            keys.setdefault(binding.description, key_name(binding.key))
     return [(key, description) for description, key in keys.items()]
 
 
@@ -99,6 +92,6 @@ class Footer(Lines):
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.redraw())
 
     def rows(self, width: int, height: int) -> list[Strip]:
-        always = hints([("escape", tr("back", "返回")), ("f1", tr("help", "帮助"))], width)
+        always = hints([("esc", tr("back", "返回")), (key_for("help"), tr("help", "帮助"))], width)
         keys = hints([*shown_bindings(self.screen), *self._more()], width - cells(always) - 3)
         return [Strip([*keys, Segment(" · " if keys else "", style("muted")), *always])]

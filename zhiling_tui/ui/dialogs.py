@@ -23,6 +23,7 @@ from zhiling_tui.ui.text.wrap import wrap
 from zhiling_tui.ui.theme import style
 
 T = TypeVar("T")
+Preview = Callable[[T], object] | None  # is told the value under the cursor
 _WIDTH = 96
 _STEPS = {"up": -1, "down": 1, "pageup": -10, "pagedown": 10}
 _FILTER_FROM = 8  # a list this long gets a search line
@@ -93,11 +94,18 @@ def _input(value: str = "", placeholder: str = "", secret: bool = False) -> Inpu
 class _Choices(Listing[Choice[T]], can_focus=False):
     always_show_cursor = True
 
-    def __init__(self, choices: Sequence[Choice[T]], on_choose: Callable[[T], object]) -> None:
+    def __init__(
+        self, choices: Sequence[Choice[T]], on_choose: Callable[[T], object], preview: Preview[T]
+    ) -> None:
         super().__init__()
-        self._on_choose = on_choose
+        self._on_choose, self._preview = on_choose, preview
         self._column = max((cell_len(one_line(choice.title)) for choice in choices), default=0) + 2
         self.styles.height = max(1, len(choices))
+
+    def show(self, items: Sequence[Choice[T]], cursor: int | None = None) -> None:
+        super().show(items, cursor)
+        if self._preview and self.current:
+            self._preview(self.current.value)
 
     def when_empty(self) -> str:
         return tr("Nothing matches.", "没有匹配项。")
@@ -113,10 +121,12 @@ class _Choices(Listing[Choice[T]], can_focus=False):
 
 
 class _Picker(Dialog[T]):
-    def __init__(self, title: str, message: str, choices: Sequence[Choice[T]], start: int) -> None:
+    def __init__(
+        self, title: str, message: str, choices: Sequence[Choice[T]], start: int, preview: Preview[T]
+    ) -> None:
         super().__init__(title, message)
         self._choices = choices
-        self._list = _Choices(choices, self.dismiss)
+        self._list = _Choices(choices, self.dismiss, preview)
         self._list.show(choices, start)
 
     def body(self) -> ComposeResult:
@@ -155,15 +165,25 @@ class _TextEntry(Dialog[str]):
 
 
 async def pick(
-    app: App[Any], title: str, choices: Sequence[Choice[T]], message: str = "", start: int = 0
+    app: App[Any],
+    title: str,
+    choices: Sequence[Choice[T]],
+    message: str = "",
+    start: int = 0,
+    preview: Preview[T] = None,
 ) -> T | None:
-    return await app.push_screen_wait(_Picker(title, message, choices, start))
+    return await app.push_screen_wait(_Picker(title, message, choices, start, preview))
 
 
 async def confirm(app: App[Any], title: str, message: str, verb: str, *, careful: bool = False) -> bool:
     """With `careful`, a stray Enter cancels."""
     choices = [Choice(True, verb), Choice(False, tr("Cancel", "取消"))]
     return bool(await pick(app, title, choices, message, start=careful))
+
+
+async def ask_filter(app: App[Any], title: str, current: str) -> str:
+    text = await ask_text(app, title, "", current, tr("empty shows all", "留空则显示全部"))
+    return current if text is None else text
 
 
 async def ask_text(

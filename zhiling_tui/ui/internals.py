@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from rich.console import COLOR_SYSTEMS, RenderableType
@@ -10,6 +10,7 @@ from textual import _wrap, events
 from textual._compositor import ChopsUpdate, LayoutUpdate
 from textual._xterm_parser import XTermParser
 from textual.app import App
+from textual.dom import DOMNode
 from textual.driver import Driver
 from textual.geometry import Region
 from textual.keys import Keys
@@ -192,6 +193,14 @@ class OrderlyApp(App[None], inherit_bindings=False, inherit_css=False):
         """Textual would print a traceback here, with every local variable and so with keys."""
         self.failure = self._exception
         self._close_messages_no_wait()
+
+
+def rebind(classes: Iterable[type[DOMNode]], nodes: Iterable[DOMNode]) -> None:
+    """After a change to BINDINGS. Textual's own keymap would also drop other bindings of the old key."""
+    for each in classes:
+        each._merged_bindings = each._merge_bindings()
+    for node in nodes:
+        node._bindings = node._merge_bindings()
 
 
 def repaint_rows(widget: Widget, rows: list[int], render: Callable[[int], Strip]) -> None:

@@ -32,8 +32,8 @@ class Listing(Lines, Generic[T], can_focus=True):
     """A subclass gives `draw`, and `choose` for Enter or a click."""
 
     BINDINGS = [
-        Binding("up,k", "move(-1)", show=False),
-        Binding("down,j", "move(1)", show=False),
+        Binding("up,k", "move(-1)", show=False, id="list.up"),
+        Binding("down,j", "move(1)", show=False, id="list.down"),
         Binding("pageup", "move(-10)", show=False),
         Binding("pagedown", "move(10)", show=False),
         Binding("home", "move(-1000000)", show=False),

@@ -1,5 +1,6 @@
 """The command palette and F1 help. Both are made from the real bindings, so neither can go stale."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -7,8 +8,9 @@ from textual.screen import Screen
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.ui.actions import ACTIONS
-from zhiling_tui.ui.bars import key_name
 from zhiling_tui.ui.dialogs import Choice, pick
+from zhiling_tui.ui.key_names import key_name
+from zhiling_tui.ui.keymap import NO_KEY, key_for
 from zhiling_tui.ui.workspace import Workspace
 
 
@@ -16,10 +18,10 @@ def _bound(screen: Screen[Any]) -> dict[str, tuple[list[str], partial[Any]]]:
     """By description: the keys, and what runs the action. Textual's own editing keys are left out."""
     found: dict[str, tuple[list[str], partial[Any]]] = {}
     for node, binding, enabled, _ in screen.active_bindings.values():
-        if enabled and binding.description and (binding.id or binding.priority):
+        if enabled and binding.description and binding.id and binding.key != NO_KEY:
             run = partial(screen.app.run_action, binding.action, node)
             found.setdefault(binding.description, ([], run))[0].append(key_name(binding.key))
-    return dict(sorted(found.items(), key=lambda item: item[1][0][0].startswith(("^", "pg", "f1"))))
+    return dict(sorted(found.items(), key=lambda item: bool(re.match(r"\^|pg|f\d", item[1][0][0]))))
 
 
 async def show_keys(screen: Screen[Any]) -> None:
@@ -42,7 +44,7 @@ async def show_palette(workspace: Workspace) -> None:
     choices: list[Choice[partial[Any]]] = []
     if screen is workspace:
         choices = [
-            Choice(partial(each.run, workspace, ""), f"/{each.name}", each.description, key_name(each.keys))
+            Choice(partial(each.run, workspace, ""), f"/{each.name}", each.description, key_for(each.name))
             for each in ACTIONS.values()
         ]
     if screen is not workspace or screen.focused is not workspace.composer.prompt:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import config_home, private_folder
 from zhiling_tui.modes.custom import INSTRUCTIONS_LIMIT, POLICIES, Entry, new_mode_file
@@ -18,7 +18,7 @@ from zhiling_tui.tools.registry import Offer
 from zhiling_tui.tools.tool import Effect
 from zhiling_tui.ui.dialogs import Choice, ask_text, confirm, pick
 from zhiling_tui.ui.editor import edit_bytes, edit_file
-from zhiling_tui.ui.theme import theme_names
+from zhiling_tui.ui.theme import Palette, has_few_colours, load_theme, theme_files, themes_folder
 
 if TYPE_CHECKING:
     from zhiling_tui.ui.workspace import Workspace
@@ -80,11 +80,7 @@ async def show_settings(workspace: "Workspace") -> None:
             settings.agent_task_board_mode_enabled,
             settings.background_agent_model,
         )
-        language, theme, helper = (
-            tr("Language", "语言"),
-            tr("Theme", "主题"),
-            tr("Background model", "后台模型"),
-        )
+        language, helper = tr("Language", "语言"), tr("Background model", "后台模型")
         languages, same = {"en": "English", "zh": "中文"}, tr("the session's", "同会话模型")
         return [
             Choice(
@@ -106,8 +102,8 @@ async def show_settings(workspace: "Workspace") -> None:
                 languages.get(settings.language or "", tr("the locale's", "跟随系统")),
             ),
             Choice(
-                partial(save_picked, "theme", theme, {name: name for name in theme_names()}),
-                theme,
+                partial(choose_theme, workspace),
+                tr("Theme", "主题"),
                 "",
                 settings.theme,
             ),
@@ -145,6 +141,35 @@ async def show_settings(workspace: "Workspace") -> None:
         ),
         rows,
     )
+
+
+async def choose_theme(workspace: "Workspace", name: str = "") -> None:
+    """The screen takes on the theme under the cursor, and keeps it only if it is chosen."""
+    setup, few_colours = workspace.setup, has_few_colours(workspace.app)
+    loaded: dict[str, Palette] = {}
+
+    def choice(name: str) -> Choice[str]:
+        try:
+            loaded[name] = load_theme(name, few_colours)
+        except (UserError, OSError) as error:
+            return Choice(name, name, explain(error).removeprefix(f"{themes_folder()}/"), role="error")
+        return Choice(name, name)
+
+    def preview(name: str) -> None:
+        setup.show_theme(loaded.get(name, setup.theme))
+
+    try:
+        if not name:
+            choices = await asyncio.to_thread(lambda: [choice(each) for each in theme_files()])
+            now = workspace.configuration.settings.theme.lower()
+            at = next((index for index, each in enumerate(choices) if each.value == now), 0)
+            note = tr(f"Your own go in {themes_folder()}", f"自定义主题请放在 {themes_folder()}")
+            name = await pick(workspace.app, tr("Theme", "主题"), choices, note, at, preview) or ""
+        if name:
+            await asyncio.to_thread(load_theme, name)  # a broken one is not saved
+            await setup.save("theme", name)
+    finally:
+        setup.show_theme(setup.theme)
 
 
 async def show_custom_modes(workspace: "Workspace") -> None:

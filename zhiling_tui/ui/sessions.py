@@ -12,7 +12,8 @@ from textual.message import Message
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions.store import Catalog, Summary
-from zhiling_tui.ui.dialogs import ask_text, set_title
+from zhiling_tui.ui.dialogs import ask_filter, set_title
+from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.listing import Listing, Row, spread
 from zhiling_tui.ui.theme import style
 
@@ -83,7 +84,10 @@ class SessionList(Listing[Summary]):
             self.post_message(self.Changed(sorted(waiting, key=lambda summary: _place(summary, by_id))))
 
     def when_empty(self) -> str:
-        return tr("Nothing matches. Press / to change the filter.", "没有匹配的会话。按 / 修改筛选。")
+        key = key_for("sessions.filter")
+        return tr(
+            f"Nothing matches. Press {key} to change the filter.", f"没有匹配的会话。按 {key} 修改筛选。"
+        )
 
     def draw(self, item: Summary, width: int) -> list[Row]:
         is_open = self._open is not None and item.id == self._open.id
@@ -109,11 +113,7 @@ class SessionList(Listing[Summary]):
 
     def action_filter(self) -> None:
         async def ask() -> None:
-            hint = tr("empty shows all", "留空则显示全部")
-            if (
-                text := await ask_text(self.app, tr("Filter sessions", "筛选会话"), "", self._filter, hint)
-            ) is not None:
-                self._filter = text
-                self._arrange()
+            self._filter = await ask_filter(self.app, tr("Filter sessions", "筛选会话"), self._filter)
+            self._arrange()
 
         self.run_worker(ask())

@@ -5,14 +5,16 @@ import contextlib
 from typing import TYPE_CHECKING
 
 from zhiling_tui.agent.configuration import Configuration, load_configuration
-from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.watch import watch_folders
 from zhiling_tui.settings.document import plain_key
 from zhiling_tui.settings.endpoint import Endpoint, NoModel, choose_endpoint
 from zhiling_tui.settings.load import settings_folders
 from zhiling_tui.settings.save import save_setting
-from zhiling_tui.ui.theme import use_theme
+from zhiling_tui.ui.bars import Flash
+from zhiling_tui.ui.keymap import load_screens, use_keys
+from zhiling_tui.ui.theme import Palette, has_few_colours, load_theme, palette, themes_folder, use_theme
 from zhiling_tui.worker import protocol as do
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ class Setup:
     def __init__(self, workspace: "Workspace", configuration: Configuration) -> None:
         self.configuration = configuration
         self.endpoint: Endpoint | None = None
+        self.theme = palette()  # the last good one; a preview may be on screen instead
         self._workspace = workspace
         self._reported: list[str] = []
         self._one_at_a_time = asyncio.Lock()
@@ -43,7 +46,7 @@ class Setup:
             for folder in settings_folders(self._workspace.project)
             for each in (folder, folder / "modes")
         ]
-        await watch_folders(folders, lambda: self._workspace.attempt(self.reload()))
+        await watch_folders([*folders, themes_folder()], lambda: self._workspace.attempt(self.reload()))
 
     async def choose_model(self, name: str = "") -> None:
         from zhiling_tui.ui.model_choice import choose_model
@@ -64,6 +67,21 @@ class Setup:
         await asyncio.to_thread(save_setting, [key], value)
         await self.reload()
 
+    def show_theme(self, theme: Palette) -> None:
+        if theme is not palette():
+            use_theme(self._workspace.app, theme)
+            self._workspace.show_state()
+
+    async def _reload_theme(self, name: str) -> list[str]:
+        try:
+            theme = await asyncio.to_thread(load_theme, name, has_few_colours(self._workspace.app))
+        except (UserError, OSError) as error:
+            return [explain(error)]
+        if vars(theme) != vars(self.theme):
+            self.theme = theme
+            self.show_theme(theme)
+        return []
+
     async def reload(self) -> None:
         workspace = self._workspace
         async with self._one_at_a_time:
@@ -71,9 +89,11 @@ class Setup:
             now = self.configuration = await asyncio.to_thread(load_configuration, workspace.project, last)
             self.endpoint, warnings = None, list(now.warnings)
             workspace.app.use_mouse(now.settings.mouse)
+            warnings += await self._reload_theme(now.settings.theme)
+            if now.settings.keys:
+                await asyncio.to_thread(load_screens)
+            warnings += use_keys(workspace.app, now.settings.keys)
             try:
-                if now.settings.theme != last.settings.theme:
-                    use_theme(workspace.app, now.settings.theme)
                 with contextlib.suppress(NoModel):
                     self.endpoint = await asyncio.to_thread(
                         choose_endpoint, now.settings, workspace.link.state.model
@@ -83,6 +103,7 @@ class Setup:
             workspace.show_state()
             if warnings != self._reported:
                 self._reported = warnings
-                workspace.composer.flash.show("\n".join(warnings), "warning")
+                for flash in {workspace.composer.flash, *workspace.app.screen.query(Flash)}:
+                    flash.show("\n".join(warnings), "warning")
         if (now.settings, now.modes.by_id) != (last.settings, last.modes.by_id):
             await workspace.link.request(do.Reload())

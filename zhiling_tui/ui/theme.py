@@ -1,56 +1,98 @@
 """Theme files, and the current theme's style for each role."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import yaml
 from rich.color import ANSI_COLOR_NAMES, ColorType
 from rich.errors import StyleSyntaxError
 from rich.style import Style
 from textual.app import App
 from textual.theme import Theme
 
-from zhiling_tui.base.encoding import read_text
 from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.language import tr
-from zhiling_tui.base.paths import bundled
+from zhiling_tui.base.paths import bundled, config_home
 from zhiling_tui.base.text import one_line
+from zhiling_tui.settings.document import Document, nearest, plain_key, read_source
 
-ROLES = (
-    *("background", "surface", "text", "muted", "accent", "success", "warning", "error", "border"),
-    *("selection", "code", "added", "removed", "added_line", "removed_line", "added_word", "removed_word"),
-    *(f"mode.{mode}" for mode in ("agent", "plan", "research", "debug", "ask", "custom")),
-    *(f"syntax.{kind}" for kind in ("keyword", "string", "number", "comment", "function", "type")),
-)
 _ANSI_NAMES = {number: name for name, number in ANSI_COLOR_NAMES.items() if number < 16}
 
 
-class _File(msgspec.Struct, forbid_unknown_fields=True):
-    dark: bool
-    roles: dict[str, tuple[str, str]]
+class _File(msgspec.Struct):
+    base: str = "dark"
+    dark: bool | None = None
+    roles: Any = {}
 
 
+@dataclass(frozen=True, eq=False)
 class Palette:
     """A loaded theme. Caches of styled text use the current one as part of their key."""
 
-    def __init__(self, path: Path, *, few_colours: bool = False) -> None:
-        try:
-            loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-            file = msgspec.convert(yaml.load(read_text(path, 100_000), loader), _File)
-            if odd := file.roles.keys() ^ set(ROLES):
-                raise ValueError(tr("missing or unknown: ", "缺少或无法识别：") + ", ".join(sorted(odd)))
-            pairs = {role: [Style.parse(text) for text in pair] for role, pair in file.roles.items()}
-        except (yaml.YAMLError, msgspec.ValidationError, StyleSyntaxError, ValueError) as error:
-            cause = one_line(str(error))
+    dark: bool
+    styles: dict[str, Style]
+
+
+def themes_folder() -> Path:
+    return config_home() / "themes"
+
+
+def _files(folder: Path) -> dict[str, Path]:
+    paths = sorted(folder.glob("[!.]*.*"))
+    return {path.stem.lower(): path for path in paths if path.suffix.lower() in (".yaml", ".yml")}
+
+
+def theme_files() -> dict[str, Path]:
+    return _files(bundled("themes")) | _files(themes_folder())
+
+
+def load_theme(name: str, few_colours: bool = False) -> Palette:
+    files = theme_files()
+    if (path := files.get(name.strip().lower())) is None:
+        name, choices, folder = one_line(name, 40), ", ".join(files), themes_folder()
+        raise UsageError(
+            tr(
+                f"There is no theme {name}. Choose from {choices}, or add {name}.yaml to {folder}.",
+                f"没有主题 {name}。可选 {choices}，或在 {folder} 中新建 {name}.yaml。",
+            )
+        )
+    return _read(path, few_colours)
+
+
+def _read(path: Path, few_colours: bool) -> Palette:
+    document = Document(path, read_source(path))
+    file, bases = document.read(_File, document.data), _files(bundled("themes"))
+    if document.warnings:
+        raise UsageError(document.warnings[0])
+    if (base_path := bases.get(file.base.strip().lower())) is None:
+        names = ", ".join(bases)
+        raise document.wrong(["base"], file.base, tr(f"one of {names}", f" {names} 之一"))
+    if not isinstance(file.roles, dict):
+        raise document.wrong(["roles"], file.roles, tr("lines of `role: style`", "若干行“元素: 样式”"))
+    base = Palette(True, {}) if path == base_path else _read(base_path, few_colours)
+    styles, known = dict(base.styles), {plain_key(role): role for role in base.styles}
+    for typed, value in file.roles.items():
+        role = known.get(plain_key(typed), str(typed).lower())
+        if known and role not in styles and not role.startswith("mode."):
+            place, near = document.place(["roles", typed]), nearest(role, base.styles)
             raise UsageError(
-                tr(
-                    f"The theme {path} is broken ({cause}). Mend it or choose another.",
-                    f"主题 {path} 有误（{cause}），请修改或换一个主题。",
-                )
-            ) from None
-        self.dark = file.dark
-        self.styles = {role: pair[few_colours] for role, pair in pairs.items()}
+                tr(f"{place} is no role. The nearest is {near}.", f"{place} 无法识别，最接近的是 {near}。")
+            )
+        try:
+            pair = [Style.parse(each.strip()) for each in (value if isinstance(value, list) else [value])]
+            [full], few = pair[:1], pair[-1]
+        except (StyleSyntaxError, AttributeError, ValueError):
+            expected = tr(
+                'a style such as cyan, "bold #ff8800" or "on color(238)", with quotes around any #',
+                '样式，如 cyan、"bold #ff8800"、"on color(238)"，含 # 时须加引号',
+            )
+            raise document.wrong(["roles", typed], value or tr("empty", "空"), expected) from None
+        if not few_colours:
+            styles[role] = full
+        elif role not in styles or all(c.is_system_defined for c in (few.color, few.bgcolor) if c):
+            styles[role] = few  # else the base's is better than a rounded colour
+    return Palette(base.dark if file.dark is None else file.dark, styles)
 
 
 _current: Palette | None = None
@@ -59,8 +101,16 @@ _current: Palette | None = None
 def palette() -> Palette:
     global _current
     if _current is None:
-        _current = Palette(bundled("themes") / "dark.yaml")
+        _current = default_theme()
     return _current
+
+
+def default_theme(few_colours: bool = False) -> Palette:
+    return _read(bundled("themes") / "dark.yaml", few_colours)
+
+
+def has_few_colours(app: App[Any]) -> bool:
+    return app.no_color or app.console.color_system in ("standard", "windows")
 
 
 def style(role: str) -> Style:
@@ -79,30 +129,20 @@ def colour(role: str) -> str:
     return found.get_truecolor().hex
 
 
-def theme_names() -> list[str]:
-    return sorted(path.stem for path in bundled("themes").glob("*.yaml"))
-
-
-def use_theme(app: App[Any], name: str) -> None:
+def use_theme(app: App[Any], theme: Palette) -> None:
     """CSS gets Textual's usual variables, and each role too: `$muted`, `$mode-plan`, `$added-line`."""
     global _current
-    if name not in (names := theme_names()):
-        name, choices = one_line(name), ", ".join(names)
-        raise UsageError(
-            tr(f"There is no theme {name}. Choose from: {choices}.", f"没有主题 {name}，可选：{choices}。")
-        )
-    few_colours = app.no_color or app.console.color_system in ("standard", "windows")
-    _current = Palette(bundled("themes") / f"{name}.yaml", few_colours=few_colours)
-    app.register_theme(_textual_theme(name, _current.dark))
+    _current = theme
+    app.register_theme(_textual_theme())
+    app.set_reactive(App.theme, "zhiling")
     if app.is_running:
-        app.theme = name
+        app.mutate_reactive(App.theme)
     else:  # a change of theme would parse and apply all styles twice
-        app.set_reactive(App.theme, name)
         app.stylesheet.set_variables(app.get_css_variables())
 
 
-def _textual_theme(name: str, dark: bool) -> Theme:
-    variables = {role.replace(".", "-").replace("_", "-"): colour(role) for role in ROLES}
+def _textual_theme() -> Theme:
+    variables = {role.replace(".", "-").replace("_", "-"): colour(role) for role in palette().styles}
     reverse = bool(style("selection").reverse)
     selection = colour("border" if reverse else "selection")
     for value, names in {
@@ -118,8 +158,8 @@ def _textual_theme(name: str, dark: bool) -> Theme:
     variables |= {"block-cursor-background": selection, "input-selection-background": selection}
     variables["input-cursor-text-style"] = "none"  # Input's own colours are already reversed
     return Theme(
-        name=name,
-        dark=dark,
+        name="zhiling",
+        dark=palette().dark,
         ansi=True,  # otherwise Textual rewrites every colour, the terminal's default too, as 24-bit codes
         primary=colour("accent"),
         accent=colour("accent"),

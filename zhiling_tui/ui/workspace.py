@@ -23,6 +23,7 @@ from zhiling_tui.ui.bars import hints, shown_bindings
 from zhiling_tui.ui.chat.transcript import Transcript
 from zhiling_tui.ui.dialogs import set_title
 from zhiling_tui.ui.internals import OrderlyApp
+from zhiling_tui.ui.keymap import NO_KEY, key_for
 from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.listing import Row
 from zhiling_tui.ui.outputs import decide_on_output
@@ -51,15 +52,39 @@ class Workspace(Screen[None]):
             "shift+tab", "cycle_mode", tr("next mode", "下一个模式"), False, priority=True, id="mode.next"
         ),
         Binding(
-            "escape", "back", tr("interrupt, or back to the prompt", "中断，或回到输入框"), False, id="back"
+            "escape",
+            "back",
+            tr("interrupt, or back to the prompt", "中断，或回到输入框"),
+            False,
+            id="interrupt",
         ),
         Binding("tab", "app.focus_next", tr("next pane", "下一个窗格"), False, id="pane.next"),
-        Binding("pageup", "page(-1)", tr("scroll the chat up", "向上翻看对话"), False, priority=True),
-        Binding("pagedown", "page(1)", tr("scroll the chat down", "向下翻看对话"), False, priority=True),
+        Binding(
+            "pageup",
+            "page(-1)",
+            tr("scroll the chat up", "向上翻看对话"),
+            False,
+            priority=True,
+            id="scroll.up",
+        ),
+        Binding(
+            "pagedown",
+            "page(1)",
+            tr("scroll the chat down", "向下翻看对话"),
+            False,
+            priority=True,
+            id="scroll.down",
+        ),
         *(
-            Binding(each.keys, f"do('{each.name}')", each.description, False, priority=True, id=each.name)
+            Binding(
+                each.keys or NO_KEY,
+                f"do('{each.name}')",
+                each.description,
+                False,
+                priority=True,
+                id=each.name,
+            )
             for each in ACTIONS.values()
-            if each.keys
         ),
     ]
 
@@ -186,12 +211,13 @@ class Workspace(Screen[None]):
 
     def _below(self, room: int) -> tuple[Row, Row]:
         model = status.model_label(self.link.state, self.setup.endpoint.model if self.setup.endpoint else "")
-        keys = [("shift+tab", tr("mode", "模式")), ("ctrl+r", tr("review", "审阅"))]
-        keys += [("ctrl+p", tr("commands", "命令")), ("f1", tr("help", "帮助"))]
+        keys = [("mode.next", tr("mode", "模式")), ("review", tr("review", "审阅"))]
+        keys += [("help", tr("help", "帮助")), ("palette", tr("commands", "命令"))]
         if self.size.width < NARROW:
-            keys += [("ctrl+l", tr("sessions", "会话")), ("ctrl+t", tr("plan", "计划"))]
+            keys += [("sessions", tr("sessions", "会话")), ("todos", tr("plan", "计划"))]
+        keys = [(key_for(id), what) for id, what in keys]
         if self.focused is not self.composer.prompt:
-            keys, model = [*shown_bindings(self), ("escape", tr("back", "返回"))], []
+            keys, model = [*shown_bindings(self), (key_for("interrupt"), tr("back", "返回"))], []
         return hints(keys, room - cells(model)), model
 
     def on_descendant_focus(self) -> None:

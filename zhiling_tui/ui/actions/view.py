@@ -9,7 +9,6 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import private_folder, state_home
 from zhiling_tui.base.text import storable
 from zhiling_tui.ui.actions.action import action
-from zhiling_tui.ui.dialogs import Choice, pick
 from zhiling_tui.ui.editor import edit_bytes
 
 if TYPE_CHECKING:
@@ -79,16 +78,13 @@ async def picture(workspace: "Workspace", _: str) -> None:
     enlarge_latest(workspace.app, workspace.panes.chat)
 
 
-@action("theme", tr("choose a theme", "选择主题"), takes=r"\S+")
-async def choose_theme(workspace: "Workspace", name: str) -> None:
-    from zhiling_tui.ui.theme import theme_names, use_theme
+@action("theme", tr("choose a theme", "选择主题"), takes=".+")
+async def theme(workspace: "Workspace", name: str) -> None:
+    from zhiling_tui.ui.preferences import choose_theme
 
-    choices = [Choice(theme, theme) for theme in theme_names()]
-    if chosen := name or await pick(workspace.app, tr("Theme", "主题"), choices):
-        use_theme(workspace.app, chosen)
-        await workspace.setup.save("theme", chosen)
+    await choose_theme(workspace, name)
 
 
-@action("help", tr("list the keys", "查看按键"))
+@action("help", tr("list the keys", "查看按键"), "f1")
 async def show_help(workspace: "Workspace", _: str) -> None:
     await workspace.app.run_action("help")

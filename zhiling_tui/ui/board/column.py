@@ -12,6 +12,7 @@ from zhiling_tui.base.text import one_line, printable
 from zhiling_tui.board.document import Card, State
 from zhiling_tui.sessions.store import Summary
 from zhiling_tui.ui.dialogs import set_title
+from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.lines import Lines
 from zhiling_tui.ui.listing import Listing, Row, spread
 from zhiling_tui.ui.text.wrap import fit_row, wrap
@@ -111,5 +112,8 @@ class Details(Lines):
             else []
         )
         if len(rows) > height:
-            rows[height - 1 :] = [[Segment(tr("… e shows it all", "… 按 e 查看全部"), style("muted"))]]
+            key = key_for("board.edit")
+            rows[height - 1 :] = [
+                [Segment(tr(f"… {key} shows it all", f"… 按 {key} 查看全部"), style("muted"))]
+            ]
         return [Strip(row) for row in rows]

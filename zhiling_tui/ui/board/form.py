@@ -7,6 +7,7 @@ from textual.widgets.text_area import Selection
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.ui.dialogs import Dialog
+from zhiling_tui.ui.keymap import key_for
 
 
 class CardForm(Dialog[tuple[str, str]]):
@@ -33,7 +34,7 @@ class CardForm(Dialog[tuple[str, str]]):
 
     def keys(self) -> str:
         if self._notes.has_focus:
-            return tr("^s save · tab title · esc cancel", "^s 保存 · tab 标题 · esc 取消")
+            return key_for("board.save") + tr(" save · tab title · esc cancel", " 保存 · tab 标题 · esc 取消")
         return tr("enter save · tab notes · esc cancel", "enter 保存 · tab 备注 · esc 取消")
 
     def on_descendant_focus(self) -> None:

@@ -25,6 +25,7 @@ from zhiling_tui.ui.board.column import Column, Details
 from zhiling_tui.ui.board.form import CardForm
 from zhiling_tui.ui.dialogs import confirm, plain
 from zhiling_tui.ui.editor import edit_file
+from zhiling_tui.ui.keymap import key_for
 
 
 class Start(NamedTuple):
@@ -105,7 +106,10 @@ class BoardScreen(Screen[Start | None], inherit_bindings=False):
             try:
                 cards, sessions = await asyncio.to_thread(self._read)
             except (UserError, OSError) as error:
-                self._problem.update(plain(explain(error) + tr(" Press o to edit it.", "按 o 编辑该文件。")))
+                key = key_for("board.file")
+                self._problem.update(
+                    plain(explain(error) + tr(f" Press {key} to edit it.", f"按 {key} 编辑该文件。"))
+                )
                 self._problem.display = True
                 return
             self._problem.display = False
@@ -217,7 +221,8 @@ class BoardScreen(Screen[Start | None], inherit_bindings=False):
 
 
 def _advice() -> str:
+    add, start = key_for("board.add"), key_for("board.start")
     return tr(
-        "No cards yet.\n\nPress n to add one, then enter to start a session on it.",
-        "还没有卡片。\n\n按 n 新建一张，再按 enter 为它开始会话。",
+        f"No cards yet.\n\nPress {add} to add one, then {start} to start a session on it.",
+        f"还没有卡片。\n\n按 {add} 新建一张，再按 {start} 为它开始会话。",
     )

@@ -5,6 +5,7 @@ from rich.style import Style
 from textual.strip import Strip
 
 from zhiling_tui.base.language import tr
+from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.lines import BLANK
 from zhiling_tui.ui.text.wrap import cells, wrap
 from zhiling_tui.ui.theme import style
@@ -12,15 +13,16 @@ from zhiling_tui.ui.theme import style
 
 def welcome(width: int, height: int) -> list[Strip]:
     keys = {
-        "shift+tab": tr("change the mode", "切换模式"),
-        "^r": tr("review changes", "审阅改动"),
-        "f1": tr("help", "帮助"),
+        key_for("mode.next"): tr("change the mode", "切换模式"),
+        key_for("review"): tr("review changes", "审阅改动"),
+        key_for("help"): tr("help", "帮助"),
     }
+    send = key_for("prompt.send")
     promise = tr("Nothing is written to your files before you review it.", "未经你审阅，不会写入任何文件。")
     lines = [
         [Segment("Zhiling 智灵", style("accent") + Style(bold=True))],
         [],
-        [Segment(tr("Type a request below and press enter.", "在下方输入需求，按回车发送。"))],
+        [Segment(tr(f"Type a request below and press {send}.", f"在下方输入需求，按 {send} 发送。"))],
         [Segment(promise, style("muted"))],
         [],
         *(

@@ -15,7 +15,8 @@ from zhiling_tui.sessions.events import Asked
 from zhiling_tui.ui.bars import Flash
 from zhiling_tui.ui.debug.feed import Feed
 from zhiling_tui.ui.debug.source import show_source
-from zhiling_tui.ui.dialogs import ask_text, set_title
+from zhiling_tui.ui.dialogs import ask_filter, set_title
+from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.listing import Listing, Row, spread
 from zhiling_tui.ui.text.wrap import cells, fit_row, wrap
 from zhiling_tui.ui.theme import style
@@ -73,7 +74,8 @@ class DebugPane(Listing[bytes]):
         ]
         room = height if self._all_steps else max(2, height // 2 - len(hypotheses))
         if len(steps) > room:
-            more = Segment(tr(" f6, s: all", " f6、s 查看全部"), style("muted"))
+            log, show = key_for("log"), key_for("debug.steps")
+            more = Segment(tr(f" {log}, {show}: all", f" {log}、{show} 查看全部"), style("muted"))
             steps[room - 1 :] = [[*fit_row([*steps[room - 1], Segment(" …")], width - cells([more])), more]]
         head = [*steps, *([[]] if height > 12 and hypotheses else []), *hypotheses, self._rule(width)]
         tail = super().rows(width, max(1, height - len(head)))
@@ -131,12 +133,8 @@ class DebugPane(Listing[bytes]):
 
     def action_filter(self) -> None:
         async def ask() -> None:
-            hint = tr("empty shows all", "留空则显示全部")
-            if (
-                text := await ask_text(self.app, tr("Filter the log", "筛选日志"), "", self._text, hint)
-            ) is not None:
-                self._text = text
-                self._catch_up(afresh=True)
+            self._text = await ask_filter(self.app, tr("Filter the log", "筛选日志"), self._text)
+            self._catch_up(afresh=True)
 
         self.run_worker(ask())
 

@@ -9,6 +9,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.watch import watch_folders
 from zhiling_tui.plans.files import plan_paths, plan_reference, plans_folder, read_plan, set_todo
 from zhiling_tui.plans.plan import Plan
+from zhiling_tui.ui.keymap import key_for
 
 
 class FollowedPlan:
@@ -31,10 +32,11 @@ class FollowedPlan:
 
     def required_path(self) -> Path:
         if self.path is None:
+            key = key_for("mode.next")
             raise UserError(
                 tr(
-                    "There is no plan yet. Switch to plan mode with shift+tab and ask for one.",
-                    "还没有计划。请按 shift+tab 切到计划模式，让智能体制定一个。",
+                    f"There is no plan yet. Switch to plan mode with {key} and ask for one.",
+                    f"还没有计划。请按 {key} 切到计划模式，让智能体制定一个。",
                 )
             )
         return self.path

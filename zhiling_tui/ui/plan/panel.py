@@ -12,6 +12,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.plans.plan import Todo
 from zhiling_tui.ui.dialogs import plain, set_title
+from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.listing import Listing, Row
 from zhiling_tui.ui.plan.followed import FollowedPlan
 from zhiling_tui.ui.plan.keys import PlanKeys
@@ -100,9 +101,10 @@ class PlanPanel(PlanKeys, Listing[Todo], can_focus=True):
     def when_empty(self) -> str:
         if self.followed.path:
             return "" if self.followed.plan.faults else tr("This plan has no todos.", "此计划没有待办。")
+        key = key_for("mode.next")
         return tr(
-            "No plan yet. For larger work, switch to plan mode with shift+tab.",
-            "还没有计划。任务较大时，可按 shift+tab 切到计划模式。",
+            f"No plan yet. For larger work, switch to plan mode with {key}.",
+            f"还没有计划。任务较大时，可按 {key} 切到计划模式。",
         )
 
     def draw(self, item: Todo, width: int) -> list[Row]:

@@ -9,18 +9,18 @@ from textual.widgets import TextArea
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import printable
+from zhiling_tui.ui.keymap import keys_of
 from zhiling_tui.ui.prompt.completion import Completions
 from zhiling_tui.ui.prompt.request import RequestBar
 
 _MOST_ROWS = 10
-_NEWLINE_KEYS = ("ctrl+j", "shift+enter")
 
 
 class Prompt(TextArea, inherit_css=False):
     COMPONENT_CLASSES = TextArea.COMPONENT_CLASSES
     BINDINGS = [
         Binding("enter", "ignore", tr("send", "发送"), show=False, id="prompt.send"),
-        Binding(",".join(_NEWLINE_KEYS), "ignore", tr("new line", "换行"), show=False, id="prompt.newline"),
+        Binding("ctrl+j", "ignore", tr("new line", "换行"), show=False, id="prompt.newline"),
         Binding("ctrl+underscore", "undo", tr("undo typing", "撤销输入"), show=False, id="prompt.undo"),
     ]
     DEFAULT_CSS = """
@@ -33,7 +33,7 @@ class Prompt(TextArea, inherit_css=False):
     """
 
     class Submitted(Message):
-        """Enter was pressed. `text` has left the box; whoever cannot use it gives it back."""
+        """`text` has left the box; whoever cannot use it gives it back."""
 
         def __init__(self, text: str, answers: str) -> None:
             super().__init__()
@@ -87,14 +87,15 @@ class Prompt(TextArea, inherit_css=False):
         suggestion = self._completions.current
         if suggestion and not self.before_caret.endswith(self._completions.word):
             suggestion = None  # the keys came faster than the list
-        if key in _NEWLINE_KEYS:
-            self.replace("\n", *self.selection, maintain_selection_offset=False)
-        elif suggestion and step:
+        send = key in keys_of("prompt.send")
+        if suggestion and step:
             self._completions.action_move(step)
-        elif suggestion and key in ("tab", "enter"):
+        elif suggestion and (send or key in ("tab", "enter")):
             whole = suggestion.text.startswith("/") or suggestion.text == self._completions.word
-            self._take(suggestion.text, submit=key == "enter" and whole)
-        elif key == "enter":
+            self._take(suggestion.text, submit=send and whole)
+        elif key in keys_of("prompt.newline"):
+            self.replace("\n", *self.selection, maintain_selection_offset=False)
+        elif send:
             self._submit()
         elif step and not self.text and self._request.items:
             self._request.action_move(step)

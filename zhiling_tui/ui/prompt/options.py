@@ -5,6 +5,7 @@ from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions.events import Asked
 from zhiling_tui.sessions.state import SessionState
 from zhiling_tui.shell.prefixes import prefix_of
+from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.text.wrap import fit
 
 # These two are carried out by the screen, and leave the request waiting.
@@ -27,9 +28,10 @@ def heading(asked: Asked) -> str:
 
 
 def keys(asked: Asked) -> str:
-    choose = tr("↑↓ enter choose · ", "↑↓ enter 选择 · ") if asked.options else ""
+    choose = f"↑↓ {key_for('prompt.send')} {tr('choose', '选择')} · " if asked.options else ""
     if asked.kind == "debug":
-        return choose + tr("type a note to go with it · f6 log", "可输入附言 · f6 日志")
+        log = key_for("log")
+        return choose + tr(f"type a note to go with it · {log} log", f"可输入附言 · {log} 日志")
     typed = (
         tr("type an answer", "直接输入回答")
         if asked.kind == "question"

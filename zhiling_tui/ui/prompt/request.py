@@ -14,6 +14,7 @@ from zhiling_tui.sessions.events import Asked
 from zhiling_tui.sessions.requests import option_named
 from zhiling_tui.sessions.state import SessionState
 from zhiling_tui.ui.dialogs import plain
+from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.listing import Listing, Row
 from zhiling_tui.ui.prompt import options
 from zhiling_tui.ui.text.highlight import highlight
@@ -118,7 +119,8 @@ class RequestBar(Listing[str], can_focus=False):
         text = self._text[self._first_row : self._first_row + self._room]
         if len(self._text) > self._room:
             hidden = len(self._text) - self._room + 1
-            more = tr(f"… {hidden} more lines: pgup, pgdn", f"… 另有 {hidden} 行：pgup、pgdn 翻看")
+            up, down = key_for("scroll.up"), key_for("scroll.down")
+            more = tr(f"… {hidden} more lines: {up}, {down}", f"… 另有 {hidden} 行：{up}、{down} 翻看")
             text = [*text[: self._room - 1], [Segment(more, style("warning"))]]
         text += [[]] * self._gap
         offered = super().rows(width, height - len(text)) if self.items else []

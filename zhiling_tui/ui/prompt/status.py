@@ -9,6 +9,7 @@ from zhiling_tui.base.language import count_hooks, tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.modes.mode import Mode
 from zhiling_tui.sessions.state import SessionState
+from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.listing import Row
 from zhiling_tui.ui.theme import style
 
@@ -29,11 +30,12 @@ def mode_label(state: SessionState, selected: Mode, turn: Mode) -> Row:
 
 
 def activity_label(state: SessionState, elsewhere: str) -> Row:
+    stop = f" · {key_for('interrupt')} " + tr("stops", "中断")
     if elsewhere:
         glyph, host = {"running": "● ", "waiting": "? ", "idle": ""}[state.status], one_line(elsewhere, 24)
         return [Segment(glyph + tr(f"on {host} · read-only", f"在 {host} 上 · 只读"), style("warning"))]
     if any(job.by_user for job in state.jobs.values()):
-        return [Segment(tr("● your command · esc stops", "● 你的命令 · esc 中断"), style("accent"))]
+        return [Segment(tr("● your command", "● 你的命令") + stop, style("accent"))]
     if state.requests:
         return [Segment(tr("waiting for you", "等待你的答复"), style("warning"))]
     if state.turn_started is not None:
@@ -41,7 +43,7 @@ def activity_label(state: SessionState, elsewhere: str) -> Row:
         elapsed = f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
         elapsed = "" if state.activity else f" {elapsed}"
         doing = Segment(f"● {state.activity or tr('working', '工作中')}", style(f"mode.{state.turn_mode}"))
-        return [doing, Segment(tr(f"{elapsed} · esc stops", f"{elapsed} · esc 中断"), style("muted"))]
+        return [doing, Segment(elapsed + stop, style("muted"))]
     if count := len(state.jobs):
         return [
             Segment(
@@ -49,11 +51,11 @@ def activity_label(state: SessionState, elsewhere: str) -> Row:
             )
         ]
     if state.last_turn and state.last_turn.outcome == "failed":
-        return [Segment(tr("failed · enter retries", "失败 · enter 重试"), style("error"))]
+        key = key_for("prompt.send")
+        return [Segment(tr(f"failed · {key} retries", f"失败 · {key} 重试"), style("error"))]
     if state.pending:
-        return [
-            Segment(tr(f"{state.pending} to review · ^r", f"{state.pending} 个待审阅 · ^r"), style("warning"))
-        ]
+        waiting = tr(f"{state.pending} to review", f"{state.pending} 个待审阅")
+        return [Segment(f"{waiting} · {key_for('review')}", style("warning"))]
     return []
 
 

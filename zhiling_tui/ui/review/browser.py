@@ -41,10 +41,16 @@ class Browser(Container):
     """
     BINDINGS = [
         Binding("o", "enlarge", tr("enlarge", "放大"), id="review.enlarge"),
-        Binding("J", "hunk(1)", tr("next hunk", "下一处更改"), False, id="review.next_hunk"),
-        Binding("K", "hunk(-1)", tr("previous hunk", "上一处更改"), False, id="review.previous_hunk"),
-        Binding("right_square_bracket", "hunk(1)", show=False),
-        Binding("left_square_bracket", "hunk(-1)", show=False),
+        Binding(
+            "J,right_square_bracket", "hunk(1)", tr("next hunk", "下一处更改"), False, id="review.next_hunk"
+        ),
+        Binding(
+            "K,left_square_bracket",
+            "hunk(-1)",
+            tr("previous hunk", "上一处更改"),
+            False,
+            id="review.previous_hunk",
+        ),
         Binding("tab,right", "file(1)", tr("next file", "下一个文件"), False, id="review.next_file"),
         Binding(
             "shift+tab,left", "file(-1)", tr("previous file", "上一个文件"), False, id="review.previous_file"

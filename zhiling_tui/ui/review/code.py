@@ -10,6 +10,7 @@ from rich.style import Style
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes.words import Span, changed_spans
+from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.review.colours import Runs
 from zhiling_tui.ui.review.facts import HIDDEN
 from zhiling_tui.ui.theme import style
@@ -94,7 +95,8 @@ def _windows(line: Line, text: str, words: list[Span]) -> list[Span]:
 
 
 def _left_out(count: int, unfolded: bool) -> list[Segment]:
-    more = "" if unfolded else tr(", space shows more", "，按空格展开")
+    key = key_for("review.unfold")
+    more = "" if unfolded else tr(f", {key} shows more", f"，按 {key} 展开")
     note = tr(f" ⋯ {count:,} characters{more} ⋯ ", f" ⋯ {count:,} 个字符{more} ⋯ ")
     return [Segment(note, style("accent"))] if count else []
 

@@ -11,6 +11,7 @@ from zhiling_tui.changes.diff import FileDiff
 from zhiling_tui.changes.layers.harvest import RACED
 from zhiling_tui.changes.store import Change, Changeset
 from zhiling_tui.debug.hooks import MARKER, find_hooks, hook_lines, without
+from zhiling_tui.ui.keymap import key_for
 
 # Characters that take no room, or that reorder their neighbours.
 HIDDEN = (
@@ -104,8 +105,9 @@ def warnings_about(diff: FileDiff) -> list[Note]:
     if MARKER in added or MARKER in removed:
         notes.append(_about_hooks(diff))
     if diff.change.marked and any(line.startswith("<<<<<<< ") for line in new):
-        english = "It holds conflict markers. Press e to edit them out."
-        notes.append(("error", tr(english, "其中含有冲突标记，请按 e 编辑并去除。")))
+        key = key_for("review.edit")
+        english = f"It holds conflict markers. Press {key} to edit them out."
+        notes.append(("error", tr(english, f"其中含有冲突标记，请按 {key} 编辑并去除。")))
     return notes
 
 
@@ -133,19 +135,20 @@ def when_empty() -> list[Note]:
         (
             "muted",
             tr(
-                "Press esc to go back, or < to undo the last apply.",
-                "按 esc 返回，或按 < 撤销上一次应用。",
+                f"Press esc to go back, or {key_for('review.undo')} to undo the last apply.",
+                f"按 esc 返回，或按 {key_for('review.undo')} 撤销上一次应用。",
             ),
         ),
     ]
 
 
 def about_output(contents: str) -> list[Note]:
-    english = "Applying the files leaves this out. Press enter to apply or drop it."
+    key = key_for("review.output")
+    english = f"Applying the files leaves this out. Press {key} to apply or drop it."
     heading, *lines = contents.split("\n")
     return [
         ("text", heading),
-        ("muted", tr(english, "应用文件时不包含此项。按 enter 单独应用或丢弃。")),
+        ("muted", tr(english, f"应用文件时不包含此项。按 {key} 单独应用或丢弃。")),
         *(("text", line) for line in lines),
     ]
 
@@ -159,8 +162,11 @@ def standing(change: Change) -> list[Note]:
     """What has happened to a change since the agent proposed it."""
     notes = []
     if change.conflict:
-        english = "Conflict: the file was also changed on disk, in the same place. Press m to resolve it."
-        notes.append(("error", tr(english, "冲突：磁盘上的文件在同一处也有改动，请按 m 解决。")))
+        key = key_for("review.resolve")
+        english = (
+            f"Conflict: the file was also changed on disk, in the same place. Press {key} to resolve it."
+        )
+        notes.append(("error", tr(english, f"冲突：磁盘上的文件在同一处也有改动，请按 {key} 解决。")))
     if change.label == "outside-plan":
         notes.append(
             ("warning", tr("Staged in plan mode, outside the plan.", "在计划模式下暂存，不属于计划。"))

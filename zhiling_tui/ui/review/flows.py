@@ -14,6 +14,7 @@ from zhiling_tui.changes.reconcile import listed
 from zhiling_tui.changes.store import Change, Changeset, Comment
 from zhiling_tui.ui.dialogs import Choice, ask_text, confirm, pick
 from zhiling_tui.ui.editor import edit_bytes
+from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.review.facts import name_of
 from zhiling_tui.ui.review.state import Review
 from zhiling_tui.worker import protocol as do
@@ -112,7 +113,8 @@ async def comment(
         + (f"-{abs(last)}" if last != first else "")
     )
     title = tr(f"Comment on {place}", f"评论 {place}")
-    hint = tr("for the agent; s sends all comments", "写给智能体；按 s 发送所有评论")
+    send = key_for("review.send")
+    hint = tr(f"for the agent; {send} sends all comments", f"写给智能体；按 {send} 发送所有评论")
     text = await ask_text(app, title, value=old.text if old else "", placeholder=hint)
     if text is None or (old and text == old.text):
         return

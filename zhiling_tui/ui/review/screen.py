@@ -12,6 +12,7 @@ from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.changes.decisions import Verdict
 from zhiling_tui.changes.store import Change
 from zhiling_tui.ui.bars import Flash, Footer
+from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.outputs import decide_on_output
 from zhiling_tui.ui.review import flows
@@ -88,14 +89,14 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         yield Footer(self._moving_keys)
 
     def _moving_keys(self) -> list[tuple[str, str]]:
-        next_file = ("tab", tr("next file", "下一个文件"))
+        next_file = (key_for("review.next_file"), tr("next file", "下一个文件"))
         if not self.browser.change:
             return [next_file] if self.browser.output else []
         return [
-            ("J", tr("next hunk", "下一处")),
+            (key_for("review.next_hunk"), tr("next hunk", "下一处")),
             next_file,
-            ("v", tr("select", "选择")),
-            ("space", tr("unfold", "展开")),
+            (key_for("review.select"), tr("select", "选择")),
+            (key_for("review.unfold"), tr("unfold", "展开")),
         ]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -146,9 +147,10 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         async def decide() -> str:
             await request
             files = count_files(len(seen))
+            key = key_for("review.apply")
             if verdict == "accept":
-                return tr(f"Accepted {files}. Press enter to apply.", f"已接受 {files}，按 enter 应用。")
-            return tr(f"Rejected {files}. Press enter to drop them.", f"已拒绝 {files}，按 enter 丢弃。")
+                return tr(f"Accepted {files}. Press {key} to apply.", f"已接受 {files}，按 {key} 应用。")
+            return tr(f"Rejected {files}. Press {key} to drop them.", f"已拒绝 {files}，按 {key} 丢弃。")
 
         if document := self._in_view():
             seen = self.review.seen()
@@ -200,8 +202,9 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
             self.view.go(index)
         else:
             self.view.go(self.view.cursor)
+            key = key_for("review.apply")
             self.flash.show(
-                tr("Everything is decided. Press enter to apply.", "已全部决定，按 enter 应用。"), "success"
+                tr(f"Everything is decided. Press {key} to apply.", f"已全部决定，按 {key} 应用。"), "success"
             )
         self._left_at = self.browser.document, self.view.cursor
 
