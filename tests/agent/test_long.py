@@ -19,7 +19,8 @@ async def compact(engine):
 
 async def test_a_passing_fault_is_retried_and_spent_credit_is_not(engine, model):
     await engine.turn(Status(503, {"error": {"message": "overloaded"}}), "ok")
-    assert "overloaded" in engine.events(ev.Retrying)[0].cause and model.requests[0] == model.requests[1]
+    assert engine.events(ev.Retrying)[0].cause == "The server answered 503: overloaded. Retrying."
+    assert model.requests[0] == model.requests[1]
     await engine.turn(Status(429, {"error": {"code": "credit_balance_exhausted", "message": "top up"}}))
     assert "top up" in engine.state.last_turn.error and len(model.requests) == 3
 
@@ -195,3 +196,9 @@ def test_reasoning_goes_back_after_a_resume(zhiling, model):
     wait_for(lambda: zhiling.session.owner() is None)
     zhiling("reply", "yes")
     assert model.requests[-1]["messages"][2]["reasoning_content"] == "hmm"
+
+
+async def test_a_retry_gives_no_advice_to_retry_in_chinese_either(engine, monkeypatch):
+    monkeypatch.setenv("ZHILING_LANG", "zh")
+    await engine.turn(Status(503, {"error": {"message": "overloaded"}}), "ok")
+    assert engine.events(ev.Retrying)[0].cause.endswith("overloaded。正在重试。")

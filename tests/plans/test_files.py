@@ -11,6 +11,7 @@ from zhiling_tui.plans.files import (
     plan_paths,
     read_plan,
     set_todo,
+    settle_plan_status,
     write_plan,
 )
 
@@ -76,3 +77,11 @@ def test_what_is_no_plan_is_refused(tmp_path):
     for name, cause in {"big": "over 1 MB", "binary": "binary data", "pipe": "missing"}.items():
         with pytest.raises(UserError, match=cause):
             read_plan(tmp_path / name)
+
+
+def test_the_plans_status_follows_its_last_todo(project):
+    path = write_plan(project, "s", "p", "o", {"a": "First"}, "")
+    for state, status in (("pending", "draft"), ("completed", "completed"), ("pending", "in_progress")):
+        set_todo(path, "a", state)
+        settle_plan_status(path)
+        assert read_plan(path).status == status

@@ -199,7 +199,9 @@ async def test_git_that_fails_without_a_word_is_explained(sandboxed, project):
     make(project, a="1\n")
     commit = "git init -q && git add a && git -c user.name=n -c user.email=e commit -qm a"
     subprocess.run(commit, shell=True, cwd=project, check=True)
-    assert "outside=true" in await sandboxed.shell("echo 2 > a; git stash 2>/dev/null")
+    failed = await sandboxed.shell("echo 2 > a; git stash 2>/dev/null")
+    assert "outside=true" in failed and "edit the file back" in failed and "review: a." in failed
+    assert await sandboxed.shell("git show HEAD:a > a") == "[Exit status 0. No longer pending: a.]"
 
 
 async def test_python_never_runs_a_stale_compiled_file(sandboxed):

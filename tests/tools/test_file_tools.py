@@ -1,6 +1,7 @@
 import os
 
 from tests.support.model import call
+from zhiling_tui.sessions.events import ToolFinished
 
 
 async def test_changes_are_pending_and_every_reading_tool_sees_them(engine, project):
@@ -81,3 +82,22 @@ async def test_a_whole_file_write_never_overwrites_a_hand_edit_made_after_the_re
     edit, write = call("edit_file", path="a", old="x", new="y"), call("write_file", path="a", content="z\n")
     await engine.results(call("read_file", path="a"), edit, write)
     assert engine.pending == {"a": b"z\n"}
+
+
+async def test_slips_are_answered_in_english_with_a_way_on(engine, project, monkeypatch):
+    monkeypatch.setenv("ZHILING_LANG", "zh")
+    (project / "a.pdf").write_text("no PDF")
+    (project / "note.md").write_text("Never read.\n")
+    searched, read, offline, replaced, checked = await engine.results(
+        call("search", pattern="x", path="a.pdf"),
+        call("read_file", path="a.pdf"),
+        call("scholar_search", query="x"),
+        call("write_file", path="note.md", content="So [b.pdf, p. 1].\n"),
+        call("check_citations", path="note.md"),
+        mode="research",
+    )
+    assert "convert_pdf" in searched and "enable_web_access" in offline
+    assert read.startswith("a.pdf could not be read as a PDF.")
+    assert any(done.summary.startswith("无法读取") for done in engine.events(ToolFinished))
+    assert replaced.startswith("Replaced all of the existing note.md")
+    assert checked.startswith("0 verified, 1 wrong, 0 unchecked.") and "web" not in checked

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from zhiling_tui.base.errors import UsageError, UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.plans.files import find_plan, plan_reference, read_plan, set_plan_status
+from zhiling_tui.plans.files import find_plan, plan_reference, read_plan, set_plan_status, settle_plan_status
 from zhiling_tui.sessions.events import Goal
 
 _LONGEST_BODY = 60_000
@@ -50,9 +50,7 @@ def briefing(project: Path, goal: Goal) -> str:
 def check_goal(project: Path, goal: Goal) -> str:
     """A reminder, if some of the goal's todos are open. A plan with none open becomes completed."""
     with contextlib.suppress(UserError, OSError):
-        still_open = [todo.id for todo in read_plan(project / goal.plan).todos if todo.open]
-        if not still_open:
-            set_plan_status(project / goal.plan, "completed")
-        if left := [id for id in still_open if id in goal.todos]:
+        settle_plan_status(path := project / goal.plan)
+        if left := [todo.id for todo in read_plan(path).todos if todo.open and todo.id in goal.todos]:
             return f"Todos still open: {', '.join(left)}. Finish or update them, or say why not."
     return ""

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import random
+import re
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 FIRST_WAIT_S, LONGEST_WAIT_S = 0.5, 120
 RETRIES, RETRIES_UNANSWERED = 5, 2  # a server that says nothing at all is most often just not there
+_TRY_AGAIN = re.compile(r"(Try again|请重试)[^.。]*[.。]$")  # advice for when the retries have run out
 
 
 async def with_retries(agent: "Agent", request: Callable[[], Awaitable[ModelSaid]]) -> ModelSaid:
@@ -29,7 +31,8 @@ async def with_retries(agent: "Agent", request: Callable[[], Awaitable[ModelSaid
             wait = FIRST_WAIT_S * 2**retries * random.uniform(0.8, 1.2) if error.wait is None else error.wait
             if not error.passing or retries >= most or wait > LONGEST_WAIT_S:
                 raise
-            record(ev.Retrying(one_line(without_keys(str(error), agent.main.configuration.keys), 300)))
+            cause = without_keys(_TRY_AGAIN.sub("", str(error)), agent.main.configuration.keys)
+            record(ev.Retrying(one_line(cause, 300) + tr(" Retrying.", "正在重试。")))
         retries += 1
         for left in range(math.ceil(wait), 0, -1):
             record(

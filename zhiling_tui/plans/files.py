@@ -173,6 +173,15 @@ def set_plan_status(path: Path, status: str) -> None:
             write_atomically(path, decoded.encode(_with_state(decoded.text, [plan.status_spot], status)))
 
 
+def settle_plan_status(path: Path) -> None:
+    """A plan with no open todo is completed, and is in progress again when one is reopened."""
+    plan = read_plan(path)
+    if not any(todo.open for todo in plan.todos):
+        set_plan_status(path, "completed")
+    elif plan.status == "completed":
+        set_plan_status(path, "in_progress")
+
+
 def _with_state(text: str, spots: list[Spot], state: str) -> str:
     parts, done = [], 0
     for spot in spots:

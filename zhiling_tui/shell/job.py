@@ -35,6 +35,11 @@ _WALLED_IN = re.compile(
 _GIT_WRITES = re.compile(
     r"\bgit (add|am|cherry-pick|checkout|commit|merge|mv|rebase|reset|restore|rm|stash)\b"
 )
+_GIT_UNDOES = re.compile(r"\bgit (checkout(?! -b)|reset|restore|stash)\b")
+_UNDO = (
+    "But to take back your own change, edit the file back: outside, git would leave your pending changes "
+    "and drop the user's uncommitted ones."
+)
 _FOREIGN = "A large file of another owner or group cannot be written in the sandbox. Use outside=true."
 _WALL = (
     "The sandbox may be the cause: it has no network or credentials, and only the project (not .git) and "
@@ -92,7 +97,10 @@ class Job:
         """Never raises, and is never cancelled: `stop` ends it, and what it wrote is still taken in."""
         watching = asyncio.create_task(self._watch(show))
         timer = self.timeout and asyncio.get_running_loop().call_later(
-            self.timeout, self.stop, f"Timed out after {self.timeout:g} s", tr("timed out", "已超时")
+            self.timeout,
+            self.stop,
+            f"Timed out after {self.timeout:g} s. If it needs longer, raise `timeout`",
+            tr("timed out", "已超时"),
         )
         try:
             if self.sandbox:
@@ -157,8 +165,10 @@ class Job:
                 harvest = await asyncio.to_thread(sandbox.leave, visit, self.label, keep=not again)
             if again:  # nothing of the first try was kept
                 self.output.clear()
+        pending = {change.path for change in await asyncio.to_thread(self.changes.changes)}
         told = (
-            (harvest.changed, "Now pending the user's review: {}."),
+            ([path for path in harvest.changed if path in pending], "Now pending the user's review: {}."),
+            ([path for path in harvest.changed if path not in pending], "No longer pending: {}."),
             (harvest.clashed, "Also changed while it ran, so check for conflict markers: {}."),
             (
                 [row for row in harvest.built if "cache" not in row],
@@ -170,7 +180,7 @@ class Job:
         if _FOREIGN_FILE.search(text := self.output.text()):
             self.remarks.append(_FOREIGN)
         elif _WALLED_IN.search(text) or (self.status and _GIT_WRITES.search(self.command)):
-            self.remarks.append(_WALL)
+            self.remarks += [_WALL, _UNDO] if _GIT_UNDOES.search(self.command) else [_WALL]
         if harvest.clashed:
             names = listed(harvest.clashed)
             self.notices.append(

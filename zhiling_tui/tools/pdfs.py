@@ -75,7 +75,9 @@ async def _pages(context: ToolContext, path: str, *, high: bool) -> tuple[Path, 
     try:
         pages = await cache.pages(place, source, high=high, progress=progress, project=context.project)
     except UserError as error:
-        raise Refusal(str(error)) from None
+        refusal = Refusal(f"{path} could not be read as a PDF. Do not try again; tell the user: {error}")
+        refusal.summary = str(error)
+        raise refusal from None
     return place, source, pages
 
 

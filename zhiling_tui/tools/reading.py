@@ -57,7 +57,7 @@ async def _read(context: ToolContext, path: str, offset: int, limit: int | None)
 
 @tool(Effect.READ)
 async def list_files(context: ToolContext, pattern: str | None = None, offset: int = 0) -> Result:
-    """List the project's files, or those matching a glob such as `src/**/*.py`. Skips git-ignored files."""
+    """List the project's files, or those in a folder or glob like `src/**/*.py`. Skips git-ignored files."""
     return await _stoppable(lambda stop: browse.list_files(context.changes, pattern, offset, stop))
 
 
@@ -66,5 +66,8 @@ async def search(
     context: ToolContext, pattern: str, path: str | None = None, glob: str | None = None, offset: int = 0
 ) -> Result:
     """Find lines matching a regular expression, under `path` and in files matching `glob` if given."""
+    if path and path.lower().endswith(".pdf"):
+        cure = ", or search the file that convert_pdf makes" if context.base_mode == "research" else ""
+        raise Refusal(f"A PDF cannot be searched. Read it with read_file{cure}.")
     await context.ask_if_outside(path or ".")
     return await _stoppable(lambda stop: browse.search(context.changes, pattern, path, glob, offset, stop))

@@ -79,6 +79,8 @@ class Offer:
         if tool.needs == "debug" and self.mode.base != "debug":
             return "it is for debug mode"
         if tool.needs == "web" and not self.settings.web_access:
+            if not self._why_not(asking.enable_web_access):
+                return "web access is off. If the task needs it, call enable_web_access"
             return "web access is off. The user can switch on agentAllowWebAccess in /settings"
         if tool.needs == "no web" and self.settings.web_access:
             return "web access is on already"

@@ -90,7 +90,10 @@ async def check_citations(context: ToolContext, path: str) -> Result:
         f"line {each.line}, {one_line(each.citation, 80)}: {each.outcome}. {one_line(each.detail, 500)}"
         for each in verdicts
     )
-    output = f"{summary(verdicts)}. The user sees these as a table.\n{as_data(rows)}"
+    outcomes = [each.outcome for each in verdicts]
+    counts = ", ".join(f"{outcomes.count(word)} {word}" for word in ("verified", "wrong", "unchecked"))
+    shown = as_data(rows) if context.settings.web_access else rows
+    output = f"{counts}. The user sees these as a table.\n{shown}"
     return Result(output, summary=summary(verdicts), markdown=table(verdicts))
 
 

@@ -28,7 +28,9 @@ def _current_bytes(context: ToolContext, path: str) -> bytes:
     return source.read_bytes()
 
 
-def _stage(context: ToolContext, path: str, before: bytes | None, after: bytes) -> tuple[Result, bytes]:
+def _stage(
+    context: ToolContext, verb: str, path: str, before: bytes | None, after: bytes
+) -> tuple[Result, bytes]:
     """Also returns the bytes that were staged."""
     if context.planning and context.changes.writable(path).startswith(".zhiling/plans/"):
         raise Refusal("Revise a plan with write_plan, under the same name.")
@@ -39,7 +41,6 @@ def _stage(context: ToolContext, path: str, before: bytes | None, after: bytes) 
     blocks = compare(*(split_lines(data.decode("latin-1")) for data in (before or b"", after)))
     added = sum(block.new_end - block.new_start for block in blocks)
     removed = sum(block.old_end - block.old_start for block in blocks)
-    verb = "Created" if before is None else "Changed"
     return Result(f"{verb} {path}; {_STAGED}.{remark}", added=added, removed=removed), after
 
 
@@ -61,7 +62,8 @@ async def write_file(context: ToolContext, path: str, content: str) -> Result:
         if before:
             contested = context.shared and context.changes.get(context.changes.writable(path)) is not None
             context.reading.require_known(place, path, before, contested)
-        result, after = _stage(context, path, before, edit.rewrite(path, before, content))
+        verb = "Created" if before is None else "Replaced all of the existing"
+        result, after = _stage(context, verb, path, before, edit.rewrite(path, before, content))
         context.reading.rewrote(place, after)
         return result
 
@@ -75,7 +77,7 @@ async def edit_file(context: ToolContext, path: str, old: str, new: str, all: bo
     def replace() -> Result:
         place = context.project / context.changes.writable(path)
         before = _current_bytes(context, path)
-        result, after = _stage(context, path, before, edit.edit(path, before, old, new, all))
+        result, after = _stage(context, "Changed", path, before, edit.edit(path, before, old, new, all))
         context.reading.edited(place, before, after)
         return result
 
