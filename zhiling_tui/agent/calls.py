@@ -2,17 +2,20 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Coroutine, Iterable
 from itertools import groupby, islice
+from typing import TYPE_CHECKING
 
 from zhiling_tui.base.errors import Refusal, UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line, storable
 from zhiling_tui.sessions import events as ev
-from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.registry import TOOLS
-from zhiling_tui.tools.tool import Effect, Result, Tool
+from zhiling_tui.tools.tool import Effect, Result
+
+if TYPE_CHECKING:
+    from zhiling_tui.agent.agent import Agent
 
 WARN_AFTER, STOP_AFTER = 2, 4  # identical failures with no change to any file between them
 _AT_ONCE: dict[Effect | None, int] = {Effect.READ: 16, Effect.DELEGATE: 4}
@@ -20,25 +23,18 @@ SKIPPED = "Not run: the user sent a new message first."
 
 
 class CallRunner:
-    def __init__(
-        self,
-        log: SessionLog,
-        tool_for: Callable[[str], Tool],
-        context_for: Callable[[ev.Call], ToolContext],
-        after_change: Callable[[], Awaitable[None]],
-    ) -> None:
-        self._log = log
-        self._tool_for = tool_for
-        self._context_for = context_for
-        self._after_change = after_change
+    """One for each turn."""
+
+    def __init__(self, agent: "Agent") -> None:
+        self._agent, self._log = agent, agent.log
         self._failures: Counter[tuple[str, str]] = Counter()
 
-    async def run_open_calls(self, steered: Callable[[], bool]) -> None:
+    async def run_open_calls(self) -> None:
         """In order, except that neighbouring reads run at once, and so do neighbouring sub-sessions."""
         while calls := list(self._log.state.open_calls.values()):
             if resumed := [call for call in calls if call.id in self._log.state.started_calls]:
                 await _together(map(self._run, resumed))
-            elif steered():
+            elif self._agent.steering():
                 self._log.record(ev.ToolFinished(calls[0].id, SKIPPED, False, tr("skipped", "已跳过")))
             else:
                 effect, alike = next(groupby(calls, self._effect))
@@ -48,21 +44,21 @@ class CallRunner:
                 raise UserError(
                     tr(
                         f"Stopped: the model made one failing {name} call {count} times. Give it a hint.",
-                        f"已停止：模型连续 {count} 次发出同样失败的 {name} 调用。请给它一些提示。",
+                        f"已停止：模型连续 {count} 次以同样的方式调用 {name}，均告失败。请给它一些提示。",
                     )
                 )
 
     def _effect(self, call: ev.Call) -> Effect | None:
         try:
-            return (TOOLS.get(call.name) or self._tool_for(call.name)).effect
+            return (TOOLS.get(call.name) or self._agent.offer.tool(call.name)).effect
         except Refusal:
             return None
 
     async def _run(self, call: ev.Call) -> None:
-        context = self._context_for(call)
+        context = _tool_context(self._agent, call)
         result = await self._result(call, context)
         if self._effect(call) is not Effect.READ:
-            await self._after_change()
+            await self._agent.review.announce()
         signature = (call.name, "".join(call.arguments.split()))
         if not result.ok:
             self._failures[signature] += 1
@@ -81,7 +77,7 @@ class CallRunner:
                 self._log.record(ev.ToolStarted(call.id))
             elif self._effect(call) is not Effect.DELEGATE:  # a sub-session rejoins its own request
                 await context.rejoin_request()
-            tool = self._tool_for(call.name)
+            tool = self._agent.offer.tool(call.name)
             # After a kill, only the log can tell that this call must not run again.
             if not await self._log.flush() and tool.effect is Effect.RUN:
                 raise Refusal("Not run: the session cannot be saved. Ask the user to free some disk space.")
@@ -90,6 +86,28 @@ class CallRunner:
             return Result(str(refusal), False, refusal.summary)
         except Exception as error:
             return Result(explain(error), ok=False)
+
+
+def _tool_context(agent: "Agent", call: ev.Call) -> ToolContext:
+    offer, main = agent.offer, agent.main
+    return ToolContext(
+        call=call,
+        planning=offer.planning,
+        base_mode=offer.mode.base,
+        settings=offer.settings,
+        keys=main.configuration.keys,
+        log=agent.log,
+        requests=agent.requests,
+        changes=agent.review.changes,
+        jobs=agent.jobs,
+        reading=agent.reading,
+        shared=bool(main.sub_sessions.open),
+        shell_allowed=main.allowed.shell,
+        auto_apply=main.auto_apply,
+        reload=agent.reload,
+        remove_hooks=main.review.remove_hooks,
+        delegate=main.sub_sessions.run,
+    )
 
 
 async def _together(runs: Iterable[Coroutine[None, None, None]]) -> None:

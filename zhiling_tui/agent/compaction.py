@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -13,7 +12,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.undo import named
 from zhiling_tui.plans.files import read_plan
-from zhiling_tui.providers.messages import Message, ModelSaid, Request, TooLarge, ToolSaid, UserSaid
+from zhiling_tui.providers.messages import Message, ModelSaid, TooLarge, ToolSaid, UserSaid
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.settings.keys import without_keys
 
@@ -108,18 +107,17 @@ async def compact(agent: "Agent", window: int = 0) -> None:
 
 
 async def _summary(agent: "Agent", messages: list[Message], room: int) -> str:
-    settings = agent.offer.settings
+    main, settings = agent.main, agent.offer.settings
     earlier_summary, *others = map(_spelled, messages)
     transcript = "\n\n".join([earlier_summary, *(_clipped(text, 1000) for text in others)])
-    model = settings.background_agent_model or agent.main.state.model
 
     async def ask(tokens: int) -> str:
-        request = Request(_INSTRUCTIONS, [UserSaid(_clipped(transcript, tokens))], [])
+        text = _clipped(transcript, tokens)
         reply = await with_retries(
-            agent, lambda: agent.main.model.ask(settings, model, request, lambda _: None)
+            agent, lambda: main.model.ask_aside(settings, main.state.model, _INSTRUCTIONS, text)
         )
-        if (summary := re.sub(r"(?s).*</think>", "", reply.text).strip()) and not reply.cut_short:
-            return summary
+        if reply.text and not reply.cut_short:
+            return reply.text
         raise UserError(tr("The summary was empty or cut short.", "摘要为空或不完整。"))
 
     try:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.providers.messages import ModelSaid, ProviderError, Request, TooLarge
+from zhiling_tui.providers.messages import ModelSaid, ProviderError, Request, TooLarge, UserSaid
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.settings.endpoint import LOCAL, Endpoint, choose_endpoint
 from zhiling_tui.settings.schema import LocalModel, Price, Settings
@@ -67,6 +67,12 @@ class Model:
                 reply.usage.cost = _cost(reply.usage, price)
         return reply
 
+    async def ask_aside(self, settings: Settings, name: str, instructions: str, text: str) -> ModelSaid:
+        """Ask the background model, if there is one, with no tools and nothing on screen."""
+        request = Request(instructions, [UserSaid(text)], [])
+        reply = await self.ask(settings, settings.background_agent_model or name, request, lambda _: None)
+        return replace(reply, text=reply.text.rpartition("</think>")[2].strip())
+
     async def _stream(
         self, endpoint: Endpoint, request: Request, record: Callable[[ev.Event], None]
     ) -> ModelSaid:
@@ -87,7 +93,7 @@ class Model:
                 ev.Notice(
                     tr(
                         "This model takes no pictures, so they are left out.",
-                        "该模型不接受图片，已略去图片。",
+                        "该模型不支持图片，本次未发送图片。",
                     ),
                     "warning",
                 )

@@ -2,12 +2,10 @@
 
 import asyncio
 import contextlib
-import re
 
 from zhiling_tui.agent.model import Model
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.text import one_line
-from zhiling_tui.providers.messages import Request, UserSaid
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.settings.schema import Settings
@@ -23,14 +21,9 @@ async def write_title(log: SessionLog, model: Model, settings: Settings) -> None
     first = next(event.text for event in log.events if isinstance(event, ev.UserMessage))
     if len(first.encode()) <= SHORT_BYTES:
         return
-    request = Request(_INSTRUCTIONS, [UserSaid(first[:2000])], [])
     with contextlib.suppress(UserError, TimeoutError):
         async with asyncio.timeout(_PATIENCE_S):
-            reply = await model.ask(
-                settings, settings.background_agent_model or log.state.model, request, lambda _: None
-            )
-        title = one_line(re.sub(r"(?s).*</think>", "", reply.text).strip().partition("\n")[0], 60).strip(
-            "\"'“”#*《》.。 "
-        )
+            reply = await model.ask_aside(settings, log.state.model, _INSTRUCTIONS, first[:2000])
+        title = one_line(reply.text.partition("\n")[0], 60).strip("\"'“”#*《》.。 ")
         if title and not any(isinstance(event, ev.Titled) for event in log.events):
             log.record(ev.Titled(title))

@@ -10,7 +10,6 @@ from zhiling_tui.agent.implement import check_goal
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.files import own_folder
 from zhiling_tui.sessions import events as ev
-from zhiling_tui.tools.context import ToolContext
 
 if TYPE_CHECKING:
     from zhiling_tui.agent.agent import Agent
@@ -22,19 +21,13 @@ _JOBS_LEFT = (
 
 
 async def run_turn(agent: "Agent") -> None:
-    calls = CallRunner(
-        agent.log,
-        lambda name: agent.offer.tool(name),
-        lambda call: _tool_context(agent, call),
-        agent.review.announce,
-    )
     if agent.offer.mode.base == "debug":
         await asyncio.to_thread(own_folder, agent.log.files.project, "debug")
     if agent.main is agent:
         await agent.extras.refresh(agent.log, agent.configuration)
-    asker = Asker(agent)
+    asker, calls = Asker(agent), CallRunner(agent)
     while True:
-        await calls.run_open_calls(steered=lambda: bool(agent.steering()))
+        await calls.run_open_calls()
         for message in agent.steering():
             await agent.deliver(message)
         if not (await asker.ask() or await _remind(agent) or agent.has_news or agent.steering()):
@@ -61,25 +54,3 @@ async def _remind(agent: "Agent") -> bool:
         agent.log.record(ev.Note(reminder, reminder=True))
         return True
     return False
-
-
-def _tool_context(agent: "Agent", call: ev.Call) -> ToolContext:
-    offer, main = agent.offer, agent.main
-    return ToolContext(
-        call=call,
-        planning=offer.planning,
-        base_mode=offer.mode.base,
-        settings=offer.settings,
-        keys=main.configuration.keys,
-        log=agent.log,
-        requests=agent.requests,
-        changes=agent.review.changes,
-        jobs=agent.jobs,
-        reading=agent.reading,
-        shared=bool(main.sub_sessions.open),
-        shell_allowed=main.allowed.shell,
-        auto_apply=main.auto_apply,
-        reload=agent.reload,
-        remove_hooks=main.review.remove_hooks,
-        delegate=main.sub_sessions.run,
-    )

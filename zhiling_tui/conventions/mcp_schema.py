@@ -5,7 +5,6 @@ import itertools
 import re
 from typing import Any
 
-PREFIX = "mcp__"
 NAME_LIMIT = 64
 DEPTH_LIMIT = 12
 NODE_LIMIT = 1000  # references to references multiply
@@ -23,7 +22,7 @@ def safe_name(*parts: str) -> str:
 
 
 def tool_name(server: str, tool: str) -> str:
-    return safe_name(PREFIX.rstrip("_"), server, tool)
+    return safe_name("mcp", server, tool)
 
 
 def plain_schema(root: dict[str, Any]) -> dict[str, Any]:

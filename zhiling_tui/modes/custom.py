@@ -120,7 +120,7 @@ class CustomModes:
                 )
             )
         base, name = builtin(base_id or "agent"), one_line(definition.name, 40) or mode_id
-        if normalise(name) in (each.lower() for names in _builtin_names() for each in names):
+        if normalise(name) in (each.lower() for id in MAIN_IDS for each in builtin(id).names):
             name = f"{name} ({mode_id})"  # or it could pass for the built-in mode
         parts = [base.instructions, markdown] if definition.reuse_builtin_instructions else [markdown]
         description = one_line(definition.description or markdown, 80)
@@ -148,10 +148,6 @@ class CustomModes:
                 f"指令有 {length:,} 个字符，超过了 {INSTRUCTIONS_LIMIT:,} 的上限",
             )
         return ""
-
-
-def _builtin_names() -> list[tuple[str, str]]:
-    return [builtin(mode_id).names for mode_id in MAIN_IDS]
 
 
 def _require_own(path: Path, in_project: bool) -> None:

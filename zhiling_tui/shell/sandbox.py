@@ -123,7 +123,7 @@ async def open_sandbox(changeset: Changeset, environment: dict[str, str]) -> San
     if sys.platform != "linux":
         raise NoSandbox(tr("it needs Linux", "沙箱需要 Linux"))
     namespaces = await _make_namespaces(environment)
-    reason = tr("no local disk outside the project can hold its layers", "项目之外没有可存放沙箱层的本地磁盘")
+    reason = tr("no local disk outside the project can hold its layers", "项目之外没有可供沙箱使用的本地磁盘")
     homes = _homes(changeset)
     while folder := await asyncio.to_thread(next, homes, None):
         try:
@@ -131,7 +131,7 @@ async def open_sandbox(changeset: Changeset, environment: dict[str, str]) -> San
             visit = await asyncio.to_thread(sandbox.enter, environment)
             try:
                 await run_process(
-                    ":", changeset.project, visit.environment, visit.view, _ignore, asyncio.Event()
+                    ":", changeset.project, visit.environment, visit.view, lambda _: None, asyncio.Event()
                 )
             finally:
                 await asyncio.to_thread(sandbox.leave, visit, keep=False)
@@ -142,10 +142,6 @@ async def open_sandbox(changeset: Changeset, environment: dict[str, str]) -> San
     for namespace in namespaces:
         os.close(namespace)
     raise NoSandbox(reason)
-
-
-def _ignore(_: bytes) -> None:
-    pass
 
 
 async def _make_namespaces(environment: dict[str, str]) -> list[int]:

@@ -20,14 +20,9 @@ def append(file: Path, data: bytes) -> None:
 
 
 def page(file: Path, first_line: int) -> str:
-    lines = readable(file.read_bytes()).splitlines()[max(first_line, 1) - 1 :]
-    size = 0
+    first, size = max(first_line, 1), 0
+    lines = [line[:2000] for line in readable(file.read_bytes()).splitlines()[first - 1 :]]
     for count, line in enumerate(lines):
-        if (size := size + len(line[:2000])) > PAGE_BYTES:
-            return "\n".join(
-                [
-                    *(line[:2000] for line in lines[:count]),
-                    f"[More from offset {max(first_line, 1) + count}.]",
-                ]
-            )
-    return "\n".join(line[:2000] for line in lines)
+        if (size := size + len(line)) > PAGE_BYTES:
+            return "\n".join([*lines[:count], f"[More from offset {first + count}.]"])
+    return "\n".join(lines)

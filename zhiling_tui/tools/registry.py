@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from types import ModuleType
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.modes.mode import Mode
@@ -25,8 +24,8 @@ from zhiling_tui.tools import (
 )
 from zhiling_tui.tools.tool import Effect, Tool
 
-_MODULES: tuple[ModuleType, ...] = (reading, asking, writing, running, planning, delegating, debugging, board)
-_MODULES += (pdfs, scholar, web, pictures, plotting, skills)
+_MODULES = [reading, asking, writing, running, planning, delegating, debugging, board]
+_MODULES += [pdfs, scholar, web, pictures, plotting, skills]
 TOOLS = {tool.name: tool for module in _MODULES for tool in vars(module).values() if isinstance(tool, Tool)}
 
 
@@ -63,9 +62,10 @@ class Offer:
     def _why_not(self, tool: Tool) -> str:
         own = self.settings.tools.get(tool.name)
         for_modes = own.for_modes if own else tool.for_modes
-        if self.mode.readonly and tool.effect not in (Effect.READ, Effect.ASK):
+        changes = tool.effect not in (Effect.READ, Effect.ASK)
+        if changes and self.mode.readonly:
             return f"{self.mode.id} mode is read-only. Tell the user that agent mode (Shift-Tab) can do this"
-        if self.parent_mode and self.parent_mode.readonly and tool.effect not in (Effect.READ, Effect.ASK):
+        if changes and self.parent_mode and self.parent_mode.readonly:
             return "the session that started this one is read-only now"
         if self.parent_mode and tool.effect is Effect.DELEGATE:
             return "a sub-session cannot delegate. Do the work yourself"
