@@ -7,17 +7,36 @@ from zhiling_tui import __version__
 from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.language import tr
 
+# argparse's own words.
+_CHINESE = {
+    "options": "选项",
+    "positional arguments": "参数",
+    "argument %(argument_name)s: %(message)s": "%(argument_name)s：%(message)s",
+    "the following arguments are required: %s": "缺少 %s",
+    "unrecognized arguments: %s": "无法识别 %s",
+    "expected one argument": "后面需要一个值",
+    "not allowed with argument %s": "不能与 %s 同时使用",
+    "ignored explicit argument %r": "不能带值 %r",
+    "ambiguous option: %(option)s could match %(matches)s": "%(option)s 有歧义，可能是 %(matches)s",
+    "invalid choice: %(value)r (choose from %(choices)s)": "没有 %(value)r，可选 %(choices)s",
+}
+vars(argparse)["_"] = lambda english: tr(english, _CHINESE.get(english) or english)
+
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(add_help=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
         self.add_argument("-h", "--help", action="help", help=tr("show this help", "显示帮助"))
 
+    def format_help(self) -> str:
+        # Replaced afterwards, by as many cells: argparse lines the usage up by counting characters.
+        return super().format_help().replace("usage: ", tr("usage: ", "用法： "), 1)
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(
             tr(
                 f"{message}. See `{self.prog} --help`.",
-                f"参数有误（{message}）。请查看 `{self.prog} --help`。",
+                f"{message}。用法见 `{self.prog} --help`。",
             )
         )
 
@@ -42,7 +61,7 @@ def _add_opening(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         metavar="M",
-        help=tr("NAME, PROVIDER:NAME or local:GGUF", "名称、服务商:名称 或 local:GGUF"),
+        help=tr("NAME, PROVIDER:NAME or local:GGUF", "模型名、服务商:模型名 或 local:GGUF"),
     )
     which = parser.add_mutually_exclusive_group()
     which.add_argument(
@@ -84,8 +103,15 @@ def _add_plan(plan: argparse.ArgumentParser) -> None:
                 "file", metavar="FILE", help=tr("the plan's path or name", "计划的路径或名称")
             )
         if name == "set":
-            parser.add_argument("id", metavar="ID")
-            parser.add_argument("state", metavar="STATE", help="pending, in_progress, completed, cancelled")
+            parser.add_argument("id", metavar="ID", help=tr("the todo's id", "待办的 id"))
+            parser.add_argument(
+                "state",
+                metavar="STATE",
+                help=tr(
+                    "pending, in_progress, completed or cancelled",
+                    "pending、in_progress、completed 或 cancelled",
+                ),
+            )
         else:
             (_add_turn if name == "implement" else _add_json)(parser)
 
@@ -95,9 +121,9 @@ def _add_debug(debug: argparse.ArgumentParser) -> None:
     for name, description in (
         (
             "hooks",
-            tr("list the hooks on disk; exit 1 if there are any", "列出磁盘上的钩子；若存在则以 1 退出"),
+            tr("list the hooks on disk; exit 1 if there are any", "列出文件中的调试钩子；有则退出码为 1"),
         ),
-        ("clean", tr("stage the removal of every hook", "暂存对所有钩子的移除")),
+        ("clean", tr("stage the removal of every hook", "移除所有调试钩子（审阅后生效）")),
     ):
         parser = group.add_parser(name, help=description, description=description)
         parser.set_defaults(handler=f"debug.{name}")
@@ -161,8 +187,8 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
             "paths", metavar="PATH", nargs="*", help=tr("only these files or folders", "仅限这些文件或文件夹")
         )
 
-    command("undo", "changes.undo", tr("take back the last apply", "撤销上一次应用"))
-    command("redo", "changes.redo", tr("apply again what was undone", "重做已撤销的应用"))
+    command("undo", "changes.undo", tr("take back the last apply", "撤销上次应用的更改"))
+    command("redo", "changes.redo", tr("apply again what was undone", "恢复已撤销的更改"))
 
     sessions = command(
         "sessions", "listings.sessions", tr("list this project's sessions", "列出本项目的会话")
@@ -190,7 +216,7 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
         "pdf.pdf",
         tr("convert PDFs to Markdown in .md-cache/", "把 PDF 转为 Markdown，存入 .md-cache/"),
     )
-    pdf.add_argument("files", metavar="FILE", nargs="+")
+    pdf.add_argument("files", metavar="FILE", nargs="+", help=tr("a PDF file", "PDF 文件"))
     pdf.add_argument(
         "--high",
         action="store_true",
@@ -208,16 +234,17 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
         tr("take a two-minute tour, with no key or network", "两分钟上手演示，无需密钥和网络"),
         session=False,
     )
+    command(
+        "completion",
+        "completion.completion",
+        tr("print a script for Tab completion", "输出 Tab 补全脚本"),
+        session=False,
+    ).add_argument("shell", choices=("bash", "zsh"), help=tr("the shell that you use", "你所用的 shell"))
     return root, dict(group.choices)
 
 
-def parse_arguments(argv: list[str]) -> argparse.Namespace:
-    root, commands = _commands()
-    if argv[:1] == ["--session"] and argv[2:3] and argv[2] in commands:
-        argv = argv[2:] + argv[:2]
-    if argv and argv[0] in commands:
-        return root.parse_args(argv)
-    listing = "\n".join(f"  {name:10}{parser.description}" for name, parser in commands.items())
+def _workspace(commands: dict[str, argparse.ArgumentParser]) -> argparse.ArgumentParser:
+    listing = "\n".join(f"  {name:12}{parser.description}" for name, parser in commands.items())
     workspace = _Parser(
         prog="zhiling",
         description=tr(
@@ -237,4 +264,21 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
         help=tr("show the version", "显示版本"),
     )
     workspace.set_defaults(handler="workspace.open_workspace")
-    return workspace.parse_args(argv)
+    return workspace
+
+
+def grammar() -> dict[str, argparse.ArgumentParser]:
+    """Every parser, by the words that lead to it: `zhiling`, `zhiling plan`, `zhiling plan show`."""
+    commands = _commands()[1]
+    parsers = [_workspace(commands), *commands.values()]
+    for parser in parsers:
+        for action in parser._actions:
+            parsers += action.choices.values() if isinstance(action.choices, dict) else []
+    return {parser.prog: parser for parser in parsers}
+
+
+def parse_arguments(argv: list[str]) -> argparse.Namespace:
+    root, commands = _commands()
+    if argv[:1] == ["--session"] and argv[2:3] and argv[2] in commands:
+        argv = argv[2:] + argv[:2]
+    return (root if argv and argv[0] in commands else _workspace(commands)).parse_args(argv)

@@ -14,6 +14,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
+from zhiling_tui.base.errors import os_cause
 from zhiling_tui.base.language import tr
 
 _NETWORK = re.compile(r"nfs|cifs|smb|lustre|gpfs|beegfs|ceph|afs|9p|fuse\.(sshfs|glusterfs|rclone)")
@@ -130,8 +131,8 @@ def folder(subject: str, path: Path, elsewhere: str) -> Iterator[list[str]]:
         free = shutil.disk_usage(path).free
     except OSError as error:
         verdict = tr(
-            f"Cannot write in {path} ({error.strerror}). Mend that, or {elsewhere}.",
-            f"无法写入 {path}（{error.strerror}）。请解决，或{elsewhere}。",
+            f"Cannot write in {path} ({os_cause(error)}). Mend that, or {elsewhere}.",
+            f"无法写入 {path}（{os_cause(error)}）。请解决，或{elsewhere}。",
         )
         yield ["✗", subject, verdict]
         return
@@ -155,7 +156,7 @@ def folder(subject: str, path: Path, elsewhere: str) -> Iterator[list[str]]:
     if _NETWORK.match(kind := _file_system(path)):
         verdict = tr(
             f"On a network mount ({kind}), changes from other hosts may show late. If so, {elsewhere}.",
-            f"位于网络文件系统（{kind}），其他主机的更改可能延迟显示。如有影响，请{elsewhere}。",
+            f"位于网络文件系统（{kind}），其他主机上的改动可能延迟显示。如有影响，请{elsewhere}。",
         )
         yield ["!", subject, verdict]
 

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterable
 
+from zhiling_tui.base.errors import os_cause
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import storable
 from zhiling_tui.sessions import events as ev
@@ -115,7 +116,7 @@ class SessionLog:
             with contextlib.suppress(OSError):
                 await asyncio.to_thread(self._cut_torn_end)
             if not self.failing:
-                cause = f"{self.files.log.parent}: {error.strerror}"
+                cause = f"{self.files.log.parent}: {os_cause(error)}"
                 message = tr(
                     f"The session cannot be saved ({cause}). It stays in memory for a day; free some space.",
                     f"会话无法保存（{cause}）。内容会在内存中保留一天，请腾出空间。",
@@ -156,6 +157,6 @@ async def open_log(files: SessionFiles, mode: str = "agent", parent: str | None 
     if not stored.events:
         log.record(ev.Session(ev.LOG_VERSION, files.id, storable(str(files.project)), mode, parent))
     if stored.torn:
-        torn = tr("The log's last record was cut short and is skipped.", "日志的最后一条记录不完整，已跳过。")
+        torn = tr("The log's last record was cut short and is skipped.", "会话的最后一条记录不完整，已跳过。")
         log.record(ev.Notice(torn, "warning"))
     return log

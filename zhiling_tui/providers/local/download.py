@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
-from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.errors import UserError, os_cause
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.providers.local.catalog import require_extra
@@ -39,8 +39,8 @@ def _checked(spec: str) -> Path:
     except OSError as error:
         raise UserError(
             tr(
-                f"Cannot read {shown}: {error.strerror}. Mend that or choose another model.",
-                f"无法读取 {shown}：{error.strerror}。请解决后重试，或换一个模型。",
+                f"Cannot read {shown}: {os_cause(error)}. Mend that or choose another model.",
+                f"无法读取 {shown}：{os_cause(error)}。请解决后重试，或换一个模型。",
             )
         ) from error
     if magic != b"GGUF":
@@ -111,7 +111,7 @@ def _explain(problem: str, detail: str, repository: str, wanted: str) -> str:
         case "disk":
             return tr(
                 f"Cannot save the model in {detail}. Make room, or set HF_HOME to another folder.",
-                f"无法把模型保存到 {detail}。请腾出空间，或用 HF_HOME 指定其他目录。",
+                f"无法把模型保存到 {detail}。请腾出空间，或用 HF_HOME 指定其他文件夹。",
             )
     return tr(
         f"Cannot download {repository} ({detail}). "
