@@ -98,7 +98,7 @@ class Agent:
             for queued in list(self.state.queued.values()):
                 await self.deliver(queued)
             stopped = tr(
-                "The session's process was stopped during this turn.", "本轮进行中，会话进程被终止了。"
+                "The session's process was stopped during this turn.", "本轮进行中，会话进程意外终止。"
             )
             self._end_turn(ev.TurnEnded("failed", stopped))
             await self.sub_sessions.end_abandoned()
@@ -132,7 +132,7 @@ class Agent:
             raise UsageError(
                 tr(
                     f"A message has 1 to {MESSAGE_LIMIT:,} characters. Put longer text in a file.",
-                    f"消息长度应为 1 到 {MESSAGE_LIMIT:,} 个字符。更长的内容请存为文件。",
+                    f"消息长度应为 1 到 {MESSAGE_LIMIT:,} 个字符。更长的内容请先存为文件。",
                 )
             )
         await self.check_ready()

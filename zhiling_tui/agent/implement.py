@@ -28,7 +28,7 @@ def choose_goal(project: Path, wanted: str, todo_ids: list[str]) -> tuple[Goal, 
         raise UserError(
             tr(
                 f"No todo of “{plan.name}” is open. Reopen one first.",
-                f"“{plan.name}”已没有未完成的待办，请先重新打开一项。",
+                f"“{plan.name}”已没有未完成的待办，请先把其中一项改回未开始。",
             )
         )
     only = tr(f", only {', '.join(ids)}", f"，仅限 {'、'.join(ids)}") if todo_ids else ""

@@ -87,7 +87,7 @@ class Review:
         if any(job.sandboxed for job in self._log.state.jobs.values()):
             line += tr(
                 " A job is still running in the sandbox; what it writes comes for review when it ends.",
-                "沙箱中仍有任务在运行，其写入会在结束后再交给你审阅。",
+                "沙箱中仍有任务在运行，它的更改要等任务结束才能审阅。",
             )
         return line
 
@@ -123,7 +123,7 @@ class Review:
         line = "" if cleaned.doubtful else tr("No debug hook is left to remove.", "没有需要移除的调试钩子。")
         if cleaned.hooks:
             hooks = count_hooks(cleaned.hooks)
-            line = tr(f"Took out {hooks}.", f"已去掉 {hooks}。")
+            line = tr(f"Took out {hooks}.", f"已移除 {hooks}。")
             line += (
                 tr(" Review and apply that.", "请审阅并应用。") if self._log.state.hooks or everywhere else ""
             )
@@ -138,7 +138,7 @@ class Review:
             if cleaned.hooks and not everywhere
             else ""
         )
-        line += tr(" What remains is the fix:", "剩下的就是修复本身：") if fix else ""
+        line += tr(" What remains is the fix:", "保留下来的修复：") if fix else ""
         self._log.record(ev.Notice(line.strip(), "warning" if cleaned.doubtful else "info", fix))
         left = f" Check what is left at {', '.join(cleaned.doubtful)}." if cleaned.doubtful else ""
         return f"Zhiling staged the removal of {cleaned.hooks} hooks.{left or ' Do not remove any yourself.'}"

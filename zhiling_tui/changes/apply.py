@@ -102,7 +102,7 @@ def rebase(changeset: Changeset, path: str, keep: Keep) -> Change | None:
             raise UserError(
                 tr(
                     f"{one_line(path)} cannot hold conflict markers. Keep your file or the proposal.",
-                    f"{one_line(path)} 无法写入冲突标记，请选择保留你的文件或建议的更改。",
+                    f"{one_line(path)} 无法写入冲突标记，请在你的版本和智能体的版本中二选一。",
                 )
             ) from None
         change = replace(change, marked=change.marked or keep == "markers")
@@ -142,7 +142,7 @@ def _mark_conflicts(changeset: Changeset, items: list[_Item], clashes: list[str]
         tr(
             f"Nothing was written: the changes conflict with edits made since to {listed(paths)}. "
             "Resolve that in review, or discard them.",
-            f"未写入任何文件：更改与 {listed(paths)} 之后的改动冲突。请在审阅中解决，或放弃这些更改。",
+            f"未写入任何文件：{listed(paths)} 后来被改过，与这些更改冲突。请在审阅中解决，或放弃这些更改。",
         ),
         paths,
     )

@@ -28,14 +28,15 @@ def way_back(changeset: Changeset, name: str) -> tuple[int, list[Change]]:
     """How many applies must be undone, and what was pending then."""
     with changeset.lock:
         stored = next((each for each in changeset.checkpoints if each.blob == name), None)
-        checkpoint = load(changeset.content(stored), Checkpoint) if stored else Checkpoint([], None)
+        found = load(changeset.blob_path(stored), Checkpoint) if stored else None
+        checkpoint = found or Checkpoint([], None)
         history, last = changeset.undoable, checkpoint.last_applied
-        if (stored or not name) and (last in history if last else len(history) < MOST_ENTRIES):
+        if (found or not name) and (last in history if last else len(history) < MOST_ENTRIES):
             return history[::-1].index(last) if last else len(history), checkpoint.changes
     raise UserError(
         tr(
             "The files' history does not reach that message. Branch without the files, or use /undo.",
-            "文件的历史已无法回到那条消息。请只分支对话，或使用 /undo。",
+            "文件已无法回退到那条消息时的状态。请只回退对话，或使用 /undo。",
         )
     )
 

@@ -57,7 +57,7 @@ def take_comments(changeset: Changeset) -> str:
             changeset.put(replace(change, comments=()))
     if not commented:
         return ""
-    heading = tr("My comments on the pending changes:", "我对待审阅更改的意见：")
+    heading = tr("My comments on the pending changes:", "我对这些更改的评论：")
     return "\n\n".join([heading, *map(comments_on, commented)])
 
 

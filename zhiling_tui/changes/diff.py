@@ -76,7 +76,7 @@ class FileDiff:
             raise UserError(
                 tr(
                     f"{encoding.name} cannot hold the lines chosen in {path}. Decide on the file as a whole.",
-                    f"{encoding.name} 编码无法保存 {path} 中选定的行，请对整个文件做决定。",
+                    f"{encoding.name} 编码无法保存 {path} 中选定的行，请接受或拒绝整个文件。",
                 )
             ) from None
 

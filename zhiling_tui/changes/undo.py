@@ -90,7 +90,7 @@ def _reverse(changeset: Changeset, undoing: bool) -> Outcome:
             raise UserError(
                 tr("There is nothing to undo.", "没有可撤销的更改。")
                 if undoing
-                else tr("There is nothing to redo.", "没有可重做的更改。")
+                else tr("There is nothing to redo.", "没有可恢复的更改。")
             )
         with exclusively(changeset):
             entry = changeset.entry((changeset.undoable if undoing else changeset.redoable)[-1])
@@ -101,7 +101,7 @@ def _reverse(changeset: Changeset, undoing: bool) -> Outcome:
                 raise Conflict(
                     tr(
                         f"Nothing was written: later changes to {names} conflict. Take those back first.",
-                        f"未写入任何文件：与 {names} 之后的改动冲突，请先还原那些改动。",
+                        f"未写入任何文件：{names} 后来被改过，存在冲突。请先还原这些改动。",
                     ),
                     result.clashes,
                 )
@@ -143,11 +143,11 @@ def _outcome(written: list[str], merged: list[str], lost: list[str], undoing: bo
             f"The user undid the last changes written to: {named(written)}. They are no longer on disk."
         )
     else:
-        for_user = tr(f"Redid the changes to {files}.", f"已重做 {files}的更改。")
+        for_user = tr(f"Redid the changes to {files}.", f"已恢复 {files}的更改。")
         for_model = f"The user redid the undone changes to: {named(written)}. They are on disk again."
     for_model = for_model if written else ""
     if merged:
-        for_user += tr(f" Kept later edits to {listed(merged)}.", f"已保留 {listed(merged)} 之后的改动。")
+        for_user += tr(f" Kept later edits to {listed(merged)}.", f"已保留 {listed(merged)} 中后来的改动。")
     if lost:
         for_user += tr(f" No copy to restore: {listed(lost)}.", f"{listed(lost)} 没有备份，无法恢复。")
         for_model = f"{for_model} An undo could not restore: {named(lost)}.".strip()

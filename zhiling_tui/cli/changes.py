@@ -26,7 +26,7 @@ def diff(arguments: Namespace) -> int:
             say(
                 tr(
                     f"Built by commands, and applied only by name: {rows}",
-                    f"命令生成的文件（需指名才会应用）：{rows}",
+                    f"命令生成的文件（指定路径才会应用）：{rows}",
                 )
             )
         for piece in patch(changes):

@@ -22,7 +22,7 @@ def hooks(arguments: Namespace) -> int:
         print(one_line(f"{path}:{line}: {text}", len(path) + 120))
     if found:
         say(
-            tr("`zhiling debug clean` stages their removal.", "可用 `zhiling debug clean` 暂存对它们的移除。")
+            tr("`zhiling debug clean` stages their removal.", "可用 `zhiling debug clean` 移除，审阅后生效。")
         )
     return int(bool(found))
 

@@ -70,7 +70,7 @@ def _sandbox(project: Path, environment: dict[str, str]) -> list[str]:
     except NoSandbox as why:
         verdict = tr(
             f"off, so commands ask first and act on your real files: {why}",
-            f"不可用，命令会先询问，再直接作用于真实文件：{why}",
+            f"不可用，命令须经你同意，并会直接改动项目文件：{why}",
         )
         return ["!", tr("sandbox", "沙箱"), verdict]
     finally:
@@ -78,6 +78,6 @@ def _sandbox(project: Path, environment: dict[str, str]) -> list[str]:
         remove_tree(folder)
     verdict = tr(
         "on: commands run on the pending changes, and what they write is reviewed",
-        "可用：命令在待审阅的更改上运行，其写入同样需要审阅",
+        "可用：命令能看到待审阅的更改，写入的文件也要经过审阅",
     )
     return ["✓", tr("sandbox", "沙箱"), verdict]

@@ -42,7 +42,7 @@ def _fill(path: Path, high: bool) -> Path:
     raise UserError(
         tr(
             f"Cannot write {file}. Make {file.parent} a real, writable folder.",
-            f"无法写入 {file}。请确保 {file.parent} 是可写的真实文件夹。",
+            f"无法写入 {file}。请确保 {file.parent} 是可写的文件夹，且不是符号链接。",
         )
     )
 

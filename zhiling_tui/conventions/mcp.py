@@ -180,7 +180,7 @@ class Connection:
                 raise UserError(
                     tr(
                         f"{name} is a key, which only a server in your own settings may be given",
-                        f"{name} 是密钥，只能交给你的用户设置中的服务器",
+                        f"{name} 是密钥，只会提供给个人设置中的 MCP 服务器",
                     )
                 )
             raise UserError(tr(f"{name} is not set", f"未设置环境变量 {name}"))

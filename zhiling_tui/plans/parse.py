@@ -182,7 +182,7 @@ class _Reader:
         fields = {line[1].lower(): line for line in lines}
         state = _WRITTEN_STATE.match(fields["status"][2]) if "status" in fields else None
         if state is None or not len(lines) == len(fields) == 3:
-            self._fault(offset, tr("this todo cannot be read", "无法解析这条待办"))
+            self._fault(offset, tr("this todo cannot be read", "无法解析这项待办"))
             return
         start = offset + fields["status"].start(2)
         spot = Spot(start + state.start(1), start + state.end(1))
@@ -241,7 +241,7 @@ class _Reader:
         by_id: dict[str, Todo] = {}
         for todo in sorted(self._found, key=lambda todo: todo.spots[0].start):
             if len(by_id) == _TODO_LIMIT and todo.id not in by_id:
-                self._fault(todo.spots[0].start, tr("only 2,000 todos are read", "最多读取 2000 条待办"))
+                self._fault(todo.spots[0].start, tr("only 2,000 todos are read", "最多读取 2000 项待办"))
                 break
             if (first := by_id.setdefault(todo.id, todo)) is not todo:
                 first.spots += todo.spots

@@ -81,7 +81,7 @@ def too_large(said: str) -> TooLarge:
     return TooLarge(
         tr(
             f"The conversation is too large for the model ({said}). Use /compact, or start a new session.",
-            f"对话超出了模型的容量（{said}）。请用 /compact 压缩，或新建会话。",
+            f"对话超出了模型的上下文长度（{said}）。请用 /compact 压缩，或新建会话。",
         )
     )
 
@@ -143,7 +143,7 @@ def _classified(endpoint: Endpoint, status: int, text: str, words: str) -> Provi
         return ProviderError(
             tr(
                 f"The server refused the key ({said}). Check {endpoint.key_source}.",
-                f"服务器拒绝了密钥（{said}）。请检查 {endpoint.key_source}。",
+                f"密钥未通过验证（{said}）。请检查 {endpoint.key_source}。",
             )
         )
     answered = tr(f"The server answered {said}. ", f"服务器返回 {said}。")

@@ -15,7 +15,7 @@ import yaml
 from zhiling_tui.base.encoding import read_text
 from zhiling_tui.base.errors import UsageError, UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.base.text import one_line
+from zhiling_tui.base.text import one_line, storable
 
 QUICK_LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 SIZE_LIMIT = 4 * 1024 * 1024
@@ -71,7 +71,7 @@ class Document:
         except yaml.MarkedYAMLError as error:
             mark = error.context_mark or error.problem_mark
             raise self._unreadable(mark.line if mark else 0, error.problem or "") from None
-        except (yaml.YAMLError, ValueError, RecursionError) as error:
+        except Exception as error:  # a value that does not fit its YAML tag raises any kind
             raise self._unreadable(0, one_line(str(error), 80)) from None
         if not isinstance(data, dict | None):
             problem = tr("expected lines of `key: value`", "应为“键: 值”，冒号用半角，后接空格")
@@ -102,7 +102,7 @@ class Document:
         line = 0
         try:
             node = yaml.compose(self.text.replace("\t", " "), yaml.SafeLoader)
-        except yaml.YAMLError:
+        except (yaml.YAMLError, RecursionError):  # JSON, which YAML cannot always follow
             node = None
         for part in key:
             if isinstance(node, yaml.SequenceNode) and isinstance(part, int):
@@ -134,7 +134,7 @@ class Document:
                 self.warnings.append(
                     tr(
                         f"{place} is no known key and is ignored. The nearest is {near}.",
-                        f"{place} 不是已知的键，已忽略。最接近的是 {near}。",
+                        f"{place} 无法识别，已忽略。最接近的是 {near}。",
                     )
                 )
             elif item is not None:
@@ -147,6 +147,7 @@ class Document:
 
     def _convert(self, kind: Any, value: Any, key: Key) -> Any:
         origin, inner = get_origin(kind), get_args(kind)
+        value = storable(value) if isinstance(value, str) else value
         if origin in (Union, UnionType):
             return self._convert(inner[0], value, key)
         if isinstance(kind, type) and issubclass(kind, msgspec.Struct):

@@ -114,7 +114,7 @@ class Job:
             )
             self.remarks += [_WALL] if self.sandbox else []
         except Refusal as refusal:
-            self.stop(str(refusal).rstrip("."), tr("wrote too much to review", "改动过多，无法审阅"))
+            self.stop(str(refusal).rstrip("."), tr("wrote too much to review", "更改过多，无法审阅"))
         except Exception as error:
             self.stop(f"What it wrote may be lost: {(cause := explain(error))}", cause)
         finally:

@@ -118,6 +118,6 @@ def _warning(connection: Connection) -> str:
     if not connection.settled.is_set():
         return tr(
             f"MCP server {name} is still starting. Its tools will join a later turn.",
-            f"MCP 服务器 {name} 仍在启动，其工具将在之后的回合中加入。",
+            f"MCP 服务器 {name} 仍在启动，启动完成后即可使用其工具。",
         )
     return ""

@@ -59,7 +59,7 @@ async def _get_approval(context: ToolContext, command: str, outside: bool) -> No
         context.jobs.shell.explained = True
         why = tr(
             f"No sandbox here: {probed.reason}. Commands act on your real files.",
-            f"此处没有沙箱：{probed.reason}。命令会直接作用于真实文件。",
+            f"沙箱不可用：{probed.reason}。命令会直接改动项目文件。",
         )
         context.log.record(ev.Notice(why, "warning"))
     prefix = "" if context.planning else prefix_of(command)

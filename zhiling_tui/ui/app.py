@@ -23,7 +23,10 @@ _QUIT_WITHIN_S = 2
 
 class ZhilingApp(OrderlyApp, inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
-    CSS = "ZhilingApp, Screen { color: $foreground; background: $background; } Dialog { background: transparent; }"
+    CSS = """
+    ZhilingApp, Screen { color: $foreground; background: $background; }
+    Dialog { background: transparent; }
+    """
     BINDINGS = [
         Binding("ctrl+p", "palette", tr("all commands", "所有命令"), False, priority=True, id="palette"),
         Binding("f1", "help", tr("list the keys", "查看按键"), False, priority=True, id="help"),
@@ -39,7 +42,7 @@ class ZhilingApp(OrderlyApp, inherit_bindings=False):
         Binding(
             "ctrl+z",
             "suspend_process",
-            tr("to the shell; fg returns", "暂回 shell，fg 返回"),
+            tr("to the shell; fg returns", "挂起并回到 shell，用 fg 恢复"),
             False,
             priority=True,
             id="suspend",

@@ -81,7 +81,7 @@ async def _wait(app: App[Any], title: str, endpoint: Endpoint, work: Callable[[E
 async def _mend(app: App[Any], endpoint: Endpoint, questions: list[Step], why: UserError) -> Endpoint | None:
     titles: dict[Step, str] = {
         ask_key: tr("Change the key…", "更换密钥…"),
-        ask_region: tr("Change the region…", "更换地区…"),
+        ask_region: tr("Change the region…", "更换站点…"),
         ask_address: tr("Change the address…", "修改地址…"),
         ask_format: tr("Change the format…", "更换接口格式…"),
     }
@@ -159,7 +159,7 @@ async def ask_address(app: App[Any], endpoint: Endpoint) -> Endpoint | None:
 
 async def ask_format(app: App[Any], endpoint: Endpoint) -> Endpoint | None:
     choices: list[Choice[Api]] = [
-        Choice("chat", "Chat completions", tr("OpenAI-compatible; the usual one", "兼容 OpenAI，最常见")),
+        Choice("chat", "Chat Completions", tr("OpenAI-compatible; the usual one", "兼容 OpenAI，最常见")),
         Choice("responses", "OpenAI Responses"),
         Choice("anthropic", "Anthropic Messages"),
     ]

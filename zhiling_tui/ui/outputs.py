@@ -45,7 +45,7 @@ def contents(changeset: Changeset, output: Output, most: int = 8) -> str:
     total = f"{count_files(output.files)} · {_size(output.size)}"
     heading = tr(
         f"Built by commands, and git-ignored or a cache: {total}",
-        f"由命令生成，属于缓存或被 git 忽略：{total}",
+        f"命令生成的缓存或被 git 忽略的文件：{total}",
     )
     return "\n".join(
         [heading, *lines, *([tr(f"  and {more} more", f"  另有 {more} 个")] if more > 0 else [])]

@@ -31,7 +31,7 @@ async def show_keys(screen: Screen[Any]) -> None:
     ]
     note = tr(
         "Type / for commands, @ for files, ↑ for earlier messages. Text sent during a turn steers it.",
-        "输入框中：/ 调出命令，@ 引用文件，↑ 翻看历史。运行中发送的消息会引导本轮。",
+        "输入框中：/ 调出命令，@ 引用文件，↑ 翻看历史。运行中也可以发消息，随时调整方向。",
     )
     if run := await pick(
         screen.app, tr("Keys", "按键"), choices, note if isinstance(screen, Workspace) else ""

@@ -137,7 +137,7 @@ async def show_settings(workspace: "Workspace") -> None:
         tr("Settings", "设置"),
         tr(
             f"Saved in {path}. A project's own settings go over these.",
-            f"保存在 {path}。项目自己的设置优先于这些。",
+            f"保存在 {path}。如果项目另有设置，以项目的为准。",
         ),
         rows,
     )
@@ -282,7 +282,7 @@ async def ask_for_trust(workspace: "Workspace") -> str | None:
         return tr("Nothing in this project's settings waits for trust.", "此项目的设置中没有需要信任的内容。")
     warning = tr(
         "These could send your code or keys elsewhere. Trust them only if you know where they come from.",
-        "这些设置可能把你的代码或密钥发往别处。请只在清楚其来源时才信任。",
+        "这些设置可能把你的代码或密钥发往别处。确认来源可靠后再信任。",
     )
     lines = describe(guarded)
     if len(lines) + sum(map(len, lines)) // 60 > 8:

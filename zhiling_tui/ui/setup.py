@@ -61,7 +61,7 @@ class Setup:
             raise UserError(
                 tr(
                     f"This project sets that itself. Change it at {place}.",
-                    f"此项由本项目自行设置，请在 {place} 修改。",
+                    f"此项由项目设置指定，请在 {place} 修改。",
                 )
             )
         await asyncio.to_thread(save_setting, [key], value)

@@ -48,7 +48,7 @@ async def carry_out(agent: Agent, command: do.Command) -> str:
         raise UserError(
             tr(
                 f"A sub-session takes its orders from its parent. Go to session {main.state.id}.",
-                f"子会话只听从上级会话。请切换到会话 {main.state.id}。",
+                f"子会话不能直接操作，请切换到主会话 {main.state.id}。",
             )
         )
     match command:

@@ -81,6 +81,6 @@ def _mark_conflicts(changes: Changeset) -> str:
     request = tr(
         f"I edited {names} meanwhile. The pending version now has conflict markers; resolve them, "
         "keeping what both of us meant.",
-        f"我同时修改了 {names}。待审阅的版本中现在有冲突标记，请解决冲突，并保留双方的意图。",
+        f"我在此期间也改动了 {names}。待审阅的版本中现在有冲突标记，请解决冲突，并保留双方的意图。",
     )
     return "\n\n".join([request, *rejected])

@@ -74,9 +74,9 @@ def _judge_id(citation: finding.IdCitation, record: Record | None) -> tuple[Outc
             return "unchecked", tr(f"{failures}. Try again later.", f"{failures}。请稍后重试。")
         if work or record.registered:
             return "unchecked", tr(
-                "It exists, but no index has its title.", "编号存在，但各索引均未收录其标题。"
+                "It exists, but no index has its title.", "编号存在，但各文献库均未收录其标题。"
             )
-        return "wrong", tr("No paper has this id.", "没有论文使用此编号。")
+        return "wrong", tr("No paper has this id.", "查不到此编号对应的论文。")
     found = f"“{work.title}” ({', '.join(filter(None, (work.family, work.year))) or '?'})"
     if work.retracted:
         return "wrong", tr(f"Retracted or withdrawn: {found}.", f"已撤稿：{found}。")

@@ -86,7 +86,7 @@ def _judge(citation: FileCitation, source: Source, paged: bool) -> tuple[Outcome
     first, last = citation.span or (1, total)
     if not 1 <= first <= last <= total:
         return "wrong", tr(
-            f"No such place: the file ends at {at(total)}.", f"位置不存在：文件止于{at(total)}。"
+            f"No such place: the file ends at {at(total)}.", f"位置不存在：文件只到{at(total)}。"
         )
     if not citation.quotes:
         return "verified", tr("The place exists; nothing is quoted.", "所引位置存在；没有引文。")

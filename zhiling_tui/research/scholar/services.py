@@ -129,7 +129,7 @@ async def _read(service: Service, body: bytes | None, parse: Callable[[bytes], l
     try:
         return await asyncio.to_thread(parse, body)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, ElementTree.ParseError):
-        raise ServiceError(service, tr("its reply cannot be read", "无法解析其回复")) from None
+        raise ServiceError(service, tr("its reply cannot be read", "返回的内容无法解析")) from None
 
 
 def _at(value: Any, *path: str | int) -> Any:

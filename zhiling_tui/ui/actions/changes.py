@@ -21,17 +21,17 @@ async def review(workspace: "Workspace", path: str) -> str | None:
     return await workspace.app.push_screen_wait(ReviewScreen(workspace.link, path))
 
 
-@action("undo", tr("take back the last apply", "撤销上一次应用"))
+@action("undo", tr("take back the last apply", "撤销上次应用的更改"))
 async def undo(workspace: "Workspace", _: str) -> None:
     await workspace.link.request(do.Undo())
 
 
-@action("redo", tr("apply again what was undone", "重做已撤销的应用"))
+@action("redo", tr("apply again what was undone", "恢复已撤销的更改"))
 async def redo(workspace: "Workspace", _: str) -> None:
     await workspace.link.request(do.Redo())
 
 
-@action("auto", tr("switch auto-apply for this session", "开关本会话的自动应用"), takes="on|off")
+@action("auto", tr("switch auto-apply for this session", "开启或关闭本会话的自动应用"), takes="on|off")
 async def switch_auto_apply(workspace: "Workspace", word: str) -> str:
     on = word.lower() == "on" if word else not workspace.link.state.auto_apply
     await workspace.link.request(do.SetAutoApply(on))
@@ -40,7 +40,7 @@ async def switch_auto_apply(workspace: "Workspace", word: str) -> str:
             "Changes are now applied without review. /undo takes them back.",
             "更改将不经审阅直接应用，可用 /undo 撤销。",
         )
-    return tr("Changes wait for your review again.", "更改将重新等待你的审阅。")
+    return tr("Changes wait for your review again.", "已恢复为先审阅、后应用。")
 
 
 @action("jobs", tr("list the background jobs, or stop one", "查看或停止后台任务"))
@@ -64,12 +64,12 @@ async def sandbox(workspace: "Workspace", _: str) -> str | None:
     probed = workspace.link.state.sandbox
     line = tr(
         "Commands run in the sandbox, and what they write is reviewed.",
-        "命令在沙箱中运行，其写入同样需要审阅。",
+        "命令在沙箱中运行，写入的文件也要经过审阅。",
     )
     if probed and not probed.on:
         line = tr(
             f"Commands ask first. There is no sandbox: {probed.reason}.",
-            f"命令会先询问。没有沙箱：{probed.reason}。",
+            f"命令须经你同意。沙箱不可用：{probed.reason}。",
         )
     prefixes = await asyncio.to_thread(allowed_prefixes, workspace.project)
     choices = [
@@ -77,7 +77,7 @@ async def sandbox(workspace: "Workspace", _: str) -> str | None:
     ]
     if not choices:
         return line
-    if prefix := await pick(workspace.app, tr("Always allowed here", "本项目中总是允许"), choices, line):
+    if prefix := await pick(workspace.app, tr("Always allowed here", "本项目中始终允许"), choices, line):
         await asyncio.to_thread(set_allowed, workspace.project, prefix, False)
     return None
 
@@ -88,7 +88,7 @@ async def debug_log(workspace: "Workspace", _: str) -> None:
         raise UserError(
             tr(
                 "No debug round is waiting. Describe the fault in debug mode.",
-                "当前没有调试轮次。请在调试模式下描述故障。",
+                "当前没有进行中的调试。请切到调试模式，描述遇到的问题。",
             )
         )
     workspace.set_focus(workspace.composer.prompt if pane.has_focus else pane)

@@ -29,19 +29,19 @@ async def usage(workspace: "Workspace", _: str) -> str:
     return usage_report(workspace.link.state)
 
 
-@action("back", tr("branch from an earlier message", "回到先前的消息，另开分支"))
+@action("back", tr("branch from an earlier message", "回退到先前的消息，另开会话"))
 async def back(workspace: "Workspace", _: str) -> None:
     app, stored = workspace.app, await asyncio.to_thread(workspace.link.files.read)
     messages = [event for event in reversed(stored.events) if isinstance(event, UserMessage)]
     if not messages:
-        raise UserError(tr("There is no message to go back to.", "还没有可以回到的消息。"))
+        raise UserError(tr("There is no message to go back to.", "还没有可回退的消息。"))
     note = tr(
         "A new session starts just before it. This one stays as it is.",
         "将从该消息之前另开一个会话，当前会话保持不变。",
     )
     if not (
         message := await pick(
-            app, tr("Go back to", "回到"), [Choice(m, m.text, hint=m.mode) for m in messages], note
+            app, tr("Go back to", "回退到"), [Choice(m, m.text, hint=m.mode) for m in messages], note
         )
     ):
         return

@@ -60,7 +60,7 @@ async def delete_session(workspace: "Workspace", files: SessionFiles, title: str
         await workspace.request_of(files, do.Delete())
 
 
-@action("retry", tr("try the failed turn again", "重试失败的一轮"))
+@action("retry", tr("try the failed turn again", "重试上一轮"))
 async def retry(workspace: "Workspace", _: str) -> None:
     await workspace.link.request(do.Retry())
 
@@ -103,7 +103,7 @@ async def _ask_about(workspace: "Workspace", working: dict[SessionFiles, str]) -
             tr("In the foreground, work ends with the screen.", "前台模式下，任务会随界面一同结束。")
         )
     else:
-        choices.insert(0, Choice("leave", tr("Leave it running and quit", "让它继续运行并退出")))
+        choices.insert(0, Choice("leave", tr("Leave it running and quit", "退出，任务继续运行")))
     return await pick(workspace.app, tr("Work is still running", "仍有任务在运行"), choices, "\n".join(lines))
 
 

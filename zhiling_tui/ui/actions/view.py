@@ -39,11 +39,11 @@ async def unfold(workspace: "Workspace", _: str) -> None:
 
 def _to_copy(workspace: "Workspace", text: str) -> str:
     if not (text := text or workspace.panes.chat.last_answer()):
-        raise UserError(tr("There is no answer to copy yet.", "还没有可复制的回答。"))
+        raise UserError(tr("There is no answer to copy yet.", "还没有可复制的回复。"))
     return text
 
 
-@action("copy", tr("copy the last answer", "复制上一条回答"))
+@action("copy", tr("copy the last answer", "复制上一条回复"))
 async def copy(workspace: "Workspace", text: str) -> str:
     workspace.app.copy_to_clipboard(_to_copy(workspace, text))
     return tr(
@@ -60,7 +60,7 @@ async def save_copied(workspace: "Workspace", _: str) -> str:
     return tr(f"Saved {path}", f"已保存 {path}")
 
 
-@action("mouse", tr("leave the mouse to the terminal, or take it back", "把鼠标交给终端，或收回"))
+@action("mouse", tr("leave the mouse to the terminal, or take it back", "开关鼠标，关闭后可直接选中文字"))
 async def toggle_mouse(workspace: "Workspace", _: str) -> str:
     await workspace.setup.save("mouse", on := not workspace.configuration.settings.mouse)
     if on:

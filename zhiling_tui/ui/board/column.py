@@ -35,7 +35,7 @@ def _session_row(summary: Summary | None) -> Row:
         return [Segment(tr("session not found", "未找到会话"), style("muted"))]
     text, role = {
         "running": (tr("● working", "● 运行中"), f"mode.{summary.mode}"),
-        "waiting": (tr("? needs you", "? 等你回复"), "warning"),
+        "waiting": (tr("? needs you", "? 待答复"), "warning"),
         "idle": (tr("· idle", "· 空闲"), "muted"),
     }[summary.state]
     pending = f"  ±{summary.pending}" if summary.pending else ""

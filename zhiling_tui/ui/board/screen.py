@@ -224,5 +224,5 @@ def _advice() -> str:
     add, start = key_for("board.add"), key_for("board.start")
     return tr(
         f"No cards yet.\n\nPress {add} to add one, then {start} to start a session on it.",
-        f"还没有卡片。\n\n按 {add} 新建一张，再按 {start} 为它开始会话。",
+        f"还没有卡片。\n\n按 {add} 新建一张，再按 {start} 交给智能体。",
     )

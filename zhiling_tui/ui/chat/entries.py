@@ -128,7 +128,7 @@ class Request(Entry):
         if self.answered:
             answer = " · ".join(filter(None, (self._answer(self.answered.answer), self.answered.note)))
         else:
-            answer = tr("waiting for you", "等待你的回复") if self.waiting else tr("no answer", "未回复")
+            answer = tr("waiting for you", "等待你的答复") if self.waiting else tr("no answer", "未答复")
         role = "accent" if self.answered else "muted"
         if self.asked.kind == "question" or self.asked.asker:
             text = f"{self.asked.asker} › {self.asked.text}" if self.asked.asker else self.asked.text
@@ -140,7 +140,7 @@ class Request(Entry):
         known = {"proceed": tr("proceed", "继续"), "mark_as_fixed": tr("marked as fixed", "已修复")}
         known |= {
             "allow": tr("allowed", "已允许"),
-            "always": tr("allowed from now on", "以后都允许"),
+            "always": tr("allowed from now on", "始终允许"),
             "deny": tr("denied", "已拒绝"),
         }
         return answer if self.asked.kind == "question" else known.get(answer, answer)

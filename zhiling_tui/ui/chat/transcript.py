@@ -30,12 +30,12 @@ _NO_CURSOR = Segment(" ")
 
 class Transcript(Lines, can_focus=True):
     BINDINGS = [
-        Binding("up,k", "move(-1)", tr("previous", "上一块"), show=False, id="chat.previous"),
-        Binding("down,j", "move(1)", tr("next", "下一块"), show=False, id="chat.next"),
+        Binding("up,k", "move(-1)", tr("previous", "上一段"), show=False, id="chat.previous"),
+        Binding("down,j", "move(1)", tr("next", "下一段"), show=False, id="chat.next"),
         Binding("space,enter", "unfold", tr("unfold", "展开"), id="chat.unfold"),
         Binding("o", "enlarge", tr("enlarge the picture", "放大图片"), show=False, id="chat.enlarge"),
         Binding("y", "copy", tr("copy", "复制"), id="chat.copy"),
-        Binding("v", "select", tr("select lines", "选择行"), id="chat.select"),
+        Binding("v", "select", tr("select lines", "选择多行"), id="chat.select"),
         Binding("escape", "deselect", tr("cancel", "取消"), id="chat.deselect"),
         Binding("pageup", "page(-1)", tr("page up", "上一页"), show=False, id="chat.page_up"),
         Binding("pagedown", "page(1)", tr("page down", "下一页"), show=False, id="chat.page_down"),

@@ -14,7 +14,7 @@ from zhiling_tui.ui.theme import style
 def welcome(width: int, height: int) -> list[Strip]:
     keys = {
         key_for("mode.next"): tr("change the mode", "切换模式"),
-        key_for("review"): tr("review changes", "审阅改动"),
+        key_for("review"): tr("review changes", "审阅更改"),
         key_for("help"): tr("help", "帮助"),
     }
     send = key_for("prompt.send")

@@ -17,12 +17,12 @@ def heading(asked: Asked) -> str:
         "question": tr("The agent asks", "智能体提问"),
         "command": tr(
             "Run on your real machine? Only project files can be undone",
-            "在真实环境中运行吗？只有项目文件的改动可以撤销",
+            "不经沙箱直接运行？项目以外的改动无法撤销",
         ),
-        "read": tr("Read outside the project?", "读取项目之外的路径吗？"),
-        "tool": tr("Call this tool? What it does is not reviewed", "调用这个工具吗？它的操作不经过审阅"),
-        "web": tr("Switch web access on, for all your sessions?", "为你的所有会话开启联网吗？"),
-        "debug": tr("Reproduce the fault, then answer", "请复现故障，然后答复"),
+        "read": tr("Read outside the project?", "允许读取项目之外的路径？"),
+        "tool": tr("Call this tool? What it does is not reviewed", "允许调用此工具？它的操作不经过审阅"),
+        "web": tr("Switch web access on, for all your sessions?", "开启联网？对所有会话生效"),
+        "debug": tr("Reproduce the fault, then answer", "请先复现问题，再答复"),
     }[asked.kind]
     return f"{fit(one_line(asked.asker), 14)} › {text}" if asked.asker else text
 
@@ -46,7 +46,7 @@ def options(asked: Asked, state: SessionState) -> dict[str, str]:
     if asked.kind in ("read", "web", "tool"):
         return {"allow": tr("Allow", "允许"), "deny": tr("Deny", "拒绝")}
     offered = (
-        {REVIEW_FIRST: tr("Review and apply the pending changes first", "先审阅并应用待审阅的更改")}
+        {REVIEW_FIRST: tr("Review and apply the pending changes first", "先审阅并应用更改")}
         if state.pending
         else {}
     )
@@ -55,17 +55,17 @@ def options(asked: Asked, state: SessionState) -> dict[str, str]:
             hooks = count_hooks(state.unapplied_hooks)
             offered[REVIEW_FIRST] = tr(f"Review and apply {hooks} first", f"先审阅并应用 {hooks}")
         if asked.round.command:
-            offered[REPRODUCE] = tr("Run the command above, on your real files", "在真实文件上运行上面的命令")
+            offered[REPRODUCE] = tr("Run the command above, on your real files", "运行上面的命令（不经沙箱）")
         return offered | {
             "proceed": tr("Proceed: send the log to the agent", "继续：把日志交给智能体"),
             "mark_as_fixed": tr("Mark as fixed: remove the hooks", "标记为已修复：移除调试钩子"),
         }
     prefix = prefix_of(asked.text)
     labels = {
-        "allow": tr("Run it on the files as they are", "按磁盘上的现状运行")
+        "allow": tr("Run it on the files as they are", "直接运行，不含待审阅的更改")
         if state.pending
         else tr("Run it once", "运行一次"),
-        "always": tr(f"Always run `{prefix} …` in this project", f"在本项目中总是运行 `{prefix} …`"),
+        "always": tr(f"Always run `{prefix} …` in this project", f"在本项目中始终允许 `{prefix} …`"),
         "deny": tr("Deny", "拒绝"),
     }
     return offered | {option: labels[option] for option in asked.options}

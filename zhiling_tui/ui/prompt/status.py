@@ -20,7 +20,7 @@ def mode_label(state: SessionState, selected: Mode, turn: Mode) -> Row:
         row.append(Segment(tr(" · this turn: ", " · 本轮："), style("muted")))
         row.append(Segment(one_line(turn.name, 30).lower(), style(f"mode.{turn.id}")))
     if state.sandbox and not selected.readonly:
-        asks = Segment(tr(" · no sandbox: commands ask", " · 无沙箱：命令先询问"), style("muted"))
+        asks = Segment(tr(" · no sandbox: commands ask", " · 无沙箱：命令需确认"), style("muted"))
         row.append(Segment(tr(" · sandbox", " · 沙箱"), style("muted")) if state.sandbox.on else asks)
     if state.hooks:
         row += [Segment(" · ", style("muted")), Segment(count_hooks(state.hooks), style("mode.debug"))]
@@ -42,7 +42,7 @@ def activity_label(state: SessionState, elsewhere: str) -> Row:
         minutes, seconds = divmod(max(0, int(time.time() - state.turn_started)), 60)
         elapsed = f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
         elapsed = "" if state.activity else f" {elapsed}"
-        doing = Segment(f"● {state.activity or tr('working', '工作中')}", style(f"mode.{state.turn_mode}"))
+        doing = Segment(f"● {state.activity or tr('working', '运行中')}", style(f"mode.{state.turn_mode}"))
         return [doing, Segment(elapsed + stop, style("muted"))]
     if count := len(state.jobs):
         return [
@@ -70,7 +70,7 @@ def model_label(state: SessionState, model: str) -> Row:
         text = (
             tr(f"{share}% of context", f"上下文 {share}%")
             if usage.window
-            else tr(f"{amount} tokens", f"{amount} token")
+            else tr(f"{amount} tokens", f"{amount} 个 token")
         )
         row.append(Segment(f" · {text}", style("warning" if share >= 80 else "muted")))
     if state.total.cost is not None:

@@ -256,7 +256,7 @@ class Browser(Container):
         changes = list(self.review.changes.values())
         decided = sum(map(self.review.is_decided, changes))
         self.files.border_title = plain(summary(changes))
-        self.files.border_subtitle = tr(f"{decided} decided", f"已决定 {decided} 个") if decided else ""
+        self.files.border_subtitle = tr(f"{decided} decided", f"已处理 {decided} 个") if decided else ""
         self.screen.refresh_bindings()
 
     def _list_width(self) -> int:
@@ -348,5 +348,5 @@ class Browser(Container):
             if (row := document.find(pattern, None, step)) and await self.opened(path) is document:
                 break
         if row is None:
-            raise UserError(tr("None of the changed files holds that.", "更改的文件中没有找到该内容。"))
+            raise UserError(tr("None of the changed files holds that.", "更改的文件中没有找到。"))
         self.view.lay_out(document.split, row)

@@ -131,12 +131,12 @@ def when_empty() -> list[Note]:
     return [
         ("text", ""),
         ("text", tr("Nothing is waiting for review.", "没有待审阅的更改。")),
-        ("muted", tr(english, "请让智能体做出更改。更改会在这里等待，应用之前不会写入任何文件。")),
+        ("muted", tr(english, "智能体的更改会先列在这里，应用之后才写入文件。")),
         (
             "muted",
             tr(
                 f"Press esc to go back, or {key_for('review.undo')} to undo the last apply.",
-                f"按 esc 返回，或按 {key_for('review.undo')} 撤销上一次应用。",
+                f"按 esc 返回，或按 {key_for('review.undo')} 撤销上次应用的更改。",
             ),
         ),
     ]
@@ -155,7 +155,7 @@ def about_output(contents: str) -> list[Note]:
 
 def about_change() -> list[Note]:
     english = "This file changed while the review was open. Look at it, and decide afresh."
-    return [("warning", tr(english, "此文件在审阅期间有变化，请查看后重新决定。"))]
+    return [("warning", tr(english, "此文件在审阅期间有变化，请重新审阅。"))]
 
 
 def standing(change: Change) -> list[Note]:
@@ -169,12 +169,12 @@ def standing(change: Change) -> list[Note]:
         notes.append(("error", tr(english, f"冲突：磁盘上的文件在同一处也有改动，请按 {key} 解决。")))
     if change.label == "outside-plan":
         notes.append(
-            ("warning", tr("Staged in plan mode, outside the plan.", "在计划模式下暂存，不属于计划。"))
+            ("warning", tr("Staged in plan mode, outside the plan.", "这是计划模式下对计划以外文件的更改。"))
         )
     elif change.label == RACED:
         english = "It also changed on disk while the command ran. Check that this does not undo your edit."
         notes.append(
-            ("warning", tr(english, "命令运行期间，磁盘上的此文件也有改动。请确认这不会撤销你的编辑。"))
+            ("warning", tr(english, "命令运行期间，磁盘上的此文件也有改动。请确认不会覆盖你的改动。"))
         )
     elif change.label:
         notes.append(("warning", printable(change.label)))

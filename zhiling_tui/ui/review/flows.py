@@ -52,11 +52,11 @@ async def _ask_how_much(app: App[Any]) -> bool | None:
         Choice(
             False,
             tr("All that I did not reject", "应用所有未拒绝的"),
-            tr("the undecided too", "包括尚未决定的"),
+            tr("the undecided too", "包括未处理的"),
         ),
     ]
     return await pick(
-        app, tr("Some changes are undecided. Apply which?", "还有更改尚未决定，要应用哪些？"), choices
+        app, tr("Some changes are undecided. Apply which?", "还有更改未处理，要应用哪些？"), choices
     )
 
 
@@ -139,7 +139,7 @@ async def resolve(app: App[Any], review: Review, change: Change) -> tuple[str | 
         ),
         Choice(
             "proposal",
-            tr("Take the proposal", "采用建议"),
+            tr("Take the proposal", "采用智能体的"),
             tr("where both changed, the agent wins", "冲突处以智能体的为准"),
         ),
         Choice(
@@ -172,13 +172,13 @@ def _changed_on_disk(changeset: Changeset, change: Change) -> str:
 
 async def step_history(app: App[Any], review: Review, back: bool) -> str | None:
     title = (
-        tr("Undo the last apply?", "撤销上一次应用？")
+        tr("Undo the last apply?", "撤销上次应用的更改？")
         if back
-        else tr("Redo the apply?", "重做已撤销的应用？")
+        else tr("Redo the apply?", "恢复已撤销的更改？")
     )
     note = tr(
-        "This writes to your files. Your later edits are kept.", "这会写入你的文件，之后所做的改动会保留。"
+        "This writes to your files. Your later edits are kept.", "此操作会写入文件；你后来的改动会保留。"
     )
-    if await confirm(app, title, note, tr("Undo", "撤销") if back else tr("Redo", "重做")):
+    if await confirm(app, title, note, tr("Undo", "撤销") if back else tr("Redo", "恢复")):
         return await review.send(do.Undo() if back else do.Redo())
     return None

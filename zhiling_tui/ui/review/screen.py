@@ -38,7 +38,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         Binding("enter", "apply", tr("apply", "应用"), id="review.apply"),
         Binding("enter,d", "output", tr("apply or drop", "应用或丢弃"), id="review.output"),
         Binding("s", "send", tr("send comments", "发送评论"), id="review.send"),
-        Binding("u", "take_back", tr("take back", "收回"), id="review.take_back"),
+        Binding("u", "take_back", tr("take back", "撤回"), id="review.take_back"),
         Binding("c", "comment", tr("comment", "评论"), id="review.comment"),
         Binding("e", "edit", tr("edit", "编辑"), id="review.edit"),
         Binding("Y", "file('accept')", tr("accept the file", "接受整个文件"), False, id="review.accept_file"),
@@ -46,7 +46,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         Binding(
             "U",
             "file('undecided')",
-            tr("clear the file's decisions", "清除此文件的决定"),
+            tr("clear the file's decisions", "将此文件重置为未处理"),
             False,
             id="review.clear",
         ),
@@ -59,14 +59,14 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         Binding(
             "less_than_sign",
             "history(True)",
-            tr("undo the last apply", "撤销上一次应用"),
+            tr("undo the last apply", "撤销上次应用的更改"),
             False,
             id="review.undo",
         ),
         Binding(
             "greater_than_sign",
             "history(False)",
-            tr("redo the apply", "重做已撤销的应用"),
+            tr("redo the apply", "恢复已撤销的更改"),
             False,
             id="review.redo",
         ),
@@ -204,7 +204,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
             self.view.go(self.view.cursor)
             key = key_for("review.apply")
             self.flash.show(
-                tr(f"Everything is decided. Press {key} to apply.", f"已全部决定，按 {key} 应用。"), "success"
+                tr(f"Everything is decided. Press {key} to apply.", f"已全部处理，按 {key} 应用。"), "success"
             )
         self._left_at = self.browser.document, self.view.cursor
 
