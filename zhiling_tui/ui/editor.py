@@ -33,7 +33,12 @@ async def edit_file(app: App[Any], path: Path) -> None:
     try:
         with app.batch_update(), contextlib.nullcontext() if app.is_headless else app.suspend():
             process = await asyncio.create_subprocess_exec(*command, path, env=environment)
-            await process.wait()
+            try:
+                await process.wait()
+            except asyncio.CancelledError:  # the screen is ending
+                process.terminate()
+                await asyncio.wait([asyncio.create_task(process.wait())], timeout=2)
+                raise
     finally:
         signal.signal(signal.SIGINT, before)
 

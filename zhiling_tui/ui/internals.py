@@ -143,7 +143,8 @@ class OrderlyApp(App[None], inherit_bindings=False, inherit_css=False):
         try:
             sequences = token.text if token.kind == "burst" else [token.text]
             keys = (key for each in sequences for key in self._parser._sequence_to_key_events(each))
-            return [key for key in keys if key.key != Keys.Ignore]
+            is_csi = token.text.startswith("\x1b[")  # Textual reads an unknown one's number as a character
+            return [key for key in keys if key.key != Keys.Ignore and not (is_csi and key.is_printable)]
         except (ValueError, OverflowError):  # a number in it is no character
             return []
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from zhiling_tui.base.files import naming
 from zhiling_tui.base.paths import private_folder
 from zhiling_tui.sessions import owner as ownership
 from zhiling_tui.sessions.store import SessionFiles, recent_folder
@@ -24,12 +25,14 @@ def owning(files: SessionFiles) -> Iterator[Path | None]:
     usable = temporary.isascii() and len(temporary) < _LONGEST_SOCKET_FOLDER
     folder = Path(temporary if usable else "/tmp", f"{_prefix()}{os.getpid()}-{os.urandom(4).hex()}")
     private_folder(files.folder)
-    if not ownership.claim(files.owner_file, ownership.Owner.this_process(folder / "socket")):
+    with naming(files.folder):
+        claimed = ownership.claim(files.owner_file, ownership.Owner.this_process(folder / "socket"))
+    if not claimed:
         yield None
         return
     try:
         folder.mkdir(0o700)
-        threading.Thread(target=_keep_beating, args=(files, folder.parent), daemon=True).start()
+        threading.Thread(target=_keep_beating, args=(files, folder), daemon=True).start()
         yield folder / "socket"
     finally:
         ownership.remove_socket(folder)
@@ -40,14 +43,16 @@ def _prefix() -> str:
     return f"zhiling-{ownership.this_system()}-"
 
 
-def _keep_beating(files: SessionFiles, temporary: Path) -> None:
+def _keep_beating(files: SessionFiles, folder: Path) -> None:
     """In a thread, so that a busy worker is not taken for a dead one."""
     _beat(files)
     with contextlib.suppress(OSError):
-        _sweep(files.project, temporary)
+        _sweep(files.project, folder.parent)
     while True:
         time.sleep(_HEARTBEAT_S)
         _beat(files)
+        with contextlib.suppress(OSError):
+            os.utime(folder / "socket")  # or a cleaner of /tmp would take it for old
 
 
 def _beat(files: SessionFiles) -> None:

@@ -172,3 +172,10 @@ def test_start_up_imports_nothing_heavy():
     heavy = "httpx", "watchfiles", "pygments", "markdown_it", "PIL", "textual.widgets._option_list"
     script = f"import sys, zhiling_tui.ui.app; print(*sys.modules.keys() & {heavy})"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
+
+
+def test_a_dialog_leaves_the_terminals_own_background_around_it(project, model):
+    with Terminal(project, size=(120, 30)) as terminal:
+        terminal.write("/mode\r")
+        terminal.sees("esc cancel")
+        assert {cell.bg for cell in terminal.emulated.buffer[2].values()} == {"default"}

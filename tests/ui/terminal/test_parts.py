@@ -61,7 +61,7 @@ def test_no_bytes_break_the_reader_for_good():
     ]
     for _ in range(3000):
         list(reader.feed(b"".join(rng.choices(pieces, k=rng.randrange(14)))))
-        [*reader.pause(), *reader.give_up()]
+        [*reader.pause(), *reader.give_up(), *reader.feed(b"\x03")]
         assert list(reader.feed(b"x"))[-1] == Token("key", "x")
 
 
@@ -77,3 +77,12 @@ def test_frames_fill_a_slow_link_without_queueing_in_it():
             free_at = max(free_at, now) + size / 32_000
             answers += [free_at + 0.2] if pacing.sending(size, now) else []
     assert max(waits) < 0.2 and len(waits) > 60
+
+
+def test_alt_keys_are_no_escape_and_a_stalled_paste_stays_one():
+    for data in (b"\x1bd", b"\x1b\x7f\x1b\x7f", b"\x1bb\x1b[0n", b"\x1b\x1b[D", b"\x1bO2P"):
+        assert Token("key", "\x1b") not in list(Input().feed(data))
+    reader = Input()
+    tokens = [*reader.feed(b"\x1b[200~a\r"), *reader.pause(), *reader.give_up()]
+    tokens += reader.feed(b"b\x1b[0n\r\x1b[201~")
+    assert tokens == [Token("answer"), Token("paste", "a\rb\r")]

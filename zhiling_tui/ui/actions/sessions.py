@@ -19,6 +19,8 @@ from zhiling_tui.worker.client import tied
 if TYPE_CHECKING:
     from zhiling_tui.ui.workspace import Workspace
 
+_STOP_S = 8
+
 
 @action("new", tr("start a new session", "新建会话"), "ctrl+n")
 async def new_session(workspace: "Workspace", _: str) -> None:
@@ -73,7 +75,11 @@ async def leave(workspace: "Workspace", _: str) -> None:
     if choice is None:
         return
     if choice == "stop":
-        await asyncio.gather(*(workspace.request_of(files, do.Stop()) for files in working))
+        stopping = asyncio.gather(*(workspace.request_of(files, do.Stop()) for files in working))
+        try:
+            await asyncio.wait_for(stopping, _STOP_S)
+        except TimeoutError:
+            choice = "leave"  # a frozen worker must not hold the screen; the way back is printed
     if not workspace.link.elsewhere:
         await offer_to_remove_hooks(workspace)
     back = workspace.link.files.main if workspace.link.files.main in working else next(iter(working), None)

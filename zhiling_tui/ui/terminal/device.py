@@ -20,8 +20,8 @@ from zhiling_tui.ui.terminal.pacing import PATIENCE_S, Pacing
 # only hovers, which would fill a slow link.
 _MOUSE = "\x1b[?1000{0}\x1b[?1002{0}\x1b[?1006{0}"
 _ENTER = "\x1b[?1049h\x1b[22;0t\x1b[?25l\x1b[?7l\x1b[?2004h"
-_LEAVE = f"\x1b[?2026l\x1b[m{_MOUSE.format('l')}\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[23;0t\x1b[?1049l"
-_CLEAR = "\x1b[m\x1b[2J"
+_CLEAR = "\x1b[m\x1b[2J"  # also on leaving, since GNU screen has no second screen by default
+_LEAVE = f"\x1b[?2026l{_CLEAR}\x1b[H{_MOUSE.format('l')}\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[23;0t\x1b[?1049l"
 _PAUSE_S, _GIVE_UP_S = 0.025, 2.0
 _WORTH_SYNC = 300  # characters; a smaller frame cannot tear
 _FAREWELL_S = 2.0
@@ -93,8 +93,10 @@ class Device:
     def suspend(self) -> None:
         """Where no shell could bring the process back, the system ignores the signal."""
         self.release()
+        self._loop.remove_signal_handler(signal.SIGTERM)  # `kill %1` finds nothing to put back
         os.killpg(0, signal.SIGTSTP)
         self.take()
+        self._loop.add_signal_handler(signal.SIGTERM, self._on_end)
 
     def use_mouse(self, on: bool) -> None:
         if on != self.mouse:

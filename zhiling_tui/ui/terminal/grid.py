@@ -76,9 +76,11 @@ class Grid:
             if looks[x] != self._pen:
                 self._pen = looks[x]
                 out.append(f"\x1b[{self._pen}m")
-            out.append(cells[x])
-            if len(cells[x]) > 1 and x + 1 < self.width:  # terminals differ on how wide joined characters are
-                out.append(f"\x1b[{x + 2 + (not cells[x + 1])}G")
+            if len(cells[x]) > 1:  # terminals differ on how wide joined characters are
+                width = 1 + (cells[x + 1 : x + 2] == [""])
+                out.append(f"{' ' * width}\x1b[{x + 1}G{cells[x]}\x1b[{x + 1 + width}G")
+            else:
+                out.append(cells[x])
         if last < end:
             out.append(("\x1b[m" if self._pen else "") + f"\x1b[{end - last}X")
             self._pen = ""

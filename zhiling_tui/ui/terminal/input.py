@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-_PASTE_END = b"\x1b[201~"
+_PASTE_END, _ANSWER = b"\x1b[201~", b"\x1b[0n"
 _TOKEN = re.compile(
     rb"(?P<paste>\x1b\[200~)"
     rb"|\x1b\[M(?P<old_mouse>...)"
-    rb"|(?P<sequence>\x1b\[\[[A-E]|\x1b\[(?![M\[])[0-?]*[ -/]*[@-~]|\x1bO[A-Za-z])"
+    rb"|(?P<sequence>\x1b\[\[[A-E]|\x1b\[(?![M\[])[0-?]*[ -/]*[@-~]|\x1bO\d?[A-Za-z])"
     rb"|(?P<report>\x1b[\]P_][^\x07\x1b]*(?:\x07|\x1b\\))"
     rb"|(?P<unfinished>\x1b(?:\[M.{0,2}|\[\[|\[[0-?]*[ -/]*|O)?\Z)"
-    rb"|(?P<alt>\x1b[bf\x7f]\Z|\x1b\r)"
+    rb"|(?P<alt>\x1b[ -~](?=\x1b|\Z)|\x1b[\r\x7f]|\x1b\x1b\[[A-D])"  # with more text behind, it was Escape
     rb"|(?P<text>[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f]+)"
     rb"|.",
     re.DOTALL,
@@ -43,11 +43,14 @@ class Input:
         while at < len(data):
             if self._paste is not None:
                 start = max(0, len(self._paste) - len(_PASTE_END))
-                self._paste += data[at:]
+                self._paste += (
+                    _PASTE_END if data == b"\x03" else data[at:]
+                )  # ctrl+c, should the end never come
                 if (end := self._paste.find(_PASTE_END, start)) < 0:
                     return
-                data, at = bytes(self._paste[end + len(_PASTE_END) :]), 0
-                yield from self._end_paste(self._paste[:end])
+                pasted, data, at = bytes(self._paste[:end]), bytes(self._paste[end + len(_PASTE_END) :]), 0
+                self._paste = None
+                yield from _paste(pasted)
             elif match := _TOKEN.match(data, at):
                 at = match.end()
                 yield from self._tokens(match.lastgroup, match[match.lastgroup or 0])
@@ -60,19 +63,10 @@ class Input:
             yield Token("key", "\x1b")
 
     def give_up(self) -> Iterator[Token]:
-        """Nothing has come for long, so the rest of a sequence or of a paste never will."""
+        """Nothing has come for long, so the rest of a sequence never will."""
         rest, self.unfinished = self.unfinished, b""
         if len(rest) == 2:
             yield from (Token("key", key) for key in rest.decode())
-        if self._paste is not None:
-            yield from self._end_paste(self._paste)
-
-    def _end_paste(self, data: bytearray) -> Iterator[Token]:
-        self._paste = None
-        text = data.decode("utf-8", "replace")
-        yield Token("paste", text)
-        if "\ufffd" in text:
-            yield Token("invalid")
 
     def _tokens(self, kind: str | None, data: bytes) -> Iterator[Token]:
         if kind == "paste":
@@ -85,7 +79,7 @@ class Input:
             button, x, y = (byte - 32 for byte in data)
             released = button & 0b1100011 == 3
             yield Token("key", f"\x1b[<{0 if released else button};{x};{y}{'m' if released else 'M'}")
-        elif data == b"\x1b[0n":
+        elif data == _ANSWER:
             yield Token("answer")
         elif kind != "report":
             yield from (Token("key", key) for key in _plain_keys(data.decode()))
@@ -101,13 +95,22 @@ class Input:
         if len(line := text.rstrip("\r\n")) > _LONGEST_TYPED:
             yield Token("burst", line)
             text = text[len(line) :]
-        yield from (Token("key", key) for key in text)
+        # Text boxes take no key that Python calls unprintable, such as a full-width space.
+        yield from (Token("key" if key.isascii() or key.isprintable() else "paste", key) for key in text)
+
+
+def _paste(data: bytes) -> Iterator[Token]:
+    yield from [Token("answer")] * data.count(_ANSWER)
+    text = data.replace(_ANSWER, b"").decode("utf-8", "replace")
+    yield Token("paste", text)
+    if "\ufffd" in text:
+        yield Token("invalid")
 
 
 def _plain_keys(sequence: str) -> list[str]:
     """A key as an old terminal would send it. Enter with anything held is a newline."""
     if not (match := _CSI_U.fullmatch(sequence) or _XTERM_OTHER.fullmatch(sequence)):
-        return ["\n" if sequence == "\x1b\r" else sequence]
+        return ["\n" if sequence == "\x1b\r" else sequence.replace("\x1b\x1b[", "\x1b[1;5")]
     code, held = int(match["code"]), max(int(match["held"] or 1) - 1, 0) & 0b111
     if code == 13 and held:
         return ["\n"]

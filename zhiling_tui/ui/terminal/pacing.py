@@ -16,7 +16,7 @@ PATIENCE_S = 10.0  # after this, an answer is taken for lost
 class Pacing:
     def __init__(self) -> None:
         self.answers = False  # a terminal that never does is not waited for
-        self.quickest = PATIENCE_S
+        self._quickest, self._in_step = PATIENCE_S, True
         self._window = 2.0 * _LEAST
         self._sent = self._arrived = 0
         self._asked_at = -_ASK_EVERY
@@ -42,11 +42,14 @@ class Pacing:
     def answered(self, now: float) -> None:
         if self._asked:
             then, self._arrived, under_way = self._asked.popleft()
-            self.answers, self.quickest = True, min(self.quickest, now - then)
-            prompt = now - then < self.quickest + _QUEUE_S
+            self.answers = True
+            if self._in_step:
+                self._quickest = min(self._quickest, now - then)
+            prompt = now - then < self._quickest + _QUEUE_S
             window = max(self._window, 1.3 * under_way) if prompt else self._window * 0.7
             self._window = min(max(window, _LEAST), _MOST)
 
     def forget(self) -> None:
+        self._in_step &= not self._asked  # a late answer would seem a very quick one
         self._asked.clear()
         self._arrived = self._sent
