@@ -44,7 +44,7 @@ async def test_with_no_model_the_first_screen_sets_one_up_and_no_message_is_lost
         assert user.typed == "hi"
         await user.press("ctrl+p")
         await user.send("/model")
-        await answer(user, "A server", "down")
+        await answer(user, "A server", "down", "down")
         await user.sees("address")
         await user.send(server.url + "/chat/completions")
         await answer(user, "Which format")
@@ -63,7 +63,7 @@ async def test_a_refused_key_is_mended_before_anything_is_saved(workspace, proje
     only_presets(kimi={"title": "Kimi", "baseUrl": abroad, "mainlandUrl": server.url, "keys": ["K_API_KEY"]})
     server.script(Status(401, {"error": {"message": "sk-wrong-key has lapsed"}}), "OK")
     async with workspace() as user:
-        await answer(user, "A provider")
+        await answer(user, "A provider", "down")
         await answer(user, "Which provider?")
         await answer(user, "Mainland China")
         await user.sees("API key")

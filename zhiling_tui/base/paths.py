@@ -27,7 +27,7 @@ def project_state(project: Path) -> Path:
 
 
 def bundled(name: str) -> Path:
-    """`modes` or `themes`: inside the package in a wheel, beside it in a checkout."""
+    """`demo`, `modes` or `themes`: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent.parent
     in_wheel = package / "bundled" / name
     return in_wheel if in_wheel.is_dir() else package.parent / name

@@ -8,20 +8,34 @@ from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.keyboard import give_keyboard_back, take_keyboard
 from zhiling_tui.base.language import tr
 from zhiling_tui.cli.choose import session_to_open
+from zhiling_tui.demo import DEMO_WANTED
 from zhiling_tui.worker.client import start_worker
 
 
 def open_workspace(arguments: Namespace) -> int:
-    configuration = arguments.configuration
-    mode = "" if arguments.mode is None else configuration.modes.named(arguments.mode).id
-    files = session_to_open(arguments)
+    while (status := _open(arguments)) == DEMO_WANTED:
+        from zhiling_tui.cli.demo import play
+
+        if status := play(arguments.configuration.settings):
+            break
+    return status
+
+
+def require_terminal() -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
         raise UsageError(
             tr(
                 "The workspace needs a terminal (over SSH: `ssh -t`). In scripts, use `zhiling run PROMPT`.",
-                "工作区需要在终端中运行（SSH 请加 `-t`）。脚本中请用 `zhiling run 提示词`。",
+                "工作区需要在终端中运行（SSH 请加 `-t`）。脚本中请用 `zhiling run 消息`。",
             )
         )
+
+
+def _open(arguments: Namespace) -> int:
+    configuration = arguments.configuration
+    mode = "" if arguments.mode is None else configuration.modes.named(arguments.mode).id
+    files = session_to_open(arguments)
+    require_terminal()
     start_worker(files)
     take_keyboard(signals=True)
     try:

@@ -10,6 +10,7 @@ from textual.app import App
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
+from zhiling_tui.demo import DEMO_WANTED
 from zhiling_tui.providers.listing import list_models
 from zhiling_tui.providers.local.catalog import CHOICES
 from zhiling_tui.settings.endpoint import Endpoint, provider_endpoint
@@ -89,6 +90,9 @@ class _Routes:
             if variable := preset.key_variable():
                 found = tr(f"Use the key found in {variable}", f"使用 {variable} 中的密钥")
                 offer(preset.title, found, partial(self._preset, name, key_found=True))
+        if current is None:
+            tour = tr("A two-minute tour; no key or network", "两分钟上手，无需密钥和网络")
+            offer(tr("See the demo first", "先看演示"), tour, self._demo)
         offer(
             tr("A provider…", "选择服务商…"),
             tr("DeepSeek, Kimi, Qwen, GLM, OpenAI, Anthropic…", "DeepSeek、Kimi、通义千问、智谱、OpenAI 等"),
@@ -116,6 +120,11 @@ class _Routes:
         for name in names:
             ready.setdefault(name, provider_endpoint(self._settings, name))
         return list(ready.values())
+
+    async def _demo(self) -> None:
+        await cast("ZhilingApp", self._app).workspace.composer.save_draft()
+        self._app.exit(return_code=DEMO_WANTED)
+        await asyncio.Future()  # until the app ends, or the question would be asked again
 
     async def _again(self, endpoint: Endpoint) -> Endpoint | None:
         preset = presets().get(endpoint.provider)
