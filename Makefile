@@ -4,7 +4,7 @@ BIN := .venv/bin
 DIR ?= .
 ARGS ?=
 
-.PHONY: run test bench lint format pins
+.PHONY: run test bench lint format pins screenshots
 
 run: .venv/local.installed
 	@$(BIN)/zhiling "$(DIR)" $(ARGS)
@@ -24,6 +24,11 @@ lint: .venv/dev.installed
 format: .venv/dev.installed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+# Needs fontconfig and a Chinese font.
+screenshots: .venv/dev.installed
+	ZHILING_LANG=en $(BIN)/python docs/screenshot.py docs/screenshot.png
+	ZHILING_LANG=zh $(BIN)/python docs/screenshot.py docs/screenshot.zh.png
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml. It fails if RHEL 8 would need a compiler.
 pins:
