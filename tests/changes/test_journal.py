@@ -152,6 +152,14 @@ def test_a_kill_during_the_roll_back_is_survived(bench):
             break
 
 
+def test_any_session_rolls_back_what_a_killed_one_left(bench):
+    before = state(staged(bench))
+    killed_just_before_the_end(bench)
+    assert bench.tree() != before[0]
+    assert "Rolled back" in recover(bench.open("new session"))
+    assert state(bench) == before
+
+
 def test_a_half_overwritten_file_is_restored(bench):
     os.link(bench.save("f", b"0123456789"), bench.project / "twin")
     bench.changes.write("f", b"abcd")

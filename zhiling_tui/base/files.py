@@ -3,10 +3,21 @@
 import contextlib
 import os
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
+
+
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """A failed write names no file, and the user must know which disk is full."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or path
+        raise
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durable: bool = True) -> None:
@@ -17,7 +28,7 @@ def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durabl
     scratch = path.with_name(f".zhiling-{os.urandom(6).hex()}.tmp")
     try:
         descriptor = os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else 0o600)
-        with open(descriptor, "wb") as file:
+        with naming(path), open(descriptor, "wb") as file:
             file.write(data)
             file.flush()
             if mode is not None:
@@ -37,7 +48,7 @@ def own_folder(project: Path, name: str = "") -> Path:
         raise UserError(
             tr(
                 f"{folder} is a link to another place, so nothing is written there. Make it a real folder.",
-                f"{folder} 是指向别处的链接，不会写入。请改为真实的文件夹。",
+                f"{folder} 是符号链接，因此没有写入。请换成普通文件夹。",
             )
         )
     folder.mkdir(parents=True, exist_ok=True)

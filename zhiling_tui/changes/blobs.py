@@ -9,7 +9,7 @@ import shutil
 import stat
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Annotated, BinaryIO
 
 import msgspec
 
@@ -27,9 +27,9 @@ LINK_MODE = 0o777
 class Version(msgspec.Struct, frozen=True):
     """One state of a file. The content of a symbolic link is its target."""
 
-    blob: str
+    blob: Annotated[str, msgspec.Meta(pattern=r"\A[\w-]+\Z")]
     size: int
-    mode: int
+    mode: Annotated[int, msgspec.Meta(ge=0, le=0o7777)]
     link: bool
 
     @property

@@ -21,16 +21,17 @@ from zhiling_tui.base.paths import private_folder, project_state
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.attributes import attributes_of
 from zhiling_tui.changes.reconcile import listed
-from zhiling_tui.changes.records import Attributes, Entry, Step, dump, load
+from zhiling_tui.changes.records import Attributes, Entry, Name, Step, damaged, dump, load
 from zhiling_tui.changes.store import Changeset, parents_of
 from zhiling_tui.changes.writing import Job, Writer
+from zhiling_tui.sessions.owner import live_owner
 
 
 class Journal(msgspec.Struct):
     id: str
     jobs: list[Job]
-    new_folders: list[str]  # outermost first
-    stale_folders: list[str]  # to go at the end, if they are empty
+    new_folders: list[Name]  # outermost first
+    stale_folders: list[Name]  # to go at the end, if they are empty
     started: bool = False
 
 
@@ -45,17 +46,35 @@ def exclusively(changeset: Changeset) -> Iterator[str | None]:
             if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP):
                 raise
         try:
-            yield _settle(changeset)
+            news = None
+            with contextlib.suppress(UserError, OSError):  # that session says so, when it is opened
+                if folder := _abandoned(changeset):
+                    news = _settle(Changeset(changeset.project, folder))
+            yield _settle(changeset) or news
         finally:
             changeset.collect()
 
 
 def recover(changeset: Changeset) -> str | None:
     """Finish or roll back a write that was cut short, and tell the user which."""
-    if not changeset.folder.is_dir():
+    if not (changeset.folder.is_dir() or _abandoned(changeset)):
         return None
     with exclusively(changeset) as news:
         return news
+
+
+def _last_writer(changeset: Changeset) -> Path:
+    return project_state(changeset.project) / "last-writer"
+
+
+def _abandoned(changeset: Changeset) -> Path | None:
+    """The changeset of another session that was killed while it wrote, and may never be opened again."""
+    with contextlib.suppress(OSError):
+        folder = _last_writer(changeset).readlink()
+        cut_short = folder != changeset.folder and (folder / changeset.journal_file.name).exists()
+        if cut_short and not live_owner(folder.with_name("owner.json")):
+            return folder
+    return None
 
 
 def carry_out(
@@ -80,7 +99,7 @@ def carry_out(
                 tr(
                     f"Writing stopped half-way ({_cause(changeset, error)}). Mend that and start Zhiling "
                     "again: it will put the files in order.",
-                    f"写入中途停止（{_cause(changeset, error)}）。请解决后重新启动智灵，它会把文件恢复妥当。",
+                    f"写入中途停止（{_cause(changeset, error)}）。请解决后重新启动智灵，文件会自动恢复。",
                 )
             ) from error
         if not isinstance(error, OSError):
@@ -129,6 +148,8 @@ def _write(changeset: Changeset, journal: Journal, remembered: dict[str, Attribu
     for path, step in existing.items():
         wishes[inodes[path]].add(step.after)
 
+    _last_writer(changeset).unlink(missing_ok=True)
+    _last_writer(changeset).symlink_to(changeset.folder)
     _save(changeset, journal)
     for writer, step in zip(writers, steps, strict=True):
         wanted = attributes.get(step.moved_from or step.path) or remembered.get(step.path)
@@ -148,10 +169,10 @@ def _write(changeset: Changeset, journal: Journal, remembered: dict[str, Attribu
 
 
 def _settle(changeset: Changeset) -> str | None:
-    try:
-        journal = load(changeset.journal_file.read_bytes(), Journal)
-    except FileNotFoundError:
+    if not changeset.journal_file.exists():
         return None
+    if (journal := load(changeset.journal_file, Journal)) is None:
+        raise damaged(changeset.journal_file)
     writers = [Writer(changeset, job) for job in journal.jobs]
     done = changeset.committed == journal.id
     spared = _roll_back(changeset, journal, writers) if journal.started and not done else []
@@ -168,7 +189,7 @@ def _settle(changeset: Changeset) -> str | None:
     news = tr("Rolled back an apply or undo that had been cut short.", "已回滚上次中断的应用或撤销。")
     if spared:
         news += tr(
-            f" Left alone, as changed since: {listed(spared)}.", f"{listed(spared)} 之后有改动，保持原样。"
+            f" Left alone, as changed since: {listed(spared)}.", f"{listed(spared)} 后来被改过，未作处理。"
         )
     return news
 

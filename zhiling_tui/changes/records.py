@@ -2,14 +2,19 @@
 
 import hashlib
 import json
-from typing import TypeVar
+from pathlib import Path
+from typing import Annotated, TypeVar
 
 import msgspec
 
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import tr
 from zhiling_tui.changes.blobs import Version
 
 FORMAT = 1
 T = TypeVar("T")
+# A relative path, of characters that a file name can have. It is checked when a record is loaded.
+Name = Annotated[str, msgspec.Meta(pattern=r"\A(?!/)[^\0\ud800-\udc7f\udd00-\udfff]+\Z")]
 
 
 class Comment(msgspec.Struct, frozen=True):
@@ -25,11 +30,11 @@ class Comment(msgspec.Struct, frozen=True):
 class Change(msgspec.Struct, frozen=True, omit_defaults=True):
     """One path's net change. A move is two: a deletion with `moved_to`, a creation with `moved_from`."""
 
-    path: str
+    path: Name
     base: Version | None
     proposed: Version | None
-    moved_from: str | None = None
-    moved_to: str | None = None
+    moved_from: Name | None = None
+    moved_to: Name | None = None
     label: str = ""
     added: int = 0
     removed: int = 0
@@ -53,10 +58,10 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True):
 class Step(msgspec.Struct, frozen=True):
     """One file on disk going from one state to another."""
 
-    path: str
+    path: Name
     before: Version | None
     after: Version | None
-    moved_from: str | None = None  # another step removes that file
+    moved_from: Name | None = None  # another step removes that file
 
 
 class Attributes(msgspec.Struct, frozen=True):
@@ -69,7 +74,7 @@ class Entry(msgspec.Struct, frozen=True):
     """One apply, undo or command, with what it takes to reverse it."""
 
     steps: list[Step]
-    made_folders: list[str] = []
+    made_folders: list[Name] = []
     attributes: dict[str, Attributes] = {}  # of the files that it removed
     unsaved: list[str] = []  # files that it changed and of which there is no copy
 
@@ -96,7 +101,7 @@ class Index(msgspec.Struct):
     redoable: list[Version] = []
     committed: str = ""  # the id of the last journal that took effect
     outputs: dict[str, Output] = {}
-    removed_folders: dict[str, int] = {}  # by commands, each with the number of deletions that stand for it
+    removed_folders: dict[Name, int] = {}  # by commands, each with the number of deletions that stand for it
     checkpoints: list[Version] = []  # blobs that each hold a Checkpoint, oldest first
 
 
@@ -109,5 +114,18 @@ def dump(record: object) -> bytes:
     return json.dumps(msgspec.to_builtins(record), separators=(",", ":")).encode()
 
 
-def load(data: bytes, kind: type[T]) -> T:
-    return msgspec.convert(json.loads(data), kind)
+def load(file: Path, kind: type[T]) -> T | None:
+    """None if the file is missing or damaged."""
+    try:
+        return msgspec.convert(json.loads(file.read_bytes()), kind)
+    except (FileNotFoundError, ValueError, RecursionError, msgspec.ValidationError):
+        return None
+
+
+def damaged(file: Path) -> UserError:
+    return UserError(
+        tr(
+            f"{file} is damaged, or from a newer Zhiling. Upgrade, or move it away to start afresh.",
+            f"{file} 已损坏，或来自更新版本的智灵。请升级，或将它移走后重新开始。",
+        )
+    )

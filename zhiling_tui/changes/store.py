@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec import ValidationError
 from msgspec.structs import replace
 
 from zhiling_tui.base.errors import Refusal, UserError
@@ -26,6 +25,7 @@ from zhiling_tui.changes.records import (
     Entry,
     Index,
     Output,
+    damaged,
     dump,
     load,
     revision_of,
@@ -266,7 +266,9 @@ class Changeset:
                 self._changes.pop(path, None)
 
     def entry(self, version: Version) -> Entry:
-        return load(self.content(version), Entry)
+        """One that is damaged costs its undo, and not the session."""
+        file = self.blob_path(version)
+        return load(file, Entry) or Entry([], unsaved=[str(file)])
 
     def collect(self) -> None:
         """Remove the blobs that nothing refers to."""
@@ -278,7 +280,7 @@ class Changeset:
             ]
             used += [version for seen in self.watchers for version in seen.values()]
             for stored in self.checkpoints:
-                then = load(self.content(stored), Checkpoint).changes
+                then = (load(self.blob_path(stored), Checkpoint) or Checkpoint([], None)).changes
                 used += [stored, *(version for change in then for version in (change.base, change.proposed))]
             for stored in self.undoable + self.redoable:
                 used.append(stored)
@@ -289,19 +291,9 @@ class Changeset:
 
     def _read_index(self) -> Index:
         file = self.folder / "index.json"
-        try:
-            index = load(file.read_bytes(), Index)
-        except FileNotFoundError:
-            return Index()
-        except (ValueError, RecursionError, ValidationError):
-            index = None
+        index = load(file, Index) if file.exists() else Index()
         if index is None or index.format != FORMAT:
-            raise UserError(
-                tr(
-                    f"{file} is damaged, or from a newer Zhiling. Upgrade, or move it away to start afresh.",
-                    f"{file} 已损坏，或来自更新版本的智灵。请升级，或将它移走后重新开始。",
-                )
-            )
+            raise damaged(file)
         return index
 
     def _index(self) -> Index:

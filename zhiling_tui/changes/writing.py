@@ -16,11 +16,12 @@ from typing import Literal
 import msgspec
 
 from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.files import naming
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.attributes import COPIES_EXTENDED, give
 from zhiling_tui.changes.blobs import Content, Version, status_of, version_of
-from zhiling_tui.changes.records import Attributes, Step
+from zhiling_tui.changes.records import Attributes, Name, Step
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.words import shared_start
 
@@ -29,7 +30,7 @@ class Job(msgspec.Struct):
     """A step as the journal holds it."""
 
     step: Step
-    scratch: str  # the relative path of its two hidden files, without their suffix
+    scratch: Name  # of its two hidden files, without their suffix
     way: Literal["rename", "overwrite"] = "rename"
 
 
@@ -119,7 +120,7 @@ class Writer:
             return True
         if not (version.large and not blob.is_symlink() and _linked(blob, self.new)):
             descriptor = os.open(self.new, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-            with open(descriptor, "wb") as target, blob.open("rb") as source:
+            with naming(self.file), open(descriptor, "wb") as target, blob.open("rb") as source:
                 shutil.copyfileobj(source, target, 2**20)
                 target.flush()
                 os.fsync(descriptor)
@@ -134,7 +135,7 @@ class Writer:
             if not os.access(self.file, os.W_OK):
                 _set_mode(self.file, now.mode | stat.S_IWUSR)
             # Not emptied first: the old bytes keep their room, so they can go back on a full disk.
-            with open(os.open(self.file, os.O_WRONLY | os.O_NOFOLLOW), "wb") as file:
+            with naming(self.file), open(os.open(self.file, os.O_WRONLY | os.O_NOFOLLOW), "wb") as file:
                 file.write(data)
                 file.flush()
                 os.ftruncate(file.fileno(), len(data))

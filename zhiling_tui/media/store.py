@@ -9,6 +9,7 @@ from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.paths import private_folder
 from zhiling_tui.media.charts.preview import Preview
 from zhiling_tui.media.formats import format_of
+from zhiling_tui.sessions.events import DAMAGE
 
 LONGEST_SIDE = 1568  # models scale larger pictures down, or refuse them
 _LARGEST_COPY = 3 << 20  # under 5 MB in base64
@@ -41,7 +42,7 @@ def for_model(folder: Path, key: str) -> tuple[str, bytes] | None:
 def preview_of(folder: Path, key: str) -> Preview | None:
     try:
         return msgspec.json.decode(_read(folder, key, "preview"), type=Preview)
-    except msgspec.DecodeError:
+    except DAMAGE:
         return None
 
 

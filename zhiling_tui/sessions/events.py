@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 LOG_VERSION = 1
+DAMAGE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)  # what decoding bad JSON raises
 RequestKind = Literal["question", "command", "read", "debug", "web", "tool"]
 
 

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import msgspec
 
+from zhiling_tui.sessions.events import DAMAGE
+
 STALE_S = 60
 _CLAIM_S = 10  # a claim that is still half made after this long was cut short
 
@@ -66,7 +68,7 @@ def _older(path: Path, seconds: float) -> bool:
 def _read(path: Path) -> Owner | None:
     try:
         return msgspec.json.decode(path.read_bytes(), type=Owner)  # opening makes NFS ask the server
-    except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+    except (FileNotFoundError, *DAMAGE):
         return None
 
 

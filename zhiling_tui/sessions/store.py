@@ -108,7 +108,7 @@ class SessionFiles:
         for line in data.split(b"\n")[:-1]:
             try:  # noqa: SIM105 (a context manager for each line would double the time)
                 contents.events.append(_decode_event(line))
-            except (msgspec.DecodeError, UnicodeDecodeError):
+            except ev.DAMAGE:
                 pass
         header = contents.events[0] if contents.events else None
         if isinstance(header, ev.Session) and header.version > ev.LOG_VERSION:
@@ -133,7 +133,7 @@ class SessionFiles:
     def read_summary(self) -> Summary:
         try:
             summary = _decode_summary(self.summary.read_bytes())
-        except (OSError, msgspec.DecodeError, UnicodeDecodeError):
+        except (OSError, *ev.DAMAGE):
             summary = Summary.of(self.fold(self.read().events))
             self.write_summary(summary)
         if owner := self.owner():
@@ -209,7 +209,7 @@ class Catalog:
                 return _decode_summary(os.read(descriptor, 4096))
             finally:
                 os.close(descriptor)
-        except (OSError, msgspec.DecodeError, UnicodeDecodeError):
+        except (OSError, *ev.DAMAGE):
             return None
 
     def _current(self, id: str) -> Summary | None:

@@ -34,10 +34,8 @@ class PendingLayer:
     def __init__(self, changeset: Changeset, folder: Path) -> None:
         self._changeset, self._project = changeset, changeset.project
         self._copies, self._record = folder / "copies", folder / "shown.json"
-        self._shown: dict[str, _Shown] = {}
+        self._shown = load(self._record, dict[str, _Shown]) or {}
         self._foreign: list[str] | None = None
-        with contextlib.suppress(OSError, ValueError, msgspec.ValidationError):
-            self._shown = load(self._record.read_bytes(), dict[str, _Shown])
         self._copies.mkdir(exist_ok=True)
         with os.scandir(self._project) as top:
             some = [entry.stat(follow_symlinks=False) for entry, _ in zip(top, range(200), strict=False)]

@@ -106,7 +106,7 @@ class Columns:
         marks = marks or decimal_marks(chain.from_iterable(self._table.sample))
         if len(marks) == 1:
             return next(iter(marks))
-        unclear = re.search(r"\d+,\d{3}\b", joined)
+        unclear = re.search(r"(?<!\d)\d+,\d{3}\b", joined)
         if unclear and delimiter not in ("comma", None):
             raise Refusal(
                 f"In {name!r}, the comma of {unclear[0]} may mark decimals or thousands. "
