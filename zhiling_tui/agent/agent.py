@@ -225,7 +225,7 @@ class Agent:
         except Exception as error:
             ending = ev.TurnEnded("failed", without_keys(explain(error), self.main.configuration.keys))
         following = None  # a message that waited in another mode
-        with contextlib.suppress(asyncio.CancelledError):
+        with contextlib.suppress(asyncio.CancelledError), self.log.reporting():
             await self.review.announce()
             await self.sub_sessions.end_abandoned()
             if waiting := next(iter(self.state.queued.values()), None):

@@ -21,7 +21,7 @@ async def write_title(log: SessionLog, model: Model, settings: Settings) -> None
     first = next(event.text for event in log.events if isinstance(event, ev.UserMessage))
     if len(first.encode()) <= SHORT_BYTES:
         return
-    with contextlib.suppress(UserError, TimeoutError):
+    with log.reporting(), contextlib.suppress(UserError, TimeoutError):
         async with asyncio.timeout(_PATIENCE_S):
             reply = await model.ask_aside(settings, log.state.model, _INSTRUCTIONS, first[:2000])
         title = one_line(reply.text.partition("\n")[0], 60).strip("\"'“”#*《》.。 ")

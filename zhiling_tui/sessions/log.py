@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
-from zhiling_tui.base.errors import os_cause
+from zhiling_tui.base.errors import explain, os_cause
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import storable
 from zhiling_tui.sessions import events as ev
@@ -65,6 +65,14 @@ class SessionLog:
             _join(self.events, event)
         _join(self._outbox, event)
         self._wake.set()
+
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        """For work that nobody awaits. Its error is shown, and what follows still happens."""
+        try:
+            yield
+        except Exception as error:
+            self.record(ev.Notice(storable(explain(error)), "error"))
 
     async def subscribe(self, listener: Listener, offset: int) -> None:
         """Send what follows `offset` in the file, and from then on each new event."""

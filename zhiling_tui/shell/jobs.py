@@ -86,7 +86,8 @@ class Jobs:
     def start(self, job: Job, by_user: bool = False) -> None:
         async def run() -> None:
             await job.run(lambda text: self._log.record(ev.ToolOutput(job.id, text)))
-            await self._on_end(job, not by_user and job.id not in self._stopped)
+            with self._log.reporting():
+                await self._on_end(job, not by_user and job.id not in self._stopped)
             self._log.record(ev.JobEnded(job.id, job.report, job.ok, job.summary))
             self._tell_user(job)
             del self.running[job.id], self.tasks[job.id]

@@ -61,6 +61,7 @@ class Device:
         take_keyboard()
         held.callback(give_keyboard_back)
         held.enter_context(_guardian())
+        held.enter_context(_no_stray_output())
         self._loop.add_signal_handler(signal.SIGTSTP, self.suspend)
         held.callback(self._loop.remove_signal_handler, signal.SIGTSTP)
         self._loop.add_reader(0, self._read)
@@ -204,6 +205,17 @@ def _open_for_writing() -> int:
         with contextlib.suppress(OSError):
             return os.open(name, os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK)
     return 1
+
+
+@contextlib.contextmanager
+def _no_stray_output() -> Iterator[None]:
+    """C libraries, such as the TIFF decoder, would print their complaints over the screen."""
+    with open(os.dup(2), "wb") as real, open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(real.fileno(), 2)
 
 
 @contextlib.contextmanager
