@@ -10,10 +10,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks import processes
-from benchmarks.figures import Samples, Skipped, Stalled, markdown
+from benchmarks.figures import Broken, Samples, Skipped, Stalled, markdown
 from benchmarks.programs import PEERS
 
-NAMES = ["screen", "scale", "link", "review", "commands", "debug", "pdf"]
+NAMES = ["screen", "scale", "link", "review", "commands", "debug", "pdf", "stress"]
 
 
 def peer(text: str) -> tuple[str, str]:
@@ -38,6 +38,7 @@ def read_options() -> argparse.Namespace:
     add("--runs", type=int, default=1, metavar="N", help="repeat, and show the medians")
     add("--json", type=Path, metavar="FILE", help="save every sample")
     add("--pdf", type=Path, metavar="FILE", help="the pages for `pdf` to convert")
+    add("--kills", type=int, default=200, metavar="N", help="how many in `stress`")
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in NAMES]:
         parser.error(f"no benchmark is called {unknown[0]}; choose from {', '.join(NAMES)}")
@@ -51,7 +52,7 @@ def read_options() -> argparse.Namespace:
 
 
 def run(name: str, options: argparse.Namespace) -> tuple[Samples, bool]:
-    """Print one table. Returns its samples, and whether a program stalled."""
+    """Print one table. Returns its samples, and whether it stopped early."""
     samples: Samples = {}
     module, stalled = importlib.import_module(f"benchmarks.{name}"), False
     print(f"## {name}\n\n{module.__doc__.splitlines()[0]}\n", flush=True)
@@ -65,7 +66,7 @@ def run(name: str, options: argparse.Namespace) -> tuple[Samples, bool]:
                 samples.setdefault(row, {}).setdefault(column, []).append(value)
     except Skipped as reason:
         print(f"Skipped: {reason}")
-    except Stalled as error:
+    except (Stalled, Broken) as error:
         print(f"Stopped early: {error}", file=sys.stderr)
         stalled = True
     finally:

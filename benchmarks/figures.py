@@ -15,6 +15,10 @@ class Stalled(Exception):
     """The program ended, or never did what was awaited."""
 
 
+class Broken(Exception):
+    """Something that must always hold did not."""
+
+
 def p95(values: list[float]) -> float:
     return statistics.quantiles(values, n=20, method="inclusive")[-1]
 
@@ -23,7 +27,7 @@ def _cell(values: list[float] | None) -> str:
     if not values:
         return ""
     value = statistics.median(values)
-    return f"{value:,.{0 if abs(value) >= 100 or not value else 1 if abs(value) >= 10 else 2}f}"
+    return f"{value:,.{0 if abs(value) >= 100 or value % 1 == 0 else 1 if abs(value) >= 10 else 2}f}"
 
 
 def markdown(samples: Samples) -> str:

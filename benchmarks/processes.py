@@ -8,12 +8,14 @@ import signal
 import socket
 import struct
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.figures import Skipped
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _PR_SET_CHILD_SUBREAPER, _CLONE_NEWUSER, _CLONE_NEWNET, _SIOCSIFFLAGS = 36, 0x10000000, 0x40000000, 0x8914
+_CLONE_NEWNS, _MNT_DETACH = 0x20000, 2
 
 
 def adopt_orphans() -> None:
@@ -21,22 +23,38 @@ def adopt_orphans() -> None:
     _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def leave_network() -> None:
-    """From here on, this process and those that it starts have only a loopback of their own."""
+def _unshare(kind: int, need: str) -> None:
     user, group = os.getuid(), os.getgid()
-    if _libc.unshare(_CLONE_NEWUSER | _CLONE_NEWNET):
-        cause = os.strerror(ctypes.get_errno())
-        raise Skipped(
-            f"peers run only in a network namespace, and there is none ({cause}). Leave out --peer."
-        )
+    if _libc.unshare(_CLONE_NEWUSER | kind):
+        raise Skipped(f"{need}, and there is none ({os.strerror(ctypes.get_errno())}).")
     for name, text in (
         ("setgroups", "deny"),
         ("uid_map", f"{user} {user} 1"),
         ("gid_map", f"{group} {group} 1"),
     ):
         Path("/proc/self", name).write_text(text)
+
+
+def leave_network() -> None:
+    """From here on, this process and those that it starts have only a loopback of their own."""
+    _unshare(_CLONE_NEWNET, "--peer needs a network namespace")
     with socket.socket() as handle:
         fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sh22x", b"lo", 1))  # up
+
+
+def keep_mounts_private() -> None:
+    _unshare(_CLONE_NEWNS, "it needs a mount namespace")
+
+
+@contextlib.contextmanager
+def small_disk(folder: Path) -> Iterator[None]:
+    """After `keep_mounts_private`."""
+    if _libc.mount(b"tmpfs", bytes(folder), b"tmpfs", 0, b"size=16m"):
+        raise Skipped(f"no tmpfs can be mounted ({os.strerror(ctypes.get_errno())}).")
+    try:
+        yield
+    finally:
+        _libc.umount2(bytes(folder), _MNT_DETACH)
 
 
 def _descendants() -> dict[int, list[bytes]]:
@@ -49,6 +67,15 @@ def _descendants() -> dict[int, list[bytes]]:
     for parent in family:
         family += [pid for pid, stat in stats.items() if stat and int(stat[1]) == parent]
     return {pid: stats[pid] for pid in family[1:]}
+
+
+def running(word: str) -> list[int]:
+    """Those whose command line has the word, parents first."""
+    found = []
+    for pid in _descendants():
+        with contextlib.suppress(OSError):
+            found += [pid] * (word.encode() in Path(f"/proc/{pid}/cmdline").read_bytes())
+    return found
 
 
 def cpu_s() -> float:
