@@ -344,3 +344,10 @@ def test_latex_in_a_title_compares_like_its_letters():
     title = r"{Schr\"{o}dinger}'s \emph{$\Lambda$CDM} in Bia\l ystok, \v{C}ech \& CO$_2$"
     assert letters(from_latex(title)) == letters("Schrödinger’s ΛCDM in Białystok, Čech & CO₂")
     assert with_latex_accents("Čech–Müller 王") == r"{\v{C}}ech--M{\"{u}}ller 王"
+
+
+def test_many_unchecked_for_one_reason_take_one_more_row():
+    from zhiling_tui.research.citations.verdicts import Verdict, table
+
+    rows = table([Verdict(line, f"link {line}", "unchecked", "no DOI") for line in range(9)]).split("\n")
+    assert len(rows) == 6 and "| 6 more | ? unchecked | no DOI |" in rows[-1]

@@ -91,7 +91,7 @@ def _find(path: str, text: str, wanted: str, every: bool, step: int) -> list[int
         raise Refusal(
             f"The old text occurs more than once in {path}, at line{'s' if len(lines) > 1 else ''} "
             f"{', '.join(lines)}{' and further on' if len(starts) > _LINES_NAMED else ''}. "
-            "Add neighbouring text to make it unique, or ask to replace every occurrence."
+            "Add neighbouring text to make it unique, or set all=true to replace every one."
         )
     return starts
 

@@ -37,7 +37,7 @@ class Panes(Horizontal):
         self.plan = PlanPanel(project)
         self.pending = PendingList()
         self.debug: Widget | None = None
-        self._project, self._round = project, ""
+        self._project, self._round, self._ran = project, "", False
         self._middle = Vertical(self.chat)
         self._side = Vertical(self.plan, self.pending, id="side")
         self._hidden: set[Widget] = set()
@@ -56,12 +56,17 @@ class Panes(Horizontal):
             if self.debug.has_focus:
                 self.screen.set_focus(self.screen.query_one("Prompt"))
             self.debug.remove()
-        self.debug, self._round = None, asked.id if asked else ""
+        self.debug, self._round, self._ran = None, asked.id if asked else "", False
         if asked:
             from zhiling_tui.ui.debug.pane import DebugPane
 
             self.debug = DebugPane(self._project, asked)
             self._middle.mount(self.debug)
+        self._fold()
+
+    def show_own_command(self) -> None:
+        """Its output tells whether the fault is gone, so even a short screen makes room for the chat."""
+        self._ran = True
         self._fold()
 
     def toggle(self, pane: Widget) -> None:
@@ -80,7 +85,7 @@ class Panes(Horizontal):
         return focused is not None and column in focused.ancestors_with_self
 
     def _fold(self) -> None:
-        self.chat.display = self.debug is None or self.app.size.height >= _SHORT
+        self.chat.display = self.debug is None or self._ran or self.app.size.height >= _SHORT
         wide = self.app.size.width >= NARROW
         for column in (self.sessions, self._side):
             column.display = self._focused_in(column) or (wide and column not in self._hidden)

@@ -48,9 +48,7 @@ _SLASH_COMMAND = re.compile(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
 class Workspace(Screen[None]):
     AUTO_FOCUS = "Prompt"
     BINDINGS = [
-        Binding(
-            "shift+tab", "cycle_mode", tr("next mode", "下一个模式"), False, priority=True, id="mode.next"
-        ),
+        Binding("shift+tab", "cycle_mode", tr("next mode", "切换模式"), False, priority=True, id="mode.next"),
         Binding(
             "escape",
             "back",
@@ -184,6 +182,8 @@ class Workspace(Screen[None]):
         self.panes.chat.add(event)
         if isinstance(event, ev.PlanChosen):
             self.panes.plan.follow(event.path)
+        elif isinstance(event, ev.JobStarted) and event.by_user:
+            self.panes.show_own_command()
         if not isinstance(event, ev.Text | ev.Reasoning | ev.ToolOutput):
             self.show_state()
 

@@ -9,6 +9,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 
 Outcome = Literal["wrong", "unchecked", "verified"]
+_MOST_ALIKE = 3
 _ORDER: tuple[Outcome, ...] = ("wrong", "unchecked", "verified")
 # Only what could be taken for markup, since `zhiling run` prints the table as it is. A link is broken at
 # its closing bracket: a backslash before the opening one would start a formula.
@@ -43,10 +44,16 @@ def table(verdicts: list[Verdict]) -> str:
         "verified": tr("✓ verified", "✓ 已核实"),
     }
     rows = [tr("| Line | Citation | Verdict | Detail |", "| 行 | 引用 | 结论 | 说明 |"), "|--:|---|---|---|"]
-    rows += [
-        f"| {each.line} | {_cell(each.citation, 80)} | {names[each.outcome]} | {_cell(each.detail, 400)} |"
-        for each in verdicts
-    ]
+    alike: Counter[str] = Counter()  # many that are unchecked for one reason would bury the wrong ones
+    for each in verdicts:
+        alike[each.detail] += each.outcome == "unchecked"
+        if alike[each.detail] <= _MOST_ALIKE:
+            cells = each.line, _cell(each.citation, 80), names[each.outcome], _cell(each.detail, 400)
+            rows.append("| {} | {} | {} | {} |".format(*cells))
+    for detail, count in alike.items():
+        if (more := count - _MOST_ALIKE) > 0:
+            label = tr(f"{more} more", f"另有 {more} 条")
+            rows.append(f"| | {label} | {names['unchecked']} | {_cell(detail, 400)} |")
     return "\n".join(rows)
 
 

@@ -38,7 +38,7 @@ def _wording(name: str) -> tuple[str, tuple[str, ...] | None]:
         "delegate_to_sub_session": (tr("delegate", "委派"), ("mode", "task")),
         "read_board": (tr("read the board", "查看看板"), ()),
         "update_board": (tr("board", "看板"), ("id", "state")),
-        "wait_for_debugger_log": (tr("debug round", "调试轮次"), ()),
+        "wait_for_debugger_log": (tr("debug round", "调试"), ()),
         "use_skill": (tr("skill", "技能"), ("name", "file")),
         "write_plan": (tr("plan", "计划"), ("name",)),
         "update_todo": (tr("todo", "待办"), ("id", "status")),
@@ -79,7 +79,9 @@ class ToolCall:
         if (keys := _wording(self.call.name)[1]) is None:
             keys = tuple(self.arguments)[:1]
         given = ((key, self.arguments[key]) for key in keys if key in self.arguments)
-        return " → ".join(status_label(value) if key in ("status", "state") else value for key, value in given)
+        return " → ".join(
+            status_label(value) if key in ("status", "state") else value for key, value in given
+        )
 
     def heading(self, arrow: str) -> Line:
         verb = _wording(self.call.name)[0]
@@ -147,14 +149,15 @@ class Calls(Entry):
 
     def _summary(self) -> Line:
         counts = Counter(call.call.name for call in self.calls)
-        files = len({call.subject for call in self.calls if call.call.name == "read_file"})
+        read = (call for call in self.calls if call.call.name == "read_file" and call.state != "failed")
+        files = len({call.subject for call in read})
         searches, lists = counts["search"], counts["list_files"]
         words = (
             (files, tr("read ", "读取 ") + count_files(files)),
             (searches, tr(f"{searches} search{'es' * (searches > 1)}", f"搜索 {searches} 次")),
             (lists, tr(f"{lists} listing{'s' * (lists > 1)}", f"列出文件 {lists} 次")),
         )
-        text = tr(", ", "，").join(word for count, word in words if count)
+        text = tr(", ", "，").join(word for count, word in words if count) or tr("read", "读取")
         failed = sum(call.state == "failed" for call in self.calls)
         tail = ((tr(f"  {failed} failed", f"  {failed} 项失败"), "error"),) if failed else ()
         return Line(_mark(self.calls, self.arrow), ((text, "muted"),), "clip", tail)

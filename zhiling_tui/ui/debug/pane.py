@@ -22,6 +22,7 @@ from zhiling_tui.ui.text.wrap import cells, fit_row, wrap
 from zhiling_tui.ui.theme import style
 
 _parse = lru_cache(512)(parse_line)
+_FEW = 3  # so few lines are wrapped, to so many rows
 _ROLES = ("mode.agent", "mode.plan", "mode.research", "mode.ask", "mode.custom")
 
 
@@ -43,7 +44,7 @@ class DebugPane(Listing[bytes]):
         self._feed = Feed(project, asked.round.marks)
         self._paused = self._all_steps = False
         self._text = self._only = ""
-        set_title(self, tr("Debug round", "调试轮次"))
+        set_title(self, tr("Debug round", "本轮调试"))
 
     def on_mount(self) -> None:
         self._following = asyncio.create_task(self._feed.follow(self._catch_up))
@@ -97,11 +98,14 @@ class DebugPane(Listing[bytes]):
         if self._feed.total:
             return tr("No line matches.", "没有匹配的行。")
         return tr(
-            "Nothing yet. Reproduce the fault, here or anywhere else.", "还没有日志。请在这里或别处复现故障。"
+            "Nothing yet. Reproduce the fault, here or anywhere else.",
+            "还没有日志。请复现问题，在这里或其他终端运行均可。",
         )
 
     def draw(self, item: bytes, width: int) -> list[Row]:
-        return [self._row(record) for record in _parse(item)]
+        rows = [self._row(record) for record in _parse(item)]
+        whole = len(self.items) <= _FEW or (self._paused and item is self.current)
+        return [part for row in rows for part in wrap(row, width)[:_FEW]] if whole else rows
 
     def _row(self, record: Record) -> Row:
         fields = (

@@ -84,7 +84,9 @@ class PlanPanel(PlanKeys, Listing[Todo], can_focus=True):
         self.show(plan.todos, next(at, None))
         set_title(self, f"{tr('Plan', '计划')}  {plan.progress}".strip())
         picked = len(self.followed.picked_ids)
-        self.border_subtitle = plain(tr(f"{picked} chosen", f"已选 {picked} 项") if picked else "")
+        key, unbegun = key_for("implement"), {todo.status for todo in plan.todos} == {"pending"}
+        hint = tr(f"{key} implements", f"{key} 开始实施") if unbegun and key else ""
+        self.border_subtitle = plain(tr(f"{picked} chosen", f"已选 {picked} 项") if picked else hint)
         self.refresh_bindings()
 
     def rows(self, width: int, height: int) -> list[Strip]:

@@ -261,7 +261,7 @@ class Browser(Container):
 
     def _list_width(self) -> int:
         width = self.app.size.width
-        return 0 if width < NARROW else max(28, min(width // 5, 48))
+        return 0 if width < NARROW else max(28, min(width // 4, 48))
 
     def _fit(self) -> None:
         width, count = self._list_width(), len(self._listed())

@@ -6,7 +6,7 @@ from functools import lru_cache
 from rich.cells import cell_len
 from rich.segment import Segment
 
-from zhiling_tui.base.language import count_files
+from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Change
 from zhiling_tui.ui.listing import Listing, Row, spread
@@ -30,6 +30,8 @@ def counts(added: int, removed: int) -> Row:
 
 
 def summary(changes: list[Change]) -> str:
+    if not changes:
+        return tr("Commands' outputs", "命令的产物")
     total = counts(sum(change.added for change in changes), sum(change.removed for change in changes))
     return count_files(len(changes)) + "".join(segment.text for segment in total)
 

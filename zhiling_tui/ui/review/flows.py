@@ -36,6 +36,8 @@ async def apply(app: App[Any], review: Review, seen: dict[str, str]) -> str | No
         if not await confirm(app, title, listed(unopened, 8), tr("Apply", "应用"), careful=True):
             return None
     line = await review.send(do.Apply(seen=seen, only_accepted=only_accepted))
+    if any(change.comments and change.path not in review.changes for change in changes):
+        line += tr(" Your comments go with your next message.", "你的评论会随下一条消息发给智能体。")
     if left_out := [path for path in review.changes if path not in seen]:
         names = listed(left_out)
         line += tr(f" Changed since you looked: {names}.", f"{names} 在你查看之后有变化。")
