@@ -28,6 +28,6 @@ roles:
   syntax.keyword: [color(140), bright_magenta]
   syntax.string: [color(108), green]
   syntax.number: [color(173), yellow]
-  syntax.comment: [color(245), bright_black]
+  syntax.comment: [color(248), bright_black]
   syntax.function: [color(74), cyan]
   syntax.type: [color(180), yellow]

@@ -28,7 +28,10 @@ async def branch(agent: Agent, message_id: str, with_files: bool) -> str:
     at, message = next(((at, event) for at, event in messages if event.id == message_id), (0, None))
     if message is None or agent.state.status != "idle":
         raise UserError(
-            tr("Stop the turn and its jobs first, then pick a message.", "请先停止本轮及其任务，再选择消息。")
+            tr(
+                "Stop the turn and its jobs first, then pick a message.",
+                "请先中断本轮、停止后台任务，再选择消息。",
+            )
         )
     pending = await asyncio.to_thread(changeset.changes)
     if with_files:

@@ -47,7 +47,7 @@ def _read_input() -> str:
         raise UsageError(
             tr(
                 "Standard input is binary or over 16 MB. Save it in the project and name the file instead.",
-                "标准输入是二进制内容或超过 16 MB。请存为项目中的文件，再在消息里提及它。",
+                "标准输入是二进制内容或超过 16 MB。请存为项目中的文件，再在消息里写明文件名。",
             )
         )
     return decoded.text.replace("\r\n", "\n").strip("\n")
@@ -143,14 +143,16 @@ def _conclude(state: SessionState, interrupted: bool) -> int:
 def _describe(asked: ev.Asked, several: bool) -> str:
     heading = {
         "question": tr("The agent asks:", "智能体提问："),
-        "command": tr("The agent wants to run, on your real files:", "智能体请求在真实文件上运行："),
+        "command": tr(
+            "The agent wants to run, on your real files:", "智能体请求运行命令（会直接改动项目文件）："
+        ),
         "read": tr("The agent wants to read, outside the project:", "智能体请求读取项目之外的路径："),
         "tool": tr(
             "The agent wants to call a tool whose effects are not reviewed:",
             "智能体请求调用工具（其操作不经过审阅）：",
         ),
         "web": tr("The agent asks to switch web access on:", "智能体请求开启联网："),
-        "debug": tr("Reproduce the fault:", "请复现故障："),
+        "debug": tr("Reproduce the fault:", "请复现问题："),
     }[asked.kind]
     details = [f"{name}: {text}" for name, text in asked.round.hypotheses] if asked.round else []
     details += [f"$ {asked.round.command}"] if asked.round and asked.round.command else []
