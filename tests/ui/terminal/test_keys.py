@@ -1,5 +1,6 @@
 import os
 import re
+import time
 
 from tests.support.driver import wait_for
 from tests.support.terminal import Terminal
@@ -67,7 +68,7 @@ def test_newlines_come_through_however_the_terminal_sends_them(project, model):
             terminal.write(keys)
             terminal.sees(f"│ {last} ")
         assert not model.requests
-        terminal.until(lambda: terminal.write("\r") or model.requests)
+        terminal.until(lambda: model.requests or time.sleep(0.2) or terminal.write("\r"))  # after the burst
         assert model.said() == "a\nb\nc\nd\n甲\n乙\n丙\n丁"
 
 
