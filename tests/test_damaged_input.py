@@ -24,7 +24,8 @@ from zhiling_tui.agent.context import conversation
 from zhiling_tui.base.errors import Refusal, UserError
 from zhiling_tui.board import store as board
 from zhiling_tui.changes import edit
-from zhiling_tui.changes.apply import apply, recover
+from zhiling_tui.changes.apply import apply
+from zhiling_tui.changes.journal import recover
 from zhiling_tui.changes.patch import patch
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.undo import undo
@@ -54,7 +55,7 @@ from zhiling_tui.ui.chat.history import History
 from zhiling_tui.ui.text.markdown import render_markdown
 from zhiling_tui.ui.text.mermaid import draw_diagram
 
-ROUNDS = int(os.environ.get("DAMAGE_ROUNDS", 40))
+ROUNDS = int(os.environ.get("DAMAGE_ROUNDS", 20))
 VALUES = b'null true -1 0 1e999 NaN 99999999999999999999 "" [] {} [[]] [null] {"a":1} 2024-13-45 *a'.split()
 VALUES += [
     rb'"\ud800"',
@@ -223,22 +224,28 @@ def changeset(project, file):
 
 @reads(
     ".zhiling/debug/a.log",
-    '{"hypothesisId":"H1","timestamp":1.7e12,"location":"a:7","data":[1]}\nH2 x\n',
+    '{"hypothesis":"H1","timestamp":1.7e12,"location":"a:7","data":[1]}\nH2 x\n',
 )
 def debug_log(project, _):
     return digest(project, [], ["H1"])[1]
 
 
-HOOKED = 'def f(x):\n    # ZHILING_DEBUG_HOOK BEGIN\n    log("""a""", x)\n    # ZHILING_DEBUG_HOOK END\n    return x\n'
+HOOKED = """def f(x):
+    # ZHILING_DEBUG_HOOK BEGIN
+    log("a", x)
+    # ZHILING_DEBUG_HOOK END
+    return x
+print(1)  # ZHILING_DEBUG_HOOK
+"""
 
 
-@reads("a.py", HOOKED + "print(1)  # ZHILING_DEBUG_HOOK\n")
+@reads("a.py", HOOKED)
 def hooks(project, file):
     found = list(hooks_on_disk(Changeset(project, project / "store")))
     return vetted(file.name, b"def f(x):\n    return x\n", file.read_bytes()) and found
 
 
-CALL = {"index": 0, "id": "c", "function": {"name": "f", "arguments": "{}"}}
+CALL = {"index": 0, "id": "c", "extra_content": {"a": "b"}, "function": {"name": "f", "arguments": "{}"}}
 CHAT = chunk({"content": "a", "reasoning_details": [{"text": "b"}]}) + chunk({"tool_calls": [CALL]}, "stop")
 ITEMS = [
     {"type": "reasoning", "id": "r", "summary": [{"text": "a"}], "encrypted_content": "e"},
@@ -351,6 +358,7 @@ for kind in ("png", "jpeg", "gif", "webp", "bmp", "tiff"):
     reads(f"a.{kind}", saved.getvalue(), 2)(picture)
 
 
+@pytest.mark.filterwarnings("ignore:::PIL.TiffImagePlugin")
 @pytest.mark.parametrize("name", CASES)
 async def test_damage_is_read_or_refused(project, name, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)

@@ -1,5 +1,6 @@
 import os
 import random
+import re
 import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,18 +9,24 @@ import pytest
 from msgspec.structs import replace
 
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.changes.apply import Conflict, apply, rebase
+from zhiling_tui.changes.apply import apply, rebase
 from zhiling_tui.changes.diff import WHOLE
 from zhiling_tui.changes.undo import undo
 
 OLD, NEW = b"a\n-\nb\n-\nc\n", b"A\n-\nB\n-\nC\n"
 
 
+def written(outcome):
+    """The files, as the model hears of them."""
+    named = re.search(r"your changes to: (.*)\.", outcome.for_model)
+    return named[1].split(", ") if named else []
+
+
 def test_a_rejected_hunk_is_left_out_and_the_model_is_told(bench):
     bench.propose("f", OLD, NEW)
     bench.decide("f", [-3, 3], "reject")
     outcome = apply(bench.changes)
-    assert (bench.read("f"), outcome.written, bench.pending()) == (b"A\n-\nb\n-\nC\n", ["f"], [])
+    assert (bench.read("f"), written(outcome), bench.pending()) == (b"A\n-\nb\n-\nC\n", ["f"], [])
     assert "- 3: b\n+ 3: B" in outcome.for_model
     assert "1: A" not in outcome.for_model
 
@@ -33,7 +40,7 @@ def test_a_rejected_file_is_not_touched(bench):
     outcome = apply(bench.changes)
     after = (bench.project / "f").stat()
     assert (after.st_ino, after.st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
-    assert (outcome.written, bench.pending(), list(bench.tree())) == ([], [], ["f"])
+    assert (written(outcome), bench.pending(), list(bench.tree())) == ([], [], ["f"])
     assert "rejected all" in outcome.for_model
 
 
@@ -96,10 +103,10 @@ def test_only_what_was_seen_or_named_or_unlabelled_is_written(bench):
     assert apply(changes, seen=seen).for_user == "Applied changes to 1 file. 3 files still pending."
     with pytest.raises(UserError, match="typo"):
         apply(changes, ["b", "typo"])
-    assert apply(changes, ["d"]).written == ["d/e/f"]
-    assert apply(changes, automatic=True).written == ["b"]
+    assert written(apply(changes, ["d"])) == ["d/e/f"]
+    assert written(apply(changes, automatic=True)) == ["b"]
     assert apply(changes, automatic=True).for_model == ""
-    assert apply(changes).written == ["plan"]
+    assert written(apply(changes)) == ["plan"]
 
 
 def test_hand_edits_are_merged_also_into_a_moved_file(bench):
@@ -108,7 +115,7 @@ def test_hand_edits_are_merged_also_into_a_moved_file(bench):
     bench.changes.move("g", "h")
     for path in "fg":
         bench.save(path, OLD + b"mine\n")
-    assert apply(bench.changes).merged == ["f", "h"]
+    assert "your edits to f, h." in apply(bench.changes).for_user
     assert (bench.read("f"), bench.read("h")) == (b"A" + OLD[1:] + b"mine\n", OLD + b"mine\n")
 
 
@@ -125,12 +132,12 @@ def test_a_conflict_writes_nothing_until_it_is_settled(bench, keep, start):
     bench.changes.write("other", b"x")
     bench.save("f", b"mine" + OLD[1:])
     before = bench.tree()
-    with pytest.raises(Conflict) as raised:
+    with pytest.raises(UserError, match=r"made since to f\."):
         apply(bench.changes)
-    assert (raised.value.paths, bench.tree()) == (["f"], before)
+    assert bench.tree() == before
     assert [change.conflict for change in bench.open().changes()] == [True, False]
     assert not rebase(bench.changes, "f", keep).conflict
-    assert ("f" in apply(bench.changes, automatic=True).written) == (keep != "markers")
+    assert ("f" in written(apply(bench.changes, automatic=True))) == (keep != "markers")
     apply(bench.changes)
     assert bench.read("f") == start + NEW[2:]
 
@@ -146,7 +153,7 @@ def test_a_move_in_conflict(bench, keep, meanwhile):
     else:
         source.unlink()
     mine = bench.tree()
-    with pytest.raises(Conflict):
+    with pytest.raises(UserError, match="conflict"):
         apply(bench.changes)
     rebase(bench.changes, "a", keep)
     apply(bench.changes)
@@ -164,7 +171,7 @@ def test_no_write_follows_a_link_made_since(bench):
     bench.propose("g", OLD, NEW)
     (bench.project / "g").unlink()
     (bench.project / "g").symlink_to(outside.project / "f")
-    with pytest.raises(Conflict):
+    with pytest.raises(UserError, match="conflict"):
         apply(bench.changes)
     assert outside.read("f") == OLD
 
@@ -181,7 +188,7 @@ def test_an_edit_through_a_link_keeps_the_link(bench):
     bench.save("real", OLD)
     (bench.project / "link").symlink_to("real")
     bench.changes.write("link", NEW)
-    assert apply(bench.changes).written == ["real"]
+    assert written(apply(bench.changes)) == ["real"]
     assert (bench.tree()["link"], bench.read("real")) == ("real", NEW)
 
 

@@ -8,7 +8,8 @@ import pytest
 from msgspec.structs import replace
 
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.changes.apply import apply, recover
+from zhiling_tui.changes.apply import apply
+from zhiling_tui.changes.journal import recover
 from zhiling_tui.changes.undo import undo
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -4,11 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from zhiling_tui.base.errors import Refusal, UserError
-from zhiling_tui.changes.apply import apply, recover
+from zhiling_tui.changes.apply import apply
+from zhiling_tui.changes.journal import recover
 
 
 def test_nothing_is_made_until_something_is_staged(bench):
-    assert (bench.changes.discard(None), apply(bench.changes).written) == ([], [])
+    assert (bench.changes.discard(None), apply(bench.changes).for_user) == ([], "Nothing to apply.")
     assert recover(bench.changes) is None
     assert not bench.changes.folder.exists()
 

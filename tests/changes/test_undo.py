@@ -6,8 +6,9 @@ import pytest
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.changes import undo as history
-from zhiling_tui.changes.apply import Conflict, apply
-from zhiling_tui.changes.undo import Step, record, redo, undo
+from zhiling_tui.changes.apply import apply
+from zhiling_tui.changes.records import Step
+from zhiling_tui.changes.undo import record, redo, undo
 
 
 def test_undo_and_redo_walk_through_every_state(bench):
@@ -48,7 +49,7 @@ def test_later_work_by_the_user_and_other_sessions_stays(bench):
     other.write("d/theirs", b"x")
     apply(other)
     bench.save("d/g", b"A\n-\nB\n-\nmine\n")
-    assert undo(bench.changes).merged == ["f"]
+    assert "Kept later edits to f." in undo(bench.changes).for_user
     assert (bench.read("f"), sorted(bench.tree())) == (b"a\n-\nB\n-\nmine\n", ["d", "d/theirs", "f"])
 
 
@@ -58,11 +59,11 @@ def test_a_conflict_writes_nothing_and_keeps_the_history(bench):
     apply(bench.changes)
     bench.save("new", b"x\nmine\n")
     before = bench.tree()
-    with pytest.raises(Conflict, match="new"):
+    with pytest.raises(UserError, match="new"):
         undo(bench.changes)
     assert bench.tree() == before
     (bench.project / "new").unlink()
-    assert undo(bench.changes).written == ["f"]
+    assert "written to: f." in undo(bench.changes).for_model
 
 
 def test_new_work_ends_redo(bench):

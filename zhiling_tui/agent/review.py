@@ -6,13 +6,15 @@ from typing import TypeVar
 
 from zhiling_tui.base.language import count_files, count_hooks, tr
 from zhiling_tui.base.text import storable
-from zhiling_tui.changes.apply import Outcome, apply, recover
+from zhiling_tui.changes.apply import apply
 from zhiling_tui.changes.decisions import comments_on
 from zhiling_tui.changes.diff import stale
+from zhiling_tui.changes.journal import recover
 from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.reconcile import listed
 from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Change, Changeset
+from zhiling_tui.changes.undo import Outcome
 from zhiling_tui.debug.cleanup import SessionHooks
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog

@@ -25,3 +25,9 @@ def one_line(text: str, limit: int = 200) -> str:
 def storable(text: str) -> str:
     """The text without lone surrogates, which UTF-8 cannot hold."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def fenced(text: str, language: str) -> str:
+    """A Markdown code block that the text cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"

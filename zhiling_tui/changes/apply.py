@@ -10,14 +10,12 @@ from zhiling_tui.base.text import one_line, printable
 from zhiling_tui.changes.blobs import Version, version_of
 from zhiling_tui.changes.decisions import comments_on
 from zhiling_tui.changes.diff import WHOLE, diff_of, stale
-from zhiling_tui.changes.journal import carry_out, exclusively, recover
+from zhiling_tui.changes.journal import carry_out, exclusively
 from zhiling_tui.changes.merge import Clash, Keep, merge
-from zhiling_tui.changes.reconcile import Conflict, Disk, Intent, Reconciled, intent_of, listed, reconcile
+from zhiling_tui.changes.reconcile import Disk, Intent, Reconciled, intent_of, listed, reconcile
 from zhiling_tui.changes.records import Entry
 from zhiling_tui.changes.store import Change, Changeset
 from zhiling_tui.changes.undo import Outcome, named, remember
-
-__all__ = ["Conflict", "Outcome", "apply", "rebase", "recover", "rejections"]
 
 _MOST_DETAIL = 12_000  # characters of excerpts for the model
 
@@ -53,7 +51,7 @@ def apply(
             and (not only_accepted or change.accepted or change.rejected)
         ]
         if not items:
-            return Outcome([], tr("Nothing to apply.", "没有可应用的更改。") + _still_pending(changeset))
+            return Outcome(tr("Nothing to apply.", "没有可应用的更改。") + _still_pending(changeset))
         with exclusively(changeset):
             result = reconcile(changeset, [item.now for item in items])
             if result.clashes:
@@ -73,8 +71,7 @@ def apply(
                     remember(changeset, entry)
 
             carry_out(changeset, result.steps, note)
-        written = sorted(step.path for step in result.steps)
-        return Outcome(written, _for_user(changeset, items, result), for_model, result.merged)
+        return Outcome(_for_user(changeset, items, result), for_model)
 
 
 def rebase(changeset: Changeset, path: str, keep: Keep) -> Change | None:
@@ -133,18 +130,17 @@ def _leave(
     return changeset.put(replace(rest, base=None, moved_from=path if moves else None))
 
 
-def _mark_conflicts(changeset: Changeset, items: list[_Item], clashes: list[str]) -> Conflict:
+def _mark_conflicts(changeset: Changeset, items: list[_Item], clashes: list[str]) -> UserError:
     paths = [item.change.path for item in items if item.now.path in clashes]
     with changeset.transaction():
         for item in items:
             changeset.put(replace(item.change, conflict=item.now.path in clashes))
-    return Conflict(
+    return UserError(
         tr(
             f"Nothing was written: the changes conflict with edits made since to {listed(paths)}. "
             "Resolve that in review, or discard them.",
             f"未写入任何文件：{listed(paths)} 后来被改过，与这些更改冲突。请在审阅中解决，或放弃这些更改。",
-        ),
-        paths,
+        )
     )
 
 
@@ -187,7 +183,7 @@ def _for_model(changeset: Changeset, items: list[_Item], result: Reconciled, aut
             room -= len(detail)
     if untold:
         parts.append(f"The user also rejected, edited or left pending parts of: {named(untold)}.")
-    return "\n".join(parts)
+    return "\n\n".join(parts)
 
 
 def _detail(changeset: Changeset, item: _Item) -> str:

@@ -1,14 +1,13 @@
 """What the user does in review: accept, reject, comment and edit."""
 
 import os
-import re
 from typing import Literal
 
 from msgspec.structs import replace
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.base.text import one_line, printable, storable
+from zhiling_tui.base.text import fenced, one_line, printable, storable
 from zhiling_tui.changes.blobs import Content
 from zhiling_tui.changes.diff import WHOLE, FileDiff, diff_of, stale
 from zhiling_tui.changes.store import Change, Changeset, Comment
@@ -69,8 +68,7 @@ def comments_on(change: Change) -> str:
             place += f":{abs(comment.first)}" + (
                 f"-{abs(comment.last)}" if comment.last != comment.first else ""
             )
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", comment.excerpt))])
-        excerpt = f"{fence}diff\n{comment.excerpt}\n{fence}\n" if comment.excerpt else ""
+        excerpt = fenced(comment.excerpt, "diff") + "\n" if comment.excerpt else ""
         parts.append(f"{place}\n{excerpt}{comment.text}")
     return "\n\n".join(parts)
 

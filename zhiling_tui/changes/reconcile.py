@@ -14,12 +14,6 @@ from zhiling_tui.changes.records import Step
 from zhiling_tui.changes.store import Change, Changeset, parents_of
 
 
-class Conflict(UserError):
-    def __init__(self, message: str, paths: list[str]) -> None:
-        super().__init__(message)
-        self.paths = paths
-
-
 @dataclass(frozen=True)
 class Intent:
     """The file `source`, which held `base`, is to be at `path` and hold `wanted`."""

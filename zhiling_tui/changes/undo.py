@@ -1,17 +1,15 @@
 """Going back and forth through what a session wrote, without git."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import printable
 from zhiling_tui.changes.blobs import Version, status_of
 from zhiling_tui.changes.journal import carry_out, exclusively
-from zhiling_tui.changes.reconcile import Conflict, Intent, listed, reconcile
+from zhiling_tui.changes.reconcile import Intent, listed, reconcile
 from zhiling_tui.changes.records import Entry, Step, dump
 from zhiling_tui.changes.store import Changeset
-
-__all__ = ["Outcome", "Step", "record", "redo", "undo"]
 
 # The oldest entries go when there are more, or they take more room. The newest always stays.
 MOST_ENTRIES = 100
@@ -20,10 +18,8 @@ MOST_BYTES = 512 * 2**20
 
 @dataclass(frozen=True)
 class Outcome:
-    written: list[str]
     for_user: str
     for_model: str = ""
-    merged: list[str] = field(default_factory=list)
 
 
 def undo(changeset: Changeset) -> Outcome:
@@ -98,12 +94,11 @@ def _reverse(changeset: Changeset, undoing: bool) -> Outcome:
             result = reconcile(changeset, intents)
             if result.clashes:
                 names = listed(result.clashes)
-                raise Conflict(
+                raise UserError(
                     tr(
                         f"Nothing was written: later changes to {names} conflict. Take those back first.",
                         f"未写入任何文件：{names} 后来被改过，存在冲突。请先还原这些改动。",
-                    ),
-                    result.clashes,
+                    )
                 )
 
             def note(reversal: Entry) -> None:
@@ -151,4 +146,4 @@ def _outcome(written: list[str], merged: list[str], lost: list[str], undoing: bo
     if lost:
         for_user += tr(f" No copy to restore: {listed(lost)}.", f"{listed(lost)} 没有备份，无法恢复。")
         for_model = f"{for_model} An undo could not restore: {named(lost)}.".strip()
-    return Outcome(written, for_user, for_model, merged)
+    return Outcome(for_user, for_model)

@@ -9,7 +9,8 @@ from typing import Any
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import config_home
-from zhiling_tui.providers.http import post_for_events, rejection
+from zhiling_tui.providers.errors import rejection
+from zhiling_tui.providers.http import post_for_events
 from zhiling_tui.providers.messages import ProviderError
 from zhiling_tui.settings.endpoint import Endpoint, choose_endpoint
 from zhiling_tui.settings.schema import ImageModel, Settings

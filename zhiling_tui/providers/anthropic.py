@@ -6,8 +6,8 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from zhiling_tui.providers import replay
-from zhiling_tui.providers.errors import filtered, stopped_early
-from zhiling_tui.providers.http import post_for_events, rejection
+from zhiling_tui.providers.errors import filtered, rejection, stopped_early
+from zhiling_tui.providers.http import post_for_events
 from zhiling_tui.providers.messages import ModelSaid, OnPiece, Request, ToolSaid, UserSaid
 from zhiling_tui.providers.replay import Json
 from zhiling_tui.sessions.events import Usage

@@ -20,6 +20,7 @@ from zhiling_tui.providers.errors import (
 )
 from zhiling_tui.providers.http import post_for_events
 from zhiling_tui.providers.messages import ModelSaid, OnPiece, ProviderError, Request, ToolSaid
+from zhiling_tui.providers.replay import expecting
 from zhiling_tui.settings.endpoint import Endpoint
 
 _LEAKED_CALL = re.compile(
@@ -88,7 +89,7 @@ async def _exchange(endpoint: Endpoint, vendor: Vendor, request: Request, on_pie
 
 
 def _read(endpoint: Endpoint, reader: ReplyReader, chunk: dict[str, Any]) -> None:
-    try:
+    with expecting("chat completions"):
         choice = (chunk.get("choices") or [{}])[0]
         if error := chunk.get("error") or choice.get("error"):
             raise rejection(endpoint, 200, {"error": error})
@@ -97,8 +98,6 @@ def _read(endpoint: Endpoint, reader: ReplyReader, chunk: dict[str, Any]) -> Non
         if "choices" not in chunk and chunk.get("code") and (chunk.get("message") or chunk.get("msg")):
             raise rejection(endpoint, 200, chunk)
         reader.read(chunk)
-    except (AttributeError, TypeError, KeyError, ValueError, OverflowError):
-        raise cut_off(tr("it is not in the chat completions format", "不是 chat completions 格式")) from None
 
 
 def _check_finish(finish: str) -> None:

@@ -5,18 +5,18 @@ from typing import Any
 
 from zhiling_tui.base.text import storable
 from zhiling_tui.providers.chat_request import THINK_TAGS
-from zhiling_tui.providers.messages import ModelSaid, OnPiece
-from zhiling_tui.sessions.events import Call, Reasoning, Text, Usage
+from zhiling_tui.providers.messages import OnPiece
+from zhiling_tui.providers.replay import Reader, loggable
+from zhiling_tui.sessions.events import Call, Usage
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 _OPEN, _CLOSE = "<think>", "</think>"
 
 
-class ReplyReader:
+class ReplyReader(Reader):
     def __init__(self, model: str, on_piece: OnPiece) -> None:
-        self.reply = ModelSaid(model=model)
+        super().__init__(model, on_piece)
         self.finish = ""
-        self._on_piece = on_piece
         self._by_index: dict[int, Call] = {}
         self._place = "start"  # then "thinking" and "after" if the text opens with <think>; then "text"
         self._held = ""  # what may yet turn out to be a tag
@@ -41,7 +41,7 @@ class ReplyReader:
     def flush(self) -> None:
         """However the stream ends, what was held back is not lost."""
         held, self._held = self._held, ""
-        (self._think if self._place == "thinking" else self._say)(held)
+        (self.think if self._place == "thinking" else self.say)(held)
 
     def whole_calls(self) -> list[Call]:
         calls: list[Call] = []
@@ -54,28 +54,17 @@ class ReplyReader:
             calls += [Call("", call.name, arguments) for arguments in others]
         return calls
 
-    def _say(self, text: str) -> None:
-        if text:
-            self.reply.text += text
-            self._on_piece(Text(text))
-
-    def _think(self, text: str) -> None:
-        if text:
-            self.reply.reasoning += text
-            self._on_piece(Reasoning(text))
-
     def _read_reasoning(self, delta: dict[str, Any]) -> None:
         opaque, details = self.reply.opaque, delta.get("reasoning_details") or []
         if field := next((name for name in _REASONING_FIELDS if delta.get(name)), None):
             opaque["reasoning_field"] = field
-            self._think(storable(delta[field]))
+            self.think(delta[field])
         elif delta.get("reasoning_content") == "":
             opaque.setdefault("reasoning_field", "reasoning_content")
-        for detail in details:
-            detail = json.loads(storable(json.dumps(detail, ensure_ascii=False)))
+        for detail in map(loggable, details):
             _add_detail(opaque.setdefault("reasoning_details", []), detail)
             if not field:
-                self._think(detail.get("text") or detail.get("summary") or "")
+                self.think(detail.get("text") or detail.get("summary") or "")
         if sealed := delta.get("encrypted_content"):
             opaque["encrypted_content"] = opaque.get("encrypted_content", "") + storable(sealed)
 
@@ -93,9 +82,9 @@ class ReplyReader:
             if not closed:
                 starts = (_CLOSE[:size] for size in range(1, len(_CLOSE)))
                 self._held = next((start for start in starts if thought.endswith(start)), "")
-                self._think(thought.removesuffix(self._held))
+                self.think(thought.removesuffix(self._held))
                 return
-            self._think(thought)
+            self.think(thought)
             self._place = "after"
         if self._place == "after":
             gap, text = text.removesuffix(text.lstrip()), text.lstrip()
@@ -103,7 +92,7 @@ class ReplyReader:
             if not text:
                 return
         self._place = "text"
-        self._say(text)
+        self.say(text)
 
     def _read_call(self, part: dict[str, Any]) -> None:
         calls, index, wire_id = self.reply.calls, part.get("index"), str(part.get("id") or "")
@@ -123,7 +112,7 @@ class ReplyReader:
         call.name = call.name or name
         call.arguments += storable(arguments) if isinstance(arguments, str) else json.dumps(arguments)
         if part.get("extra_content"):
-            call.opaque["extra_content"] = part["extra_content"]
+            call.opaque["extra_content"] = loggable(part["extra_content"])
 
 
 def _usage(usage: dict[str, Any]) -> Usage:

@@ -14,12 +14,9 @@ from socksio import SOCKSError
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.providers.errors import cut_off as cut_off
-from zhiling_tui.providers.errors import passing
-from zhiling_tui.providers.errors import rejection as rejection
+from zhiling_tui.providers.errors import cut_off, passing, rejection
 from zhiling_tui.providers.messages import ProviderError
-from zhiling_tui.providers.network import client_for as client_for
-from zhiling_tui.providers.network import proxy_for
+from zhiling_tui.providers.network import client_for, proxy_for
 from zhiling_tui.settings.endpoint import Endpoint
 
 NO_PROGRESS_SECONDS = 600.0  # a busy provider queues a request for up to ten minutes

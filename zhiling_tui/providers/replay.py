@@ -11,7 +11,7 @@ from typing import Any
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import storable
-from zhiling_tui.providers.http import cut_off
+from zhiling_tui.providers.errors import cut_off
 from zhiling_tui.providers.messages import Message, ModelSaid, OnPiece, ProviderError, Request, UserSaid
 from zhiling_tui.sessions.events import Call, Reasoning, Text
 from zhiling_tui.settings.endpoint import Endpoint
@@ -101,7 +101,7 @@ def loggable(value: Any) -> Any:
 def expecting(wire_format: str) -> Iterator[None]:
     try:
         yield
-    except (AttributeError, TypeError, LookupError, ValueError, OverflowError):
+    except (AttributeError, TypeError, LookupError, ValueError, OverflowError, RecursionError):
         raise cut_off(tr(f"it is not in the {wire_format} format", f"不是 {wire_format} 格式")) from None
 
 

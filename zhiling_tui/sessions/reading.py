@@ -7,7 +7,7 @@ from pathlib import Path
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.base.text import one_line
+from zhiling_tui.base.text import fenced, one_line
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import SessionFiles, Summary, list_sessions
 
@@ -44,8 +44,7 @@ def search_sessions(project: Path, wanted: str) -> list[tuple[Summary, str]]:
 
 
 def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}text\n{text.rstrip()}\n{fence}"
+    return fenced(text.rstrip(), "text")
 
 
 def as_markdown(files: SessionFiles) -> str:

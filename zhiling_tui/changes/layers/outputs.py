@@ -13,11 +13,12 @@ from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.files import remove_tree
-from zhiling_tui.changes.apply import Outcome, apply
+from zhiling_tui.changes.apply import apply
 from zhiling_tui.changes.blobs import LARGE, Content, Version, status_of
 from zhiling_tui.changes.layers.folders import files_below, is_cache, is_folder, is_whiteout, real_status
 from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.changes.undo import Outcome
 
 
 def entries(changeset: Changeset, row: str) -> Iterator[tuple[str, os.stat_result]]:

@@ -9,7 +9,7 @@ import httpx
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.providers.http import client_for
+from zhiling_tui.providers.network import client_for
 from zhiling_tui.research.scholar.work import plain
 from zhiling_tui.settings.schema import Scholar
 
