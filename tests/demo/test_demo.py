@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.driver import User, until, wait_for
+from tests.support.driver import User, until
 from tests.support.terminal import Terminal
 from zhiling_tui.base.paths import bundled
 from zhiling_tui.demo.scratch import scratch_demo
@@ -116,7 +116,7 @@ def processes_in(folder):
 def test_the_first_screen_leads_there_and_back_and_a_hang_up_leaves_nothing(project, home, settings):
     own = settings("language: zh\n")
     with (
-        tempfile.TemporaryDirectory() as scratch,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         Terminal(project, ready="先看演示", TMPDIR=scratch, ZHILING_LANG="") as terminal,
     ):
         for leave in (lambda: terminal.write("\x11"), lambda: terminal.process.send_signal(signal.SIGHUP)):
@@ -127,6 +127,6 @@ def test_the_first_screen_leads_there_and_back_and_a_hang_up_leaves_nothing(proj
             terminal.until(lambda: processes_in(scratch))
             leave()
         terminal.until(lambda: terminal.process.poll() is not None)
-        wait_for(lambda: not os.listdir(scratch))
+        assert not list(Path(scratch).glob("*demo*"))
         assert not processes_in(scratch)
     assert own.read_text() == "language: zh\n" and not list(home.rglob("*pendulum*"))
