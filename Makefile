@@ -4,10 +4,13 @@ BIN := .venv/bin
 DIR ?= .
 ARGS ?=
 
-.PHONY: run test bench lint format pins screenshots
+.PHONY: run demo test bench lint format pins screenshots
 
 run: .venv/local.installed
 	@$(BIN)/zhiling "$(DIR)" $(ARGS)
+
+demo: .venv/local.installed
+	@$(BIN)/zhiling demo
 
 test: lint .venv/local.installed
 	$(BIN)/pytest -q -n 4

@@ -1,4 +1,4 @@
-# Each role has two Rich styles: one for terminals with 256 colours or more, and one for 16 or none.
+# A role's first style is for all colours, and its last for 16 or none. One in between is for 256.
 # This theme keeps the terminal's own text and background colours, which cost no bytes to send.
 dark: true
 roles:
@@ -15,10 +15,10 @@ roles:
   code: [color(180), yellow]
   added: [color(71), green]
   removed: [color(203), bright_red]
-  added_line: ["on #12301c", none]
+  added_line: ["on #12301c", on color(236), none] # 256 colours have no green dark enough to read on
   removed_line: ["on #3c1618", none]
-  added_word: ["on #1a752c", bold underline]
-  removed_word: ["on #7d2226", bold underline]
+  added_word: ["on #1a752c", on color(22), bold underline]
+  removed_word: ["on #7d2226", on color(88), bold underline]
   mode.agent: [color(74), cyan]
   mode.plan: [color(179), yellow]
   mode.research: [color(140), bright_magenta]

@@ -6,7 +6,7 @@ from rich.style import Style
 from tests.support.driver import until
 from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.paths import bundled
-from zhiling_tui.ui.theme import default_theme, has_few_colours, load_theme, palette, style, themes_folder
+from zhiling_tui.ui.theme import colours_of, default_theme, load_theme, palette, style, themes_folder
 
 
 def write_theme(name, text):
@@ -18,7 +18,7 @@ def write_theme(name, text):
 def test_built_in_themes_are_whole_and_tell_modes_and_changes_apart(name):
     roles = yaml.safe_load((bundled("themes") / f"{name}.yaml").read_text())["roles"]
     assert roles.keys() == default_theme().styles.keys()
-    full, few = load_theme(name).styles, load_theme(name, few_colours=True).styles
+    full, few = load_theme(name).styles, load_theme(name, colours=16).styles
     for styles in (full, few):
         assert len({look for role, look in styles.items() if role.startswith("mode.")}) == 6
     assert few["added"] != few["removed"]
@@ -46,7 +46,7 @@ def test_a_small_file_overrides_its_base():
         '# 我的\r\nBase: Light\r\nroles:\r\n  Accent: "#ff8800"\r\n  added-line: on red\r\n  mode.x: red\r\n'
     )
     write_theme("Mine.YML", text.encode("gbk"))
-    light, mine, few = load_theme("light"), load_theme("mine"), load_theme("mine", few_colours=True)
+    light, mine, few = load_theme("light"), load_theme("mine"), load_theme("mine", colours=16)
     changed = {"accent": "#ff8800", "added_line": "on red", "mode.x": "red"}
     assert mine.styles == light.styles | {role: Style.parse(look) for role, look in changed.items()}
     assert not mine.dark and few.styles["accent"] == Style.parse("blue")
@@ -79,7 +79,7 @@ async def test_themes_are_previewed_and_follow_their_files(workspace, model, set
     write_theme("broken.yaml", "roles: {accent: blurple}")
     async with workspace() as user:
         await user.sees("There is no theme mine")
-        assert palette().styles == default_theme(has_few_colours(user.app)).styles
+        assert palette().styles == default_theme(colours_of(user.app)).styles
         for colour in ("red", "green"):
             write_theme("mine.yaml", f"roles: {{border: {colour}}}")
             await until(lambda: shown() == (colour, f"ansi_{colour}"))  # noqa: B023

@@ -15,7 +15,7 @@ from zhiling_tui.ui.dialogs import Dialog
 from zhiling_tui.ui.internals import OrderlyApp
 from zhiling_tui.ui.keymap import key_for, use_keys
 from zhiling_tui.ui.palette import show_keys, show_palette
-from zhiling_tui.ui.theme import default_theme, has_few_colours, load_theme, use_theme
+from zhiling_tui.ui.theme import colours_of, default_theme, load_theme, use_theme
 from zhiling_tui.ui.workspace import Workspace
 
 _QUIT_WITHIN_S = 2
@@ -55,9 +55,9 @@ class ZhilingApp(OrderlyApp, inherit_bindings=False):
         super().__init__()
         # Their faults are reported once the screen is up, by `Setup`.
         try:
-            use_theme(self, load_theme(configuration.settings.theme, has_few_colours(self)))
+            use_theme(self, load_theme(configuration.settings.theme, colours_of(self)))
         except (UserError, OSError):
-            use_theme(self, default_theme(has_few_colours(self)))
+            use_theme(self, default_theme(colours_of(self)))
         use_keys(self, configuration.settings.keys)
         self.use_mouse(configuration.settings.mouse)
         self.animation_level = "none"

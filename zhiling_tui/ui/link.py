@@ -31,6 +31,7 @@ class Link:
         self.files = files
         self.state = SessionState(files.id)
         self.elsewhere = ""  # the other host that has the session, which is read-only meanwhile
+        self.last_notice = ""
         self.changeset: Changeset | None = None  # for reading; only the worker writes
         self.changes: list[Change] = []
         self.outputs: list[Output] = []
@@ -129,6 +130,8 @@ class Link:
 
     def _receive(self, event: ev.AnyEvent) -> None:
         self.state.apply(event)
+        if isinstance(event, ev.Notice):
+            self.last_notice = event.text
         if isinstance(event, ev.PendingChanged) or (self.state.parent and isinstance(event, ev.ToolFinished)):
             self._changes_stale.set()
         self._on_event(event)

@@ -18,7 +18,7 @@ from zhiling_tui.tools.registry import Offer
 from zhiling_tui.tools.tool import Effect
 from zhiling_tui.ui.dialogs import Choice, ask_text, confirm, pick
 from zhiling_tui.ui.editor import edit_bytes, edit_file
-from zhiling_tui.ui.theme import Palette, has_few_colours, load_theme, theme_files, themes_folder
+from zhiling_tui.ui.theme import Palette, colours_of, load_theme, theme_files, themes_folder
 
 if TYPE_CHECKING:
     from zhiling_tui.ui.workspace import Workspace
@@ -145,12 +145,12 @@ async def show_settings(workspace: "Workspace") -> None:
 
 async def choose_theme(workspace: "Workspace", name: str = "") -> None:
     """The screen takes on the theme under the cursor, and keeps it only if it is chosen."""
-    setup, few_colours = workspace.setup, has_few_colours(workspace.app)
+    setup, colours = workspace.setup, colours_of(workspace.app)
     loaded: dict[str, Palette] = {}
 
     def choice(name: str) -> Choice[str]:
         try:
-            loaded[name] = load_theme(name, few_colours)
+            loaded[name] = load_theme(name, colours)
         except (UserError, OSError) as error:
             return Choice(name, name, explain(error).removeprefix(f"{themes_folder()}/"), role="error")
         return Choice(name, name)

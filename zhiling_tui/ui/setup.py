@@ -14,7 +14,7 @@ from zhiling_tui.settings.load import settings_folders
 from zhiling_tui.settings.save import save_setting
 from zhiling_tui.ui.bars import Flash
 from zhiling_tui.ui.keymap import load_screens, use_keys
-from zhiling_tui.ui.theme import Palette, has_few_colours, load_theme, palette, themes_folder, use_theme
+from zhiling_tui.ui.theme import Palette, colours_of, load_theme, palette, themes_folder, use_theme
 from zhiling_tui.worker import protocol as do
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Setup:
 
     async def _reload_theme(self, name: str) -> list[str]:
         try:
-            theme = await asyncio.to_thread(load_theme, name, has_few_colours(self._workspace.app))
+            theme = await asyncio.to_thread(load_theme, name, colours_of(self._workspace.app))
         except (UserError, OSError) as error:
             return [explain(error)]
         if vars(theme) != vars(self.theme):

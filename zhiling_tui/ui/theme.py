@@ -17,6 +17,7 @@ from zhiling_tui.base.paths import bundled, config_home
 from zhiling_tui.base.text import one_line
 from zhiling_tui.settings.document import Document, nearest, plain_key, read_source
 
+_ALL = 1 << 24
 _ANSI_NAMES = {number: name for name, number in ANSI_COLOR_NAMES.items() if number < 16}
 
 
@@ -47,7 +48,7 @@ def theme_files() -> dict[str, Path]:
     return _files(bundled("themes")) | _files(themes_folder())
 
 
-def load_theme(name: str, few_colours: bool = False) -> Palette:
+def load_theme(name: str, colours: int = _ALL) -> Palette:
     files = theme_files()
     if (path := files.get(name.strip().lower())) is None:
         name, choices, folder = one_line(name, 40), ", ".join(files), themes_folder()
@@ -57,10 +58,10 @@ def load_theme(name: str, few_colours: bool = False) -> Palette:
                 f"没有主题 {name}。可选 {choices}，或在 {folder} 中新建 {name}.yaml。",
             )
         )
-    return _read(path, few_colours)
+    return _read(path, colours)
 
 
-def _read(path: Path, few_colours: bool) -> Palette:
+def _read(path: Path, colours: int) -> Palette:
     document = Document(path, read_source(path))
     file, bases = document.read(_File, document.data), _files(bundled("themes"))
     if document.warnings:
@@ -70,7 +71,7 @@ def _read(path: Path, few_colours: bool) -> Palette:
         raise document.wrong(["base"], file.base, tr(f"one of {names}", f" {names} 之一"))
     if not isinstance(file.roles, dict):
         raise document.wrong(["roles"], file.roles, tr("lines of `role: style`", "若干行“元素: 样式”"))
-    base = Palette(True, {}) if path == base_path else _read(base_path, few_colours)
+    base = Palette(True, {}) if path == base_path else _read(base_path, colours)
     styles, known = dict(base.styles), {plain_key(role): role for role in base.styles}
     for typed, value in file.roles.items():
         role = known.get(plain_key(typed), str(typed).lower())
@@ -88,8 +89,8 @@ def _read(path: Path, few_colours: bool) -> Palette:
                 '样式，如 cyan、"bold #ff8800"、"on color(238)"，含 # 时须加引号',
             )
             raise document.wrong(["roles", typed], value or tr("empty", "空"), expected) from None
-        if not few_colours:
-            styles[role] = full
+        if colours > 16:
+            styles[role] = pair[1] if colours == 256 and pair[2:] else full
         elif role not in styles or all(c.is_system_defined for c in (few.color, few.bgcolor) if c):
             styles[role] = few  # else the base's is better than a rounded colour
     return Palette(base.dark if file.dark is None else file.dark, styles)
@@ -105,12 +106,13 @@ def palette() -> Palette:
     return _current
 
 
-def default_theme(few_colours: bool = False) -> Palette:
-    return _read(bundled("themes") / "dark.yaml", few_colours)
+def default_theme(colours: int = _ALL) -> Palette:
+    return _read(bundled("themes") / "dark.yaml", colours)
 
 
-def has_few_colours(app: App[Any]) -> bool:
-    return app.no_color or app.console.color_system in ("standard", "windows")
+def colours_of(app: App[Any]) -> int:
+    system = "standard" if app.no_color else app.console.color_system
+    return {"standard": 16, "windows": 16, "256": 256}.get(system or "", _ALL)
 
 
 def style(role: str) -> Style:

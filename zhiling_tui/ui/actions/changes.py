@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 async def review(workspace: "Workspace", path: str) -> str | None:
     from zhiling_tui.ui.review.screen import ReviewScreen
 
-    return await workspace.app.push_screen_wait(ReviewScreen(workspace.link, path))
+    line = await workspace.app.push_screen_wait(ReviewScreen(workspace.link, path))
+    return line and line.removeprefix(workspace.link.last_notice).strip()  # the chat has that part
 
 
 @action("undo", tr("take back the last apply", "撤销上次应用的更改"))

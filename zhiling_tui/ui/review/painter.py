@@ -118,11 +118,11 @@ class Painter:
         )
         rejected = bool(role) and unit in document.change.rejected
         back = Style.null() if rejected else code.background(role)
-        number_look = style("selection") + Style(bold=True) if marked else back + style("muted")
+        look = back + style(role if role and not rejected else "muted")
         gutter = [
             self._verdict(unit) if role else Segment(" "),
-            Segment(numbers, number_look),
-            Segment(f"{_SIGNS[role]} ", back + style(role if role and not rejected else "muted")),
+            Segment(numbers, style("selection") + Style(bold=True) if marked else look),
+            Segment(f"{_SIGNS[role]} ", look),
         ]
         more = [Segment(" "), Segment(f"{'↪ ':>{len(numbers) + 2}}", back + style("muted"))]
         body = self._wrapped(line, max(width - len(numbers) - 3, 4), rejected)
