@@ -338,7 +338,7 @@ def citations(_, file):
 @reads(
     "a.html",
     '<html><meta charset="gbk"><title>T</title><p>Some <a href="/b">words</a>.<table><td colspan="2">1',
-    2,
+    20,
 )
 def page(_, file):
     return page_text(Fetched("https://example.org/", "text/html", file.read_bytes()))
@@ -374,3 +374,9 @@ async def test_damage_is_read_or_refused(project, name, monkeypatch):
     for seed in range(ROUNDS // slowness):
         with contextlib.suppress(UserError, Refusal):
             await read(damaged(good, random.Random(f"{name} {seed}")))
+
+
+def test_a_page_that_would_take_hours_is_refused(monkeypatch):
+    monkeypatch.setattr("zhiling_tui.research.web.article.TIME_LIMIT", 1)
+    with pytest.raises(Refusal, match="cannot be read"):
+        page_text(Fetched("https://example.org/", "text/html", b"<p>a" + b" " * 10**6 + b"b"))

@@ -16,8 +16,7 @@ from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 
-import pathspec
-
+from zhiling_tui.base.child import bare_environment, child_command
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.text import storable
 from zhiling_tui.changes.edit import EDIT_LIMIT, EDIT_LIMIT_MB
@@ -33,8 +32,6 @@ PAGE_MATCHES = 200
 LINE_WIDTH = 2000
 PATTERN_LIMIT = 4000
 TIME_LIMIT = 20.0
-
-_START_SCAN = "import sys; sys.path += sys.argv[1:]; from zhiling_tui.changes.scan import main; main()"
 
 
 @dataclass(frozen=True)
@@ -210,14 +207,12 @@ def _scan(
     request = Request(
         project, str(start), _pending(changeset), glob, pattern, rg and os.path.abspath(rg), TIME_LIMIT
     )
-    roots = [str(Path(__file__).parents[2]), str(Path(pathspec.__file__).parents[1])]
     with subprocess.Popen(
-        [sys.executable, "-I", "-S", "-X", "utf8", "-c", _START_SCAN, *roots],
+        child_command("zhiling_tui.changes.scan", "-S"),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        # A Python from an environment module may need this to start.
-        env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
+        env=bare_environment(),
         start_new_session=True,
     ) as child:
         assert child.stdin and child.stdout

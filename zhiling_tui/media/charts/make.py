@@ -3,20 +3,17 @@
 import asyncio
 import contextlib
 import os
-import sys
 from pathlib import Path
 
 import msgspec
 
+from zhiling_tui.base.child import bare_environment, child_command
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.paths import private_folder, state_home
 from zhiling_tui.media.charts.chart import Chart
 from zhiling_tui.media.charts.preview import Preview
 
 TIME_LIMIT = 120.0
-
-_START = "import sys; sys.path += sys.argv[1:]; from zhiling_tui.media.charts.child import main; main()"
-_INHERITED = ("LD_LIBRARY_PATH", "HOME", "XDG_DATA_HOME")  # to start Python, and to find the user's fonts
 
 
 class Drawn(msgspec.Struct):
@@ -28,11 +25,10 @@ class Drawn(msgspec.Struct):
 async def make(source: Path, chart: Chart) -> Drawn:
     # Not the project: matplotlib obeys a matplotlibrc in its working folder. Its font list is cached here.
     folder = await asyncio.to_thread(lambda: private_folder(private_folder(state_home()) / "matplotlib"))
-    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    environment = bare_environment("HOME", "XDG_DATA_HOME")  # to find the user's fonts
     environment |= {"PATH": os.defpath, "MPLCONFIGDIR": str(folder), "OPENBLAS_NUM_THREADS": "1"}
-    roots = [str(Path(__file__).parents[3]), str(Path(msgspec.__file__).parents[1])]
     child = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-I", "-X", "utf8", "-c", _START, *roots),
+        *child_command("zhiling_tui.media.charts.child"),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,

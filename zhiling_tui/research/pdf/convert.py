@@ -3,11 +3,10 @@
 import asyncio
 import contextlib
 import json
-import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from zhiling_tui.base.child import bare_environment, child_command
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 
@@ -17,8 +16,6 @@ TIME_LIMIT = 300.0
 SIZE_LIMIT_MB = 500
 SIZE_LIMIT = SIZE_LIMIT_MB * 2**20
 PAGE_LIMIT = 9999
-
-_START = "import sys; sys.path += sys.argv[3:]; from zhiling_tui.research.pdf.child import main; main()"
 
 
 def no_progress(done: int, total: int) -> None:
@@ -34,13 +31,12 @@ def check_size(source: Path, name: str) -> None:
 
 async def convert(source: Path, name: str, *, high: bool, progress: Progress = no_progress) -> list[str]:
     child = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-I", "-X", "utf8", "-c", _START, source, "high" if high else "std"),
-        *filter(os.path.isabs, [str(Path(__file__).parents[3]), *sys.path[1:]]),
+        *child_command("zhiling_tui.research.pdf.child"),
+        *(source, "high" if high else "std"),
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.DEVNULL,
-        # A Python from an environment module may need this to start.
-        env={key: value for key, value in os.environ.items() if key == "LD_LIBRARY_PATH"},
+        env=bare_environment(),
         start_new_session=True,
         limit=SIZE_LIMIT,
     )

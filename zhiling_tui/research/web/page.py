@@ -1,7 +1,6 @@
 """The text of what was fetched."""
 
 import asyncio
-import logging
 import re
 from contextlib import suppress
 
@@ -9,6 +8,7 @@ from zhiling_tui.base.encoding import decode
 from zhiling_tui.base.errors import Refusal, UserError
 from zhiling_tui.base.text import one_line
 from zhiling_tui.research.pdf.cache import marked, pages_of_bytes
+from zhiling_tui.research.web.article import main_text
 from zhiling_tui.research.web.fetch import Fetched, fetch
 from zhiling_tui.settings.schema import Settings
 
@@ -19,8 +19,6 @@ _ACCEPT = "text/html,application/xhtml+xml,text/*;q=0.9,*/*;q=0.8"
 _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _HTML = re.compile(rb"<(?:!doctype html|html|head|body)\b", re.IGNORECASE)
 _recent: dict[str, tuple[str, str]] = {}
-
-logging.getLogger("trafilatura").addHandler(logging.NullHandler())
 
 
 async def read_page(url: str, settings: Settings, *, reading_on: bool) -> tuple[str, str]:
@@ -55,7 +53,7 @@ def page_text(fetched: Fetched) -> str:
         raise Refusal(f"The page is over {_HTML_LIMIT >> 20} MB of HTML, too large to read.")
     if (text := _decoded(fetched)) is None:
         raise Refusal(f"This is {one_line(kind, 60) or 'binary data'}, neither text nor a PDF.")
-    return _main_text(text, fetched.url) if is_html else text.replace("\r\n", "\n")
+    return main_text(text, fetched.url) if is_html else text.replace("\r\n", "\n")
 
 
 def _decoded(fetched: Fetched) -> str | None:
@@ -69,19 +67,3 @@ def _decoded(fetched: Fetched) -> str | None:
             with suppress(LookupError, UnicodeError):
                 return fetched.data.decode("gb18030" if label in ("gb2312", "gbk") else label, "replace")
     return guess.text if guess else None
-
-
-def _main_text(html: str, url: str) -> str:
-    import trafilatura
-
-    try:
-        if (
-            tree := trafilatura.load_html(html if "<html" in html[:4096].lower() else f"<html>{html}</html>")
-        ) is None:
-            return ""
-        tree.make_links_absolute(url, handle_failures="discard")
-        title = one_line(tree.findtext(".//title") or "")
-        text = trafilatura.extract(tree, url=url, output_format="markdown", include_links=True) or ""
-    except (ValueError, RecursionError):
-        raise Refusal("The page's HTML cannot be read. Try another source.") from None
-    return f"Title: {title}\n\n{text}" if title and text else text
