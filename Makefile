@@ -1,4 +1,5 @@
 PYTHON ?= python3
+unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 # The folder that `make run` opens, and further arguments for `make run` or `make bench`.
 DIR ?= .
@@ -12,8 +13,8 @@ run: .venv/local.installed
 demo: .venv/local.installed
 	@$(BIN)/zhiling demo
 
-test: lint .venv/local.installed
-	$(BIN)/pytest -q -n 4
+test: lint
+	$(BIN)/pytest -q -n 4 --dist worksteal
 
 bench: .venv/dev.installed
 	@$(BIN)/python -m benchmarks $(ARGS)
@@ -44,6 +45,7 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Zhiling needs Python 3.11 or newer: make PYTHON=/path/to/python3.11")'
 	$(PYTHON) -m venv .venv
 
+# Most modules are never imported, so they are compiled on first use.
 .venv/%.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[$*]'
+	$(BIN)/pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt -e '.[local,$*]'
 	@touch $@

@@ -26,7 +26,7 @@ def peer(text: str) -> tuple[str, str]:
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Measure Zhiling. Needs Linux.")
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; all by default")
+    add("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; all but stress by default")
     add(
         "--peer",
         type=peer,
@@ -77,7 +77,7 @@ def run(name: str, options: argparse.Namespace) -> tuple[Samples, bool]:
 
 def main() -> int:
     options, results, failed = read_options(), {}, False
-    for name in options.names or NAMES:
+    for name in options.names or NAMES[:-1]:
         # A process each, since they change its environment and network, and count its descendants.
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
             results[name], stalled = pool.submit(run, name, options).result()
