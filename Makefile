@@ -34,18 +34,22 @@ screenshots: .venv/dev.installed
 	ZHILING_LANG=en $(BIN)/python docs/screenshot.py docs/screenshot.png
 	ZHILING_LANG=zh $(BIN)/python docs/screenshot.py docs/screenshot.zh.png
 
-# Needs uv. Run it after changing the dependencies in pyproject.toml. It fails if RHEL 8 would need a compiler.
-pins:
-	uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \
+# Run it after changing the dependencies in pyproject.toml. It fails if RHEL 8 would need a compiler.
+pins: | $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml -o constraints.txt
-	uv pip compile --quiet --all-extras --python-version 3.11 --python-platform x86_64-manylinux_2_28 \
+	$(BIN)/uv pip compile --quiet --all-extras --python-version 3.11 --python-platform x86_64-manylinux_2_28 \
 		--only-binary :all: -c constraints.txt pyproject.toml >/dev/null
 
-$(BIN)/python:
+$(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Zhiling needs Python 3.11 or newer: make PYTHON=/path/to/python3.11")'
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt uv
 
-# Most modules are never imported, so they are compiled on first use.
-.venv/%.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt -e '.[local,$*]'
+# uv installs in a fifth of pip's time. It is given pip's mirror, if there is one.
+MIRROR = $(or $(PIP_INDEX_URL),$(shell $(BIN)/pip config get global.index-url 2>/dev/null))
+.venv/%.installed: pyproject.toml constraints.txt | $(BIN)/uv
+	@echo "Installing into .venv"
+	@$(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python $(MIRROR:%=--default-index %) \
+		-c constraints.txt -e '.[local,$*]'
 	@touch $@

@@ -52,10 +52,10 @@ class Worker:
         self._saved_at = time.monotonic()
         self._ending = False
         self._wish = ""
+        self._warming: asyncio.Task[None] | None = None
 
     async def listen(self, socket: Path) -> None:
         self._server = await asyncio.start_unix_server(self._serve, socket, limit=do.LINE_LIMIT)
-        self._warming = asyncio.create_task(Model.warm_up())
 
     def end(self) -> None:
         self._ending = True
@@ -139,6 +139,8 @@ class Worker:
                 await asyncio.to_thread(client.agent.log.files.delete)
                 self._ending |= client.agent is self._agent
             case _:
+                if isinstance(command, do.Reload) and not self._warming:  # a screen has opened
+                    self._warming = asyncio.create_task(Model.warm_up())
                 async with self._one_at_a_time:
                     return await carry_out(client.agent, command)
         return ""
