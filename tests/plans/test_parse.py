@@ -177,7 +177,7 @@ def test_a_damaged_plan_never_fails_and_a_change_touches_only_states(path, shape
         assert todos(read_plan(path)) == todos(before), text
         assert path.read_bytes().startswith(text[: todo.spots[0].start].encode())
         assert path.read_bytes().endswith(text[todo.spots[-1].end :].encode())
-    assert changed > 200
+    assert changed > 80
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,16 @@ from zhiling_tui.sessions.store import latest_session
 PATIENCE_S = int(os.environ.get("PATIENCE_S", "30"))
 
 
+def _pause(deadline):
+    """Longer as the wait goes on: looking at a screen costs CPU that the awaited process needs."""
+    return min(0.1, 0.01 + (time.monotonic() + PATIENCE_S - deadline) / 3)
+
+
 def wait_for(condition):
     deadline = time.monotonic() + PATIENCE_S
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
+        time.sleep(_pause(deadline))
     return value
 
 
@@ -25,7 +30,7 @@ async def until(condition, describe=lambda: "it never happened"):
     deadline = time.monotonic() + PATIENCE_S
     while not (value := condition()):
         assert time.monotonic() < deadline, describe()
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(_pause(deadline))
     return value
 
 
@@ -83,7 +88,7 @@ class User:
 
     async def sees(self, *texts):
         await until(
-            lambda: all(text in self.screen for text in texts), lambda: f"{texts} not in\n{self.screen}"
+            lambda: all(map(self.screen.__contains__, texts)), lambda: f"{texts} not in\n{self.screen}"
         )
 
     async def misses(self, text):

@@ -77,4 +77,4 @@ class Terminal:
             raise AssertionError(f"it never happened on\n{self.screen}") from None
 
     def sees(self, *texts):
-        self.until(lambda: all(text in self.screen for text in texts))
+        self.until(lambda: all(map(self.screen.__contains__, texts)))
