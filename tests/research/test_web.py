@@ -142,6 +142,13 @@ async def test_a_proxy_is_given_the_name(site, monkeypatch):
     assert (await get("http://site.example/a", Settings())).data == b"through"
 
 
+async def test_the_web_reads_proxy_variables_as_the_model_connection_does(site, monkeypatch):
+    monkeypatch.setenv("http_proxy", site.url.replace("http", "socks4"))
+    script_names(monkeypatch, "198.18.0.5")
+    with pytest.raises(Refusal, match="the proxy is socks4, not http or socks5"):
+        await get("http://site.example/a", Settings())
+
+
 async def test_every_failure_is_a_refusal(site, monkeypatch):
     packed = {"Content-Encoding": "gzip"}
     for url, words in {

@@ -3,7 +3,6 @@
 import asyncio
 import socket
 import ssl
-import urllib.request
 import zlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -16,6 +15,7 @@ import httpx
 from zhiling_tui import __version__
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.text import one_line
+from zhiling_tui.providers.network import proxy_for
 from zhiling_tui.research.web.addresses import Address, check_addresses, check_name, is_listed, literal
 from zhiling_tui.settings.schema import Settings
 
@@ -72,7 +72,7 @@ async def _checked(url: httpx.URL, allowed: list[str]) -> list[Address]:
     if is_listed(url.host, url.port or _PORTS[url.scheme], allowed):
         return []
     check_name(host)
-    proxied = bool(proxy_for(url))
+    proxied = bool(proxy_for(str(url)))
     try:
         addresses = [address] if (address := literal(host)) else await resolve(host)
     except OSError:
@@ -86,14 +86,6 @@ async def _checked(url: httpx.URL, allowed: list[str]) -> list[Address]:
 async def resolve(host: str) -> list[Address]:
     found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
     return list(dict.fromkeys(ip_address(each[4][0]) for each in found))
-
-
-def proxy_for(url: httpx.URL) -> str | None:
-    proxies = urllib.request.getproxies_environment()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 @cache
@@ -114,7 +106,7 @@ async def exchange(
 ) -> AsyncIterator[httpx.Response]:
     """One GET, or with `body` one POST. A bare transport has no cookies, .netrc or redirects."""
     verify = await asyncio.to_thread(_certificates, url.scheme != "http")
-    proxy = proxy_for(url)
+    proxy = proxy_for(str(url)) or None
     # Connecting by address means that a name server cannot answer differently after the check.
     hosts = [str(each) for each in addresses or []] or [url.host]
     name = {} if proxy else {"sni_hostname": url.raw_host.decode()}

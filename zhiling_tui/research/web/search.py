@@ -11,7 +11,8 @@ import httpx
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.text import one_line
-from zhiling_tui.research.web.fetch import exchange, plain_failures, proxy_for, read_body
+from zhiling_tui.providers.network import proxy_for
+from zhiling_tui.research.web.fetch import exchange, plain_failures, read_body
 from zhiling_tui.settings.keys import stored_keys
 from zhiling_tui.settings.schema import WebSearch
 
@@ -52,7 +53,7 @@ async def _ddgs(query: str) -> list[Hit]:
     def scrape() -> list[Hit]:
         from ddgs import DDGS
 
-        proxy = os.environ.get("DDGS_PROXY") or proxy_for(httpx.URL("https://duckduckgo.com"))
+        proxy = os.environ.get("DDGS_PROXY") or proxy_for("https://duckduckgo.com") or None
         return _hits(DDGS(proxy=proxy).text(query, max_results=_COUNT), "title", "href", "body")
 
     try:
