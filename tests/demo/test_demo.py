@@ -1,6 +1,8 @@
 import contextlib
 import os
 import signal
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -102,6 +104,15 @@ async def test_off_the_path_and_with_no_sandbox_it_claims_nothing(monkeypatch):
         await user.choose("down", "down", "down")
         await user.sees("does not show a right g")
         assert (project / "pendulum.py").read_text() == ORIGINAL
+
+
+def test_the_command_that_it_names_at_the_end_runs_whether_or_not_it_is_on_the_path():
+    advise = [sys.executable, "-c", "from zhiling_tui.demo.steps import how_to_start; print(how_to_start())"]
+    for path, bare in ((str(Path(sys.executable).parent), True), ("/nowhere", False)):
+        env = os.environ | {"PATH": path}
+        command = subprocess.check_output(advise, env=env, text=True).split("`")[1]
+        assert (command == "zhiling") == bare
+        assert b"zhiling" in subprocess.check_output(f"{command} --version", shell=True, env=env).lower()
 
 
 def processes_in(folder):

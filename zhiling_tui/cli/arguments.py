@@ -30,7 +30,8 @@ class _Parser(argparse.ArgumentParser):
 
     def format_help(self) -> str:
         # Replaced afterwards, by as many cells: argparse lines the usage up by counting characters.
-        return super().format_help().replace("usage: ", tr("usage: ", "用法： "), 1)
+        text = super().format_help().replace("usage: ", tr("usage: ", "用法： "), 1)
+        return text.replace("\n参数:\n", "\n参数：\n").replace("\n选项:\n", "\n选项：\n")
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(
@@ -144,7 +145,7 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
     run = command(
         "run",
         "turns.run",
-        tr("ask the agent, without the workspace", "不打开工作区，直接向智能体提问"),
+        tr("ask the agent, without the workspace", "不打开工作台，直接向智能体提问"),
         session=False,
     )
     run.add_argument(
@@ -249,7 +250,7 @@ def _workspace(commands: dict[str, argparse.ArgumentParser]) -> argparse.Argumen
         prog="zhiling",
         description=tr(
             "Open the workspace. Nothing reaches your files before review.",
-            "打开工作区。任何更改都先经你审阅，再写入文件。",
+            "打开工作台。任何更改都先经你审阅，再写入文件。",
         ),
         epilog=f"{tr('commands:', '命令：')}\n{listing}",
     )

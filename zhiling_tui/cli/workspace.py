@@ -26,7 +26,7 @@ def require_terminal() -> None:
         raise UsageError(
             tr(
                 "The workspace needs a terminal (over SSH: `ssh -t`). In scripts, use `zhiling run PROMPT`.",
-                "工作区需要在终端中运行（SSH 请加 `-t`）。脚本中请用 `zhiling run 消息`。",
+                "工作台需要在终端中运行（SSH 请加 `-t`）。脚本中请用 `zhiling run 消息`。",
             )
         )
 

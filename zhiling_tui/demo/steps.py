@@ -6,6 +6,8 @@ What it says of tests, logs and files is read from those results or from the dis
 import json
 import os
 import re
+import shlex
+import shutil
 import sys
 from collections.abc import Callable, Generator, Sequence
 from functools import cache
@@ -21,6 +23,9 @@ from zhiling_tui.sessions.events import Call
 
 SOURCE, TESTS = "pendulum.py", "test_decay.py"
 _PYTHON = f"{Path(sys.executable).name} -B"
+# Looked up before the demo changes PATH. After `make demo`, the command is only in the clone.
+_INSTALLED = shutil.which("zhiling", path=Path(sys.executable).parent)
+_ZHILING = shlex.quote(_INSTALLED) if _INSTALLED and not shutil.which("zhiling") else "zhiling"
 
 
 class Reply(NamedTuple):
@@ -56,8 +61,8 @@ def tour() -> list[Step]:
 
 def how_to_start() -> str:
     return tr(
-        "To start for real, run `zhiling` in your own project and choose a model.",
-        "正式使用时，在你自己的项目里运行 `zhiling`，再选一个模型即可。",
+        f"To start for real, run `{_ZHILING}` in your own project and choose a model.",
+        f"正式使用时，在你自己的项目里运行 `{_ZHILING}`，再选一个模型即可。",
     )
 
 

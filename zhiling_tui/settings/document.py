@@ -133,7 +133,7 @@ class Document:
                 place = self.place([*key, name])
                 self.warnings.append(
                     tr(
-                        f"{place} is no known key and is ignored. The nearest is {near}.",
+                        f"{place} is not a known key and is ignored. The nearest is {near}.",
                         f"{place} 无法识别，已忽略。最接近的是 {near}。",
                     )
                 )

@@ -31,7 +31,7 @@ class NoModel(UsageError):
             tr(
                 "No model is set up. Choose one with /model in the workspace, "
                 "or set ZHILING_BASE_URL and ZHILING_MODEL.",
-                "尚未配置模型。请在工作区中用 /model 选择，或设置 ZHILING_BASE_URL 和 ZHILING_MODEL。",
+                "尚未配置模型。请在工作台中用 /model 选择，或设置 ZHILING_BASE_URL 和 ZHILING_MODEL。",
             )
         )
 

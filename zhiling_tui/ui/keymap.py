@@ -119,7 +119,7 @@ def _read(setting: dict[str, Any], warnings: list[str]) -> Keymap:
             name, near = one_line(name, 40), nearest(name, ids.values())
             warnings.append(
                 tr(
-                    f"keys: {name} is no known id and is ignored. The nearest is {near}.",
+                    f"keys: {name} is not a known id and is ignored. The nearest is {near}.",
                     f"keys: {name} 无法识别，已忽略。最接近的是 {near}。",
                 )
             )

@@ -18,7 +18,7 @@ def welcome(width: int, height: int) -> list[Strip]:
         key_for("help"): tr("help", "帮助"),
     }
     send = key_for("prompt.send")
-    promise = tr("Nothing is written to your files before you review it.", "未经你审阅，不会写入任何文件。")
+    promise = tr("Nothing is written to your files before you review it.", "未经你审阅，不会改动你的文件。")
     lines = [
         [Segment("Zhiling 智灵", style("accent") + Style(bold=True))],
         [],
