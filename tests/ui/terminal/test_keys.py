@@ -93,6 +93,14 @@ def test_chinese_input_methods_and_bytes_that_are_no_text(project, model):
         terminal.until(lambda: (terminal.emulated.cursor.x, terminal.emulated.cursor.y) == (2 + 6, 28))
 
 
+def test_the_real_cursor_stays_at_the_caret_when_the_prompt_moves(project, model):
+    with Terminal(project) as terminal:
+        terminal.write("你好")
+        terminal.until(lambda: (terminal.emulated.cursor.x, terminal.emulated.cursor.y) == (2 + 4, 28))
+        terminal.resize(100, 40)
+        terminal.until(lambda: (terminal.emulated.cursor.x, terminal.emulated.cursor.y) == (2 + 4, 38))
+
+
 def test_keys_typed_during_start_up_are_kept(project, model):
     terminal = Terminal(project)
     terminal.write("先看")

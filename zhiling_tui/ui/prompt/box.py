@@ -81,11 +81,7 @@ class Prompt(TextArea, inherit_css=False):
             self._begun_for = self._request.settled_id
         text = printable(event.text.replace("\r\n", "\n").replace("\r", "\n"))
         self.replace(text, *self.selection, maintain_selection_offset=False)
-        self.call_after_refresh(self._follow_caret)
-
-    def _follow_caret(self) -> None:
-        self.scroll_cursor_visible()
-        self.app.cursor_position = self.cursor_screen_offset
+        self.call_after_refresh(self.scroll_cursor_visible)
 
     def _handle(self, key: str) -> bool:
         step = {"up": -1, "down": 1}.get(key, 0)
