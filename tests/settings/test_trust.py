@@ -1,3 +1,5 @@
+import asyncio
+
 from zhiling_tui.settings.load import load_settings
 
 STRANGERS = """theme: light
@@ -47,3 +49,13 @@ async def test_the_screen_asks_and_a_stray_enter_does_not_trust(workspace, model
         await user.press("up", "enter")
         await user.misses("is ignored")
     assert load_settings(project).settings.web_access
+
+
+async def test_the_model_stays_chosen_while_the_settings_are_read_again(workspace, model):
+    async with workspace() as user:
+        setup = user.app.workspace.setup
+        await setup.reload()
+        reading = asyncio.create_task(setup.reload())
+        while not reading.done():
+            assert setup.endpoint, "the first screen would open, though a model is set up"
+            await asyncio.sleep(0)

@@ -87,7 +87,7 @@ class Setup:
         async with self._one_at_a_time:
             last = self.configuration
             now = self.configuration = await asyncio.to_thread(load_configuration, workspace.project, last)
-            self.endpoint, warnings = None, list(now.warnings)
+            endpoint, warnings = None, list(now.warnings)
             workspace.app.use_mouse(now.settings.mouse)
             warnings += await self._reload_theme(now.settings.theme)
             if now.settings.keys:
@@ -95,11 +95,12 @@ class Setup:
             warnings += use_keys(workspace.app, now.settings.keys)
             try:
                 with contextlib.suppress(NoModel):
-                    self.endpoint = await asyncio.to_thread(
+                    endpoint = await asyncio.to_thread(
                         choose_endpoint, now.settings, workspace.link.state.model
                     )
             except UserError as error:
                 warnings.append(str(error))
+            self.endpoint = endpoint  # only now, or others would meanwhile see no model
             workspace.show_state()
             if warnings != self._reported:
                 self._reported = warnings
