@@ -186,7 +186,9 @@ class OrderlyApp(App[None], inherit_bindings=False, inherit_css=False):
                     for end, (x, strip) in zip(update.chop_ends[y], update.chops[y].items(), strict=False):
                         if strip is not None and x < right and end > left:
                             device.grid.put(x, y, strip)
-            # Textual's own `cursor_position` goes stale when the box moves under a still caret.
+            # Textual's own `cursor_position` goes stale when the box moves or rewraps under a still caret.
+            if isinstance(screen.focused, TextArea):
+                screen.focused._recompute_cursor_offset()  # type: ignore[no-untyped-call]
             caret = getattr(screen.focused, "cursor_screen_offset", self.cursor_position)
             device.cursor = screen.outer_size.clamp_offset(caret)
             device.show()

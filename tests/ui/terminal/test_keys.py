@@ -95,10 +95,11 @@ def test_chinese_input_methods_and_bytes_that_are_no_text(project, model):
 
 def test_the_real_cursor_stays_at_the_caret_when_the_prompt_moves(project, model):
     with Terminal(project) as terminal:
-        terminal.write("你好")
-        terminal.until(lambda: (terminal.emulated.cursor.x, terminal.emulated.cursor.y) == (2 + 4, 28))
-        terminal.resize(100, 40)
-        terminal.until(lambda: (terminal.emulated.cursor.x, terminal.emulated.cursor.y) == (2 + 4, 38))
+        terminal.write("x" * 80 + " " + "y" * 30 + "你好")
+        terminal.sees("│ yyy", "你好")
+        terminal.until(lambda: (terminal.emulated.cursor.x, terminal.emulated.cursor.y) == (2 + 34, 28))
+        terminal.resize(140, 40)
+        terminal.until(lambda: (terminal.emulated.cursor.x, terminal.emulated.cursor.y) == (2 + 115, 38))
 
 
 def test_keys_typed_during_start_up_are_kept(project, model):
