@@ -15,7 +15,7 @@ def test_undo_and_redo_walk_through_every_state(bench):
     rng = random.Random(7)
     changes = bench.changes
     states = [bench.tree()]
-    for number in range(12):
+    for number in range(25):
         files = sorted(bench.tree(folders=False))
         for path in rng.sample(files, min(3, len(files))):
             action = rng.choice(["edit", "move", "edit and move", "delete"])

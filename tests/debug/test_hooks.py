@@ -45,7 +45,7 @@ def hook_in(changes, path, original, hooked):
 
 def test_any_hooks_around_a_fix_and_the_users_edit_leave_exactly_those(changes, project):
     rng = random.Random(6)
-    for number in range(10):
+    for number in range(25):
         path, end = f"m{number}.py", rng.choice(["\n", "\r\n"])
         encoding, last = rng.choice(["utf-8", "utf-8-sig", "gbk", "utf-16"]), rng.choice([end, ""])
 

@@ -162,7 +162,7 @@ def test_only_the_plans_own_status_is_rewritten(path, before, after):
 def test_a_damaged_plan_never_fails_and_a_change_touches_only_states(path, shape):
     chance, changed = random.Random(shape), 0
     scraps = [*"\n\r\t :-[]{}\"'#&*!|>,\x1b：", "---\n", "```", "MARK[", "status: ", '"\\U99999999"', ""]
-    for _ in range(120):
+    for _ in range(300):
         text = sample(shape)
         for _ in range(chance.randint(1, 5)):
             at = chance.randrange(len(text) + 1)
@@ -177,7 +177,7 @@ def test_a_damaged_plan_never_fails_and_a_change_touches_only_states(path, shape
         assert todos(read_plan(path)) == todos(before), text
         assert path.read_bytes().startswith(text[: todo.spots[0].start].encode())
         assert path.read_bytes().endswith(text[todo.spots[-1].end :].encode())
-    assert changed > 80
+    assert changed > 200
 
 
 @pytest.mark.parametrize(
