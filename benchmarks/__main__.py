@@ -13,7 +13,8 @@ from benchmarks import processes
 from benchmarks.figures import Broken, Samples, Skipped, Stalled, markdown
 from benchmarks.programs import PEERS
 
-NAMES = ["screen", "scale", "link", "review", "commands", "debug", "pdf", "stress"]
+USUAL = ["screen", "scale", "link", "review", "commands", "debug", "pdf"]
+NAMES = [*USUAL, "stress"]
 
 
 def peer(text: str) -> tuple[str, str]:
@@ -77,7 +78,7 @@ def run(name: str, options: argparse.Namespace) -> tuple[Samples, bool]:
 
 def main() -> int:
     options, results, failed = read_options(), {}, False
-    for name in options.names or NAMES[:-1]:
+    for name in options.names or USUAL:
         # A process each, since they change its environment and network, and count its descendants.
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
             results[name], stalled = pool.submit(run, name, options).result()
