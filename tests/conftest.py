@@ -15,6 +15,16 @@ from zhiling_tui.sessions.store import SessionFiles, sessions_folder
 from zhiling_tui.settings.presets import presets
 
 os.environ["ZHILING_LANG"] = "en"
+# Git reads no settings of the host, and is not led to another repository by a hook that runs the tests.
+for variable in [name for name in os.environ if name.startswith("GIT_")]:
+    del os.environ[variable]
+os.environ.update(GIT_CONFIG_NOSYSTEM="1", GIT_ATTR_NOSYSTEM="1")
+# Programs that the tests start answer in English. A test of another locale sets its own.
+for variable in [name for name in os.environ if name.startswith(("LC_", "LANG"))]:
+    del os.environ[variable]
+os.environ["LANG"] = "C.UTF-8"
+for variable in ("VISUAL", "EDITOR", "NO_COLOR", "TMUX", "STY", "BASH_ENV"):
+    os.environ.pop(variable, None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of processes would each compile the package
 
 

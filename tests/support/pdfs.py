@@ -16,12 +16,12 @@ def put(x: float, y: float, text: str, size: float = 10, bold: bool = False) -> 
     return f"BT /{font} {size} Tf {x} {792 - y} Td <{text.encode(codec).hex()}> Tj ET\n"
 
 
-def pdf(*pages: str, trailer: str = "") -> bytes:
+def pdf(*pages: str, trailer: str = "", fonts: str = "") -> bytes:
     kids = " ".join(f"{4 + 2 * index} 0 R" for index in range(len(pages)))
     objects = [
         "<</Type/Catalog/Pages 2 0 R>>",
         f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>",
-        f"<</Font<<{_FONTS}>>>>",
+        f"<</Font<<{_FONTS}{fonts}>>>>",
     ]
     for page in pages:
         contents = f"/Contents {len(objects) + 2} 0 R"

@@ -11,6 +11,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import printable
 from zhiling_tui.cli.output import say
 from zhiling_tui.research.pdf import cache
+from zhiling_tui.research.pdf.gaps import font_warning
 
 
 def pdf(arguments: Namespace) -> int:
@@ -33,9 +34,11 @@ def _fill(path: Path, high: bool) -> Path:
         _show(tr(f"Page {done} of {total}", f"第 {done} 页，共 {total} 页"))
 
     try:
-        asyncio.run(cache.pages(path, path, high=high, progress=progress))
+        pages = asyncio.run(cache.pages(path, path, high=high, progress=progress))
     finally:
         _show("")
+    if warning := font_warning(path.name, pages):
+        say(warning)
     for quality in (True, high):
         if cache.is_current(file := cache.cache_file(path, high=quality), path):
             return file

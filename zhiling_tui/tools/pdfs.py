@@ -8,7 +8,8 @@ from zhiling_tui.base.errors import Refusal, UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes.browse import PAGE_BYTES
 from zhiling_tui.research.pdf import cache
-from zhiling_tui.sessions.events import ToolOutput
+from zhiling_tui.research.pdf.gaps import font_warning
+from zhiling_tui.sessions.events import Notice, ToolOutput
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.tool import Effect, Result, tool
 
@@ -54,8 +55,9 @@ async def convert_pdf(context: ToolContext, path: str) -> Result:
         where = f"The Markdown is in {shown}."
     else:
         where = "The Markdown could not be saved beside it."
+    output = f"{path} has {len(pages)} page(s). {where} Call read_file on the PDF to read it by page."
     return Result(
-        f"{path} has {len(pages)} page(s). {where} Call read_file on the PDF to read it by page.",
+        f"{output} {font_warning(path, pages)}".rstrip(),
         summary=tr(f"{len(pages)} page{'s' * (len(pages) != 1)}", f"{len(pages)} 页"),
     )
 
@@ -78,7 +80,14 @@ async def _pages(context: ToolContext, path: str, *, high: bool) -> tuple[Path, 
         refusal = Refusal(f"{path} could not be read as a PDF. Do not try again; tell the user: {error}")
         refusal.summary = str(error)
         raise refusal from None
+    if warning := font_warning(path, pages):
+        _warn_once(context, warning)
     return place, source, pages
+
+
+def _warn_once(context: ToolContext, warning: str) -> None:
+    if not any(isinstance(event, Notice) and event.text == warning for event in context.log.events):
+        context.log.record(Notice(warning, "warning"))
 
 
 def _parts(text: str) -> list[str]:

@@ -15,6 +15,7 @@ from zhiling_tui.research.citations.passages import Source
 from zhiling_tui.research.citations.verdicts import Outcome
 from zhiling_tui.research.pdf.cache import pages
 from zhiling_tui.research.pdf.convert import convert
+from zhiling_tui.research.pdf.gaps import MISSING_FONT
 
 TEXT_LIMIT = 10 << 20
 
@@ -100,6 +101,11 @@ def _judge(citation: FileCitation, source: Source, paged: bool) -> tuple[Outcome
         return "wrong", tr(f"“{short}” stands at {at(elsewhere)}.", f"“{short}”实际在{at(elsewhere)}。")
     if paged and not any(part.strip() for part in source.parts[first - 1 : last]):
         return "unchecked", tr("That page has no text; it may be a scan.", "该页没有文字，可能是扫描页。")
+    if any(MISSING_FONT in part for part in source.parts[first - 1 : last]):
+        return "unchecked", tr(
+            "Some text there cannot be read: the PDF does not embed its font.",
+            "该处部分文字无法读取：PDF 没有嵌入所用字体。",
+        )
     if near := source.nearest(quote, first, last if paged else last + 5):
         return "wrong", tr(f"The source says: “{near}”", f"原文是：“{near}”")
     return "wrong", tr(f"“{short}” is not in the file.", f"文件中没有“{short}”。")

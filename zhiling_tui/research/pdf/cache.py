@@ -13,7 +13,7 @@ from zhiling_tui.base.files import write_atomically
 from zhiling_tui.research.pdf.convert import SIZE_LIMIT, Progress, check_size, convert, no_progress
 
 _OURS = "<!-- made by zhiling"
-_VERSION = 1  # raise it to have every file of ours made again
+_VERSION = 2  # raise it to have every file of ours made again
 _MARKER = re.compile(r"^<!-- *page:? *(\d{1,4}) *-->[ \t]*$", re.MULTILINE | re.IGNORECASE)
 
 

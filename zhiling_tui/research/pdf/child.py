@@ -8,6 +8,8 @@ from contextlib import closing
 from typing import Any
 
 from zhiling_tui.research.pdf.convert import PAGE_LIMIT, TIME_LIMIT
+from zhiling_tui.research.pdf.fonts import has_unknown_characters, keep_undrawn_text
+from zhiling_tui.research.pdf.gaps import MISSING_FONT
 from zhiling_tui.research.pdf.layout import Layout
 from zhiling_tui.research.pdf.runs import read_runs
 from zhiling_tui.research.pdf.text import plain
@@ -56,11 +58,14 @@ def _convert(path: str, high: bool) -> list[str]:
     total = len(document)
     if total > PAGE_LIMIT:
         raise _Problem("large")
-    pages, drawn = [], []
+    pages, drawn, incomplete = [], [], []
     for index in range(total):
         try:
             with closing(document[index]) as page:
+                keep_undrawn_text(page)
                 characters = page.get_textpage()
+                if has_unknown_characters(characters):
+                    incomplete.append(index)
                 text = plain(characters.get_text_range()) or _NO_TEXT
                 runs = read_runs(characters) if high else []
         except PdfiumError:
@@ -71,4 +76,7 @@ def _convert(path: str, high: bool) -> list[str]:
     if set(pages) <= {_NO_TEXT, _UNREADABLE}:
         raise _Problem("damaged" if _UNREADABLE in pages else "scanned")
     layout = Layout(drawn)
-    return [layout.markdown(runs, text) if runs else text for runs, text in zip(drawn, pages, strict=True)]
+    pages = [layout.markdown(runs, text) if runs else text for runs, text in zip(drawn, pages, strict=True)]
+    for index in incomplete:
+        pages[index] = f"{MISSING_FONT}\n\n{pages[index]}"
+    return pages
