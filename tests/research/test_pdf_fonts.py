@@ -42,7 +42,7 @@ async def test_a_file_cached_when_such_text_was_lost_is_made_again(project):
 def test_the_command_names_the_pages_that_cannot_be_read(project, zhiling, flags):
     (project / "a.pdf").write_bytes(glyph_numbers_only(put(72, 100, "Title"), SPREAD))
     for _ in ("converted", "cached"):
-        assert "a.pdf: text is missing or wrong on page 2," in zhiling("pdf", "a.pdf", *flags).stderr
+        assert "a.pdf: text is missing or wrong on page(s) 2," in zhiling("pdf", "a.pdf", *flags).stderr
 
 
 @pytest.mark.parametrize("mode", ["agent", "research"])
@@ -51,7 +51,7 @@ async def test_the_model_and_the_user_are_warned_by_page(project, engine, mode):
     for _ in ("converted", "cached"):
         [result] = await engine.results(call("read_file", path="a.pdf"), mode=mode)
         assert result.count(MISSING_FONT) == 1 and f"<!-- page 2 -->\n\n{MISSING_FONT}" in result
-    assert len([notice for notice in engine.events(Notice) if "on page 2," in notice.text]) == 1
+    assert len([notice for notice in engine.events(Notice) if "on page(s) 2," in notice.text]) == 1
 
 
 async def test_a_quotation_from_such_a_page_is_not_called_wrong(project, engine):
@@ -60,7 +60,7 @@ async def test_a_quotation_from_such_a_page_is_not_called_wrong(project, engine)
     converted, checked = await engine.results(
         call("convert_pdf", path="a.pdf"), call("check_citations", path="notes.md"), mode="research"
     )
-    assert "on page 2," in converted and "does not embed its font" in checked
+    assert "on page(s) 2," in converted and "does not embed its font" in checked
 
 
 async def test_a_font_that_is_drawn_in_the_file_gets_no_warning():

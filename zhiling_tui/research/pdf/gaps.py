@@ -16,7 +16,7 @@ def font_warning(name: str, pages: list[str]) -> str:
         return ""
     listed = ", ".join(numbers[:_PAGES_NAMED]) + (", …" if len(numbers) > _PAGES_NAMED else "")
     return tr(
-        f"{name}: text is missing or wrong on {'page' if len(numbers) == 1 else 'pages'} {listed}, because "
+        f"{name}: text is missing or wrong on page(s) {listed}, because "
         "the PDF does not embed its font. Get a copy with embedded fonts.",
         f"{name}：第 {listed} 页的文字有缺失或错误，因为 PDF 没有嵌入所用字体。请换用嵌入了字体的版本。",
     )
