@@ -1,5 +1,5 @@
 from tests.support.model import call
-from zhiling_tui.plans.files import plan_paths, read_plan
+from zhiling_tui.plans.files import plan_paths, read_plan, write_plan
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.commands import carry_out
@@ -40,3 +40,10 @@ async def test_the_model_cannot_tick_boxes_in_a_file_that_is_no_plan(engine, pro
     (project / "README.md").write_text("- [ ] Release\n")
     [result] = await engine.results(call("update_todo", id="1", status="completed", plan="README.md"))
     assert "no plan README.md" in result and (project / "README.md").read_text() == "- [ ] Release\n"
+
+
+async def test_a_fresh_session_leaves_other_sessions_plans_alone(engine, project):
+    path = write_plan(project, "another", "Theirs", "", {"tests": "Write tests"}, "")
+    before = path.read_bytes()
+    [result] = await engine.results(call("update_todo", id="tests", status="completed"))
+    assert result.startswith("No plan yet") and path.read_bytes() == before and not engine.state.plan

@@ -43,14 +43,14 @@ async def update_todo(
     plan: str | None = None,
 ) -> Result:
     """Set a todo's status in the current plan or `plan`: in_progress as you start, completed once done."""
-    if wanted := plan or context.log.state.plan:
-        # Plans are written without review, so only the user may choose one outside their folder.
-        find = files.find_plan if wanted == context.log.state.plan else files.find_listed_plan
-        path = await asyncio.to_thread(find, context.project, wanted)
-    elif paths := await asyncio.to_thread(files.plan_paths, context.project):
-        path = paths[0]
-    else:
-        raise Refusal("There is no plan yet. Make one with write_plan.")
+    wanted = plan or context.log.state.plan
+    if not wanted:
+        raise Refusal(
+            "No plan yet in this session. Make one with write_plan, or give `plan` if the user named one."
+        )
+    # Plans are written without review, so only the user may choose one outside their folder.
+    find = files.find_plan if wanted == context.log.state.plan else files.find_listed_plan
+    path = await asyncio.to_thread(find, context.project, wanted)
     await asyncio.to_thread(files.set_todo, path, str(id), status)
     context.log.record(PlanChosen(files.plan_reference(context.project, path)))
     todos = (await asyncio.to_thread(files.read_plan, path)).todos
