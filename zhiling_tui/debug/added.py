@@ -2,11 +2,13 @@
 
 import difflib
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 
 from zhiling_tui.base.encoding import decode
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.changes.lines import compare
+from zhiling_tui.changes.lines import Block, compare
 from zhiling_tui.debug.hooks import (
     MARKER,
     Hook,
@@ -19,6 +21,7 @@ from zhiling_tui.debug.hooks import (
     unended,
     without,
 )
+from zhiling_tui.debug.padding import settle_padding
 
 _SPELLINGS = tuple(MARKER.encode(codec) for codec in ("ascii", "utf-16-le"))
 
@@ -36,6 +39,7 @@ class Addition:
     covered: dict[int, str] = field(default_factory=dict)  # real lines that a hook took in, as they were
     dropped: dict[int, str] = field(default_factory=dict)  # real lines that went, or moved, beside a hook
     padding: set[int] = field(default_factory=set)  # blank lines that came with nothing but hooks
+    same: dict[int, str] = field(default_factory=dict)  # real lines that stayed, with their old line ends
 
 
 def addition(path: str, old: list[str], new: list[str]) -> Addition:
@@ -58,6 +62,7 @@ def addition(path: str, old: list[str], new: list[str]) -> Addition:
         for lines, real in ((old, real_old), (new, real_new))
     )
     changed = compare(*texts)
+    found.same = {real_new[now]: old[real_old[was]] for was, now in _unchanged(changed, len(real_old))}
     gained = [number for block in changed for number in real_new[block.new_start : block.new_end]]
     if (
         hooked
@@ -65,6 +70,7 @@ def addition(path: str, old: list[str], new: list[str]) -> Addition:
         and not any(new[n].strip() for n in gained)
     ):
         found.padding.update(gained)
+        settle_padding(new, hooked, every, found.padding, found.same)
         return found
     for block in changed:
         first = real_new[block.new_start - 1] + 1 if block.new_start else 0
@@ -87,7 +93,17 @@ def addition(path: str, old: list[str], new: list[str]) -> Addition:
                 found.covered[rewritten[0]] = line
             else:
                 found.dropped[here[0]] = line
+    settle_padding(new, hooked, every, found.padding, found.same)
     return found
+
+
+def _unchanged(blocks: list[Block], old_count: int) -> Iterator[tuple[int, int]]:
+    """The old and the new number of each line outside the blocks."""
+    old = new = 0
+    for block in blocks:
+        yield from zip(range(old, block.old_start), count(new))
+        old, new = block.old_end, block.new_end
+    yield from zip(range(old, old_count), count(new))
 
 
 def _holds(hook_line: str, real_line: str) -> bool:
@@ -131,6 +147,10 @@ def vetted(path: str, before: bytes, after: bytes) -> tuple[bytes, str]:
             "Not changed: the code would be broken once the hooks are deleted. "
             "Put the whole of a hook of several lines between a BEGIN and an END line."
         )
+    for number, line in found.same.items() if found.hooks else ():
+        # Among blank lines, the edit cannot tell the file's own from new ones, and may swap their ends.
+        if line != unended(line) and lines[number] != unended(lines[number]):
+            lines[number] = line
     text = "".join(line for number, line in enumerate(lines) if number not in found.padding)
     last = max(set(range(len(lines))) - found.padding)
     if old.text and old.text == unended(old.text) and last in hook_lines(found.hooks):
