@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.paths import config_home, private_folder
 from zhiling_tui.settings.document import Document, read_source
 from zhiling_tui.settings.save import save_value
@@ -13,6 +14,14 @@ from zhiling_tui.settings.schema import Settings
 _KEY_VARIABLE = re.compile(r"_(API_KEY|AUTH_TOKEN)$")
 # Anything shorter is a placeholder such as "none", and hiding it would garble ordinary text.
 _SHORTEST_KEY = 8
+# Local servers take any key, and their manuals suggest such as "lm-studio" or "sk-no-key-required".
+# Only a key made of nothing but these words is no secret: one that merely looks simple may be a password.
+_PLACEHOLDER = re.compile(
+    r"(?:[-_. ]|sk|lm|studio|ollama|vllm|llama|cpp|localhost|local|api|key|token|none|not|no|needed|required"
+    r"|used|unused|empty|dummy|fake|placeholder|anything|your|here)++",
+    re.IGNORECASE,
+)
+HIDDEN_KEY = "[hidden key]"
 
 
 def keys_file() -> Path:
@@ -37,13 +46,26 @@ def _holds_key(variable: str, settings: Settings) -> bool:
 
 def known_keys(settings: Settings) -> set[str]:
     from_environment = {value.strip() for name, value in os.environ.items() if _holds_key(name, settings)}
-    return {key for key in from_environment | set(stored_keys().values()) if len(key) >= _SHORTEST_KEY}
+    return {key for key in from_environment | set(stored_keys().values()) if _is_secret(key)}
+
+
+def _is_secret(key: str) -> bool:
+    return len(key) >= _SHORTEST_KEY and not _PLACEHOLDER.fullmatch(key)
 
 
 def without_keys(text: str, keys: Iterable[str]) -> str:
-    for key in keys:
-        text = text.replace(key, "[hidden key]")
+    for key in sorted(keys, key=len, reverse=True):  # one key may be the start of another
+        text = text.replace(key, HIDDEN_KEY)
     return text
+
+
+def refuse_hidden_key(command: str) -> None:
+    """A command would run with the placeholder itself, and might write it over the real key."""
+    if HIDDEN_KEY in command:
+        raise Refusal(
+            f"Not run: {HIDDEN_KEY} only stands for a key that you may not see. Have the command read the "
+            "key from its file, or ask the user to run it. To search for that very text, leave out a bracket."
+        )
 
 
 def child_environment(settings: Settings, keys: set[str]) -> dict[str, str]:

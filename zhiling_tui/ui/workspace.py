@@ -3,6 +3,7 @@
 import asyncio
 import re
 
+from rich.segment import Segment
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
@@ -34,11 +35,13 @@ from zhiling_tui.ui.prompt import status
 from zhiling_tui.ui.prompt.box import Prompt
 from zhiling_tui.ui.prompt.completion import Suggestion
 from zhiling_tui.ui.prompt.composer import Composer
+from zhiling_tui.ui.prompt.memory import Entry
 from zhiling_tui.ui.prompt.options import REPRODUCE, REVIEW_FIRST
 from zhiling_tui.ui.prompt.request import RequestBar
 from zhiling_tui.ui.sessions import SessionList
 from zhiling_tui.ui.setup import Setup
 from zhiling_tui.ui.text.wrap import cells
+from zhiling_tui.ui.theme import style
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.client import request_once
 
@@ -103,6 +106,7 @@ class Workspace(Screen[None]):
         self._attention = Attention()
         self._opening = files, mode, model
         self._modes_under_way = 0
+        self._mark_shown = (False, False)
         self._sending = asyncio.Lock()
 
     def compose(self) -> ComposeResult:
@@ -210,6 +214,9 @@ class Workspace(Screen[None]):
         return status.mode_label(state, self.mode, turn_mode), activity
 
     def _below(self, room: int) -> tuple[Row, Row]:
+        prompt = self.composer.prompt
+        if prompt.starts_with_mark and self.focused is prompt:
+            return _command_label(prompt.holds_command), []
         model = status.model_label(self.link.state, self.setup.endpoint.model if self.setup.endpoint else "")
         keys = [("mode.next", tr("mode", "模式")), ("review", tr("review", "审阅"))]
         keys += [("help", tr("help", "帮助")), ("palette", tr("commands", "命令"))]
@@ -259,12 +266,16 @@ class Workspace(Screen[None]):
         prompt = self.composer.prompt
         typed = "" if prompt.recalling else prompt.before_caret
         self.composer.completions.complete(typed, commands, self.link.changeset)
+        if (mark := (prompt.starts_with_mark, prompt.holds_command)) != self._mark_shown:
+            self._mark_shown = mark
+            self.composer.redraw(f"mode.{self.mode.id}")
 
     def on_prompt_submitted(self, message: Prompt.Submitted) -> None:
         self.composer.flash.show("")
-        self.attempt(self._submit(message.text, self.mode, message.answers))
+        self.attempt(self._submit(message.entry, self.mode, message.answers))
 
-    async def _submit(self, text: str, mode: Mode, answers: str) -> str | None:
+    async def _submit(self, entry: Entry, mode: Mode, answers: str) -> str | None:
+        text = entry.text
         command, state = _SLASH_COMMAND.fullmatch(text.strip()), self.link.state
         try:
             if command and (known := ACTIONS.get(command[1].lower())):
@@ -281,8 +292,8 @@ class Workspace(Screen[None]):
                 return await self.link.request(do.Retry()) if failed else None
             self.panes.chat.follow()
             async with self._sending:
-                await self.composer.remember(text)
-                if text.startswith(("!", "！")) and text[1:].strip():
+                await self.composer.remember(entry)
+                if entry.command and text[1:].strip():
                     return await self.link.request(do.RunOwn(text[1:].strip()))
                 if asked := state.requests.get(answers):
                     return await self.link.request(
@@ -290,7 +301,7 @@ class Workspace(Screen[None]):
                     )
                 return await self.link.request(do.Send(text, mode.id))
         except UserError:
-            self.composer.prompt.give_back(text)
+            self.composer.prompt.give_back(text, entry.command)
             raise
 
     def on_request_bar_chosen(self, message: RequestBar.Chosen) -> None:
@@ -328,3 +339,13 @@ class Workspace(Screen[None]):
 
     def on_transcript_copy(self, message: Transcript.Copy) -> None:
         self.attempt(actions.view.copy(self, message.text))
+
+
+def _command_label(is_command: bool) -> Row:
+    """What sending will do with text that starts with `!`."""
+    if is_command:
+        return [
+            Segment(tr("Shell command, on your real files", "Shell 命令，作用于真实文件"), style("warning"))
+        ]
+    english = "A message. To run it instead, type ! at its start"
+    return [Segment(tr(english, "将作为消息发送。如需运行，请在开头键入 !"), style("muted"))]

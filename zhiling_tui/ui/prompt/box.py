@@ -6,11 +6,13 @@ from textual import events
 from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import TextArea
+from textual.widgets.text_area import Edit, EditResult
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import printable
 from zhiling_tui.ui.keymap import keys_of
 from zhiling_tui.ui.prompt.completion import Completions
+from zhiling_tui.ui.prompt.memory import COMMAND_MARKS, Entry
 from zhiling_tui.ui.prompt.request import RequestBar
 
 _MOST_ROWS = 10
@@ -33,21 +35,22 @@ class Prompt(TextArea, inherit_css=False):
     """
 
     class Submitted(Message):
-        """`text` has left the box; whoever cannot use it gives it back."""
+        """`entry` has left the box; whoever cannot use it gives it back."""
 
-        def __init__(self, text: str, answers: str) -> None:
+        def __init__(self, entry: Entry, answers: str) -> None:
             super().__init__()
-            self.text = text
+            self.entry = entry
             self.answers = answers  # the id of the request that this text was written for
 
     def __init__(self, completions: Completions, request: RequestBar) -> None:
         super().__init__(highlight_cursor_line=False)
         self.cursor_blink = False
-        self.earlier: list[str] = []
+        self.earlier: list[Entry] = []
         self._completions, self._request = completions, request
         self._rows = 1
         self._recalled = 0
-        self._unsent = ""
+        self._unsent = Entry("")
+        self._mark_typed = False  # the first character is a `!` that the user typed there
         self._begun_for = ""
         self._typed_at = 0.0
 
@@ -55,12 +58,49 @@ class Prompt(TextArea, inherit_css=False):
     def before_caret(self) -> str:
         return self.get_text_range((0, 0), self.cursor_location)
 
-    def set_text(self, text: str) -> None:
-        self.replace(printable(text), (0, 0), self.document.end, maintain_selection_offset=False)
+    @property
+    def starts_with_mark(self) -> bool:
+        return self.document.get_line(0).startswith(COMMAND_MARKS)
 
-    def give_back(self, text: str) -> None:
+    @property
+    def holds_command(self) -> bool:
+        return self._mark_typed and self.starts_with_mark
+
+    def set_text(self, text: str) -> None:
+        """A command that comes back from an editor is still one, but no other text becomes one."""
+        self._load(Entry(text, self.holds_command))
+
+    def give_back(self, text: str, command: bool = False) -> None:
         if text:
-            self.set_text(f"{text}\n{self.text}" if self.text else text)
+            self._load(Entry(f"{text}\n{self.text}") if self.text else Entry(text, command))
+
+    def _load(self, entry: Entry) -> None:
+        self.replace(printable(entry.text), (0, 0), self.document.end, maintain_selection_offset=False)
+        self._mark_typed = entry.command and self.starts_with_mark
+
+    def edit(self, edit: Edit) -> EditResult:
+        if edit.top == (0, 0) and (edit.text or edit.bottom != edit.top):
+            self._mark_typed = False
+        return super().edit(edit)
+
+    def undo(self) -> None:
+        """Taking back typing leaves a command one. What else comes back may have been pasted."""
+        before = self.text
+        super().undo()
+        self._mark_typed = self.holds_command and before.startswith(self.text)
+
+    def redo(self) -> None:
+        before = self.text
+        super().redo()
+        self._mark_typed = self.holds_command and self.text.startswith(before)
+
+    def _type_mark(self, mark: str) -> None:
+        """Typed before a pasted `!`, it takes that one's place."""
+        end = max(self.selection)
+        if end == (0, 0) and self.starts_with_mark and not self._mark_typed:
+            end = (0, 1)
+        self.replace(mark, (0, 0), end, maintain_selection_offset=False)
+        self._mark_typed = True
 
     def action_ignore(self) -> None:
         """These keys are handled as they arrive, in order with the text; the bindings name them in help."""
@@ -68,7 +108,10 @@ class Prompt(TextArea, inherit_css=False):
     async def _on_key(self, event: events.Key) -> None:
         if not self.text:
             self._begun_for = self._request.settled_id
-        if self._handle(event.key):
+        starts_command = event.character in COMMAND_MARKS and min(self.selection) == (0, 0)
+        if starts_command:
+            self._type_mark(event.character or "")
+        if starts_command or self._handle(event.key):
             event.stop()
             event.prevent_default()
         if event.key not in ("up", "down"):
@@ -117,11 +160,12 @@ class Prompt(TextArea, inherit_css=False):
         if not text and self._request.asked:
             self._request.choose_if_meant(self._typed_at)
             return
+        entry = Entry(text, self.holds_command)
         self.set_text("")
         self._recalled = 0
-        if text and self.earlier[-1:] != [text]:
-            self.earlier.append(text)
-        self.post_message(self.Submitted(text, self._begun_for))
+        if text and self.earlier[-1:] != [entry]:
+            self.earlier.append(entry)
+        self.post_message(self.Submitted(entry, self._begun_for))
 
     def _recall(self, step: int) -> bool:
         at_edge = self.navigator.is_first_wrapped_line if step < 0 else self.navigator.is_last_wrapped_line
@@ -129,14 +173,14 @@ class Prompt(TextArea, inherit_css=False):
         if not at_edge(self.cursor_location) or not 0 <= back <= len(self.earlier):
             return False
         if not self._recalled:
-            self._unsent = self.text
+            self._unsent = Entry(self.text, self.holds_command)
         self._recalled = back
-        self.set_text(self.earlier[-back] if back else self._unsent)
+        self._load(self.earlier[-back] if back else self._unsent)
         return True
 
     @property
     def recalling(self) -> bool:
-        return bool(self._recalled) and self.text == self.earlier[-self._recalled]
+        return bool(self._recalled) and self.text == self.earlier[-self._recalled].text
 
     def on_text_area_changed(self) -> None:
         self._fit()

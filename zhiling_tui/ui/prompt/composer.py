@@ -60,13 +60,12 @@ class Composer(VerticalGroup):
             self._draft = await asyncio.to_thread(memory.Draft, files)
             self.prompt.give_back(self._draft.text)
 
-    async def remember(self, text: str) -> None:
+    async def remember(self, entry: memory.Entry) -> None:
         """The text is being sent: it joins the history, and is a draft no more."""
         if self._draft:
             await self.save_draft()
-            await asyncio.to_thread(
-                memory.add_to_history, self._draft.files.project, self._without_keys(text)
-            )
+            stored = entry._replace(text=self._without_keys(entry.text))
+            await asyncio.to_thread(memory.add_to_history, self._draft.files.project, stored)
 
     def on_text_area_changed(self) -> None:
         self._typed_at = time.time()

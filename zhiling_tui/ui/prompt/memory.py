@@ -4,30 +4,44 @@ import contextlib
 import json
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.paths import private_folder, project_state
 from zhiling_tui.base.text import storable
 from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.settings.keys import HIDDEN_KEY
 
+COMMAND_MARKS = ("!", "！")
 _HISTORY_BYTES = 1024 * 1024  # of the file's end
 
 
-def read_history(project: Path) -> list[str]:
+class Entry(NamedTuple):
+    """What was in the prompt. It is a shell `command` only if the user typed its `!`."""
+
+    text: str
+    command: bool = False
+
+
+def read_history(project: Path) -> list[Entry]:
     entries = []
     with contextlib.suppress(OSError), (project_state(project) / "history.jsonl").open("rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - _HISTORY_BYTES))
         for line in file:
             with contextlib.suppress(ValueError, KeyError, TypeError):
-                entries.append(str(json.loads(line)["text"]))
+                record = json.loads(line)
+                text = str(record["text"])
+                # Version 1 does not say what was typed. Several lines were most likely pasted.
+                command = record.get("command", text.startswith(COMMAND_MARKS) and "\n" not in text)
+                entries.append(Entry(text, command is True and HIDDEN_KEY not in text))
     return entries
 
 
-def add_to_history(project: Path, text: str) -> None:
+def add_to_history(project: Path, entry: Entry) -> None:
     with contextlib.suppress(OSError):
         path = private_folder(project_state(project)) / "history.jsonl"
         with path.open("a", encoding="ascii") as file:
-            file.write(json.dumps({"version": 1, "text": text}) + "\n")
+            file.write(json.dumps({"version": 2, "text": entry.text, "command": entry.command}) + "\n")
 
 
 def _draft_file(files: SessionFiles) -> Path:

@@ -22,6 +22,9 @@ _XTERM_OTHER = re.compile(r"\x1b\[27;(?P<held>\d{1,3});(?P<code>\d{1,7})(?P<text
 _SHIFT, _CONTROL = 1, 4
 _LINES = re.compile(r"[\r\n]+[^\r\n]")
 _LONGEST_TYPED = 64
+# A short line that comes at once may be typing on a slow link. But this is how a TeX error, a Fortran
+# comment and a Markdown picture begin, and as keys they would start a shell command.
+_NOT_A_COMMAND = re.compile(r"[!！](?:\s+\S|[!\[>])")
 
 
 class Token(NamedTuple):
@@ -92,7 +95,8 @@ class Input:
         if self._in_burst:
             yield Token("burst", text)
             return
-        if len(line := text.rstrip("\r\n")) > _LONGEST_TYPED:
+        line = text.rstrip("\r\n")
+        if len(line) > _LONGEST_TYPED or _NOT_A_COMMAND.match(line):
             yield Token("burst", line)
             text = text[len(line) :]
         # Text boxes take no key that Python calls unprintable, such as a full-width space.
