@@ -6,9 +6,11 @@ import pytest
 
 from zhiling_tui.base.encoding import decode, read_text
 from zhiling_tui.base.errors import Refusal, UserError
+from zhiling_tui.base.language import choose_language
 
 CHINESE = ["# 测试\nx=1\n", "中", "x的", "A与B", "文件", "打印（结果）", "測試檔案", "用GPU训练", "温度 25℃"]
-WESTERN = ["café", "Größe", "ação", "INFORMAÇÃO", "25 °C", "5 µm", "Å", "déjà vu", "años", "«\xa0été\xa0»"]
+WESTERN = ["café", "Größe", "ação", "25 °C", "5 µm", "Å", "déjà vu", "años", "«\xa0été\xa0»"]
+WESTERN += ["INFORMAÇÃO ÚTIL", "5 µm at 25 °C, ± 2"]
 
 
 @pytest.mark.parametrize(
@@ -18,6 +20,13 @@ WESTERN = ["café", "Größe", "ação", "INFORMAÇÃO", "25 °C", "5 µm", "Å"
         *((text, "latin-1", "Latin-1") for text in WESTERN),
         ("don’t “quote” – 5 €", "cp1252", "Windows-1252"),
         ("好的😀", "gb18030", "GB18030"),
+        ("# 設定\n", "cp932", "Shift-JIS"),
+        ("① 名前,年齢\r\n山田太郎,30\r\n", "cp932", "Shift-JIS"),
+        ("こんにちは\n", "euc_jp", "EUC-JP"),
+        ("測試檔案", "big5", "Big5"),
+        ("姓名,年齡\n王小明,30\n", "big5", "Big5"),
+        ("안녕하세요 테스트 파일입니다\n", "cp949", "EUC-KR"),
+        ("Привет, это тестовый файл\n", "cp1251", "Windows-1251"),
         ("", "utf-8", "UTF-8"),
         ("测试", "utf-8-sig", "UTF-8 with BOM"),
         ("a=1\r\n", "utf-16", "UTF-16LE with BOM"),
@@ -25,9 +34,33 @@ WESTERN = ["café", "Größe", "ação", "INFORMAÇÃO", "25 °C", "5 µm", "Å"
         ("a=1\r\n", "utf-32", "UTF-32LE with BOM"),
     ],
 )
-def test_short_files_are_recognised(text, codec, name):
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_short_files_are_recognised(text, codec, name, language, monkeypatch):
+    monkeypatch.setenv("ZHILING_LANG", language)
+    choose_language()
     decoded = decode(text.encode(codec))
     assert (decoded.text, decoded.name) == (text, name)
+
+
+def test_bytes_that_are_as_good_in_another_encoding_are_a_guess_and_survive():
+    data = "INFORMAÇÃO".encode("latin-1")  # also an everyday hanzi between letters, as in "A与B"
+    decoded = decode(data)
+    assert decoded.guessed and decoded.encode(decoded.text) == data
+
+
+@pytest.mark.parametrize(
+    ("text", "codec"),
+    [("读取数据", "gbk"), ("設定ファイルを読み込む", "cp932"), ("讀取資料", "big5"), ("数据", "utf-8")],
+)
+def test_text_that_is_cut_inside_a_character(text, codec):
+    for count in (5, 20_000):
+        assert decode((text * count).encode(codec)[:-1]).text.startswith(text * (count - 1))
+
+
+def test_a_character_that_python_would_write_with_other_bytes_does_not_spoil_the_rest():
+    data = "設定ファイルを読み込む\n".encode("cp932") * 5 + b"\xfb\xfc\n"
+    decoded = decode(data)
+    assert decoded.text.startswith("設定ファイルを読み込む") and decoded.encode(decoded.text) == data
 
 
 @pytest.mark.parametrize(("text", "codec"), [("测试", "utf-8"), ("café ", "utf-8"), ("测试文件\n", "gbk")])

@@ -11,6 +11,8 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import storable
 
 _SAMPLE = 8192
+_DETECTED_BYTES = 2**15
+_FEW_HANZI = 8
 _BOMS = (
     (codecs.BOM_UTF8, "utf-8"),
     (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose mark it starts with
@@ -18,7 +20,26 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
-_NAMES = {"latin-1": "Latin-1", "cp1252": "Windows-1252"}
+# The detector's names are the web's, where each stands for a family that Python has several codecs for.
+_CODECS = {
+    "gb18030": ("gbk", "gb18030"),
+    "shift_jis": ("cp932", "shift_jis"),
+    "big5": ("cp950", "big5hkscs"),
+    "euc-kr": ("cp949",),
+    "windows-1252": ("cp1252",),
+}
+_NAMES = {
+    "latin-1": "Latin-1",
+    "cp1252": "Windows-1252",
+    "cp932": "Shift-JIS",
+    "shift_jis": "Shift-JIS",
+    "cp950": "Big5",
+    "big5hkscs": "Big5-HKSCS",
+    "cp949": "EUC-KR",
+}
+_NON_ASCII = re.compile(r"[^\0-\x7f]")
+_UNIT_SIGN = re.compile("[°±²³µÅ](?![\x80-\xff])".encode("latin-1"))
+_COMMON_GBK = re.compile(rb"[\xa1-\xa3\xb0-\xd7][\xa1-\xfe]")  # punctuation, and the 3,755 everyday hanzi
 _CONTROLS = bytes([*range(7), *range(14, 27), *range(28, 32)])
 
 
@@ -34,7 +55,13 @@ class Decoded:
     @property
     def name(self) -> str:
         name = _NAMES.get(self.codec) or re.sub("-(?=[LB]E)", "", self.codec.upper())
+        name = name.replace("WINDOWS", "Windows")
         return f"{name} with BOM" if self.bom else name
+
+    @property
+    def guessed(self) -> bool:
+        """Neither valid UTF-8 nor a BOM vouches for the encoding."""
+        return self.codec != "utf-8" and not self.bom
 
     def encode(self, text: str) -> bytes:
         """`text` as this file would hold it."""
@@ -60,13 +87,9 @@ def decode(data: bytes) -> Decoded | None:
     if _has_many_controls(data):
         return None
     sample = _non_ascii_sample(data)
-    scores = {"utf-8": _utf8_score(sample), "gbk": _gbk_score(sample), "latin-1": _latin_score(sample)}
-    best = max(scores, key=scores.__getitem__)
-    if best == "gbk":
-        decoded = _try(data, "gbk") or _try(data, "gb18030")
-    elif best == "latin-1" and re.search(rb"[\x80-\x9f]", data):
-        decoded = _try(data, "cp1252")
-    return decoded or _try(data, best, errors="surrogateescape") or _try(data, "latin-1")
+    if _is_damaged_utf8(sample):
+        return _try(data, "utf-8", errors="surrogateescape")
+    return _legacy(data, _detect(sample))
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -121,55 +144,49 @@ def _unmarked_utf16(data: bytes) -> Decoded | None:
 
 
 def _non_ascii_sample(data: bytes) -> bytes:
-    """The first stretches of bytes that tell encodings apart, each with the words around it."""
+    """The first stretches of bytes that tell encodings apart, each with the words before it."""
     sample = bytearray()
-    for match in re.finditer(rb"[\x80-\xff][^\n]*", data):
-        sample += data[max(0, match.start() - 12) : match.start()].rpartition(b"\n")[2]
-        sample += match[0][:_SAMPLE] + b"\n"
-        if len(sample) > _SAMPLE:
+    for match in re.finditer(rb"[\x80-\xff][^\n]*\n?", data):
+        sample += data[max(0, match.start() - 12) : match.start()].rpartition(b"\n")[2] + match[0]
+        if len(sample) > _DETECTED_BYTES:
             break
-    return bytes(sample)
+    return bytes(sample[:_DETECTED_BYTES])
 
 
-# Each score gives about 1 to a non-ASCII byte that is natural in its encoding, and less to an odd one.
+def _is_damaged_utf8(sample: bytes) -> bool:
+    """Such as output that was cut inside a character. One bad byte makes the detector rule UTF-8 out."""
+    characters = _NON_ASCII.findall(sample.decode("utf-8", "replace"))
+    # Other encodings often make a two-byte character by chance, so those count for less.
+    whole = sum(1 / 3 if "\u0100" <= each < "\u0800" else 1 for each in characters if each != "\ufffd")
+    return whole >= characters.count("\ufffd")
 
 
-def _utf8_score(sample: bytes) -> float:
-    score = 0.0
-    for character in re.findall(r"[^\0-\x7f]", sample.decode("utf-8", "surrogateescape")):
-        if not "\udc80" <= character <= "\udcff":
-            size = len(character.encode())
-            score += size * (1.4 if size > 2 or character <= "\xff" else 0.9)
-    return score
+def _detect(sample: bytes) -> str:
+    """The name of the likeliest legacy encoding, in lower case."""
+    from chardetng_py import EncodingDetector
+
+    if _UNIT_SIGN.sub(b"", sample).isascii():
+        return "windows-1252"  # the detector knows prose, and takes the "µm" of a data file for Big5
+    characters = _NON_ASCII.findall(sample.decode("gbk", "replace"))
+    common = [code for each in characters if _COMMON_GBK.fullmatch(code := each.encode("gbk", "ignore"))]
+    reads_as_chinese = len(common) >= 0.8 * len(characters)
+    if reads_as_chinese:  # here too, one bad byte must not rule it out
+        sample = sample.decode("gbk", "ignore").encode("gbk")
+    # Korean has the bytes of the first half of those hanzi, and of no others.
+    may_be_korean = len(common) > _FEW_HANZI and max(common) < b"\xc9"
+    # Without the hint, short GBK is often missed. With it, even a long Shift-JIS or Big5 file is GBK.
+    hint = b"cn" if reads_as_chinese and not may_be_korean else None
+    detector = EncodingDetector()
+    detector.feed(sample, last=False)  # the sample may end inside a character
+    return str(detector.guess(tld=hint, allow_utf8=False)).lower()
 
 
-def _gbk_score(sample: bytes) -> float:
-    score = 0.0
-    for unit in re.findall(rb"[\x81-\xfe](?:[0-9][\x81-\xfe][0-9]|[\x40-\x7e\x80-\xfe])|[\x80-\xff]", sample):
-        if len(unit) == 1:
-            score -= 1
-        elif len(unit) == 4:
-            score += 2 if unit[0] in b"\x81\x82\x94\x95" else 0
-        elif unit[0] < 0xA1 or unit[1] < 0xA1 or unit[0] > 0xF7:  # outside GB2312
-            score += 1 if unit[1] >= 0x80 else 0.5
-        else:
-            score += 2 if unit[0] <= 0xD7 else 1.4  # the common characters come first
-    return score
-
-
-def _latin_score(sample: bytes) -> float:
-    score = 0.9 * sample.count(b"\xa0")  # a no-break space parts words
-    for word in re.findall(r"[A-Za-z\x80-\x9f\xa1-\xff]+", sample.decode("latin-1")):
-        letters = re.sub(r"[^A-Za-z\xc0-\xff]", "", word)
-        regular = letters.islower() or letters.istitle() or letters.isupper()
-        for run in re.findall(r"[\x80-\xff]+", word):
-            if re.search(r"[\x81-\x84\x86-\x90\x98\x9a-\x9f]", run):
-                weight = 0.1
-            elif len(run) == 1:
-                weight = 0.9
-            elif len(run) <= 3 and min(run) >= "\xc0" and regular and run != word:
-                weight = 1.1 if len(word) >= 5 and not word.endswith(run) else 0.85
-            else:
-                weight = 0.6 if len(run) == 2 else 0.2
-            score += weight * len(run)
-    return score
+def _legacy(data: bytes, name: str) -> Decoded | None:
+    candidates = _CODECS.get(name, (name,))
+    if name == "windows-1252" and not re.search(rb"[\x80-\x9f]", data):
+        candidates = ("latin-1",)
+    for errors in ("strict", "surrogateescape"):
+        for codec in candidates:
+            if decoded := _try(data, codec, errors=errors):
+                return decoded
+    return _try(data, "latin-1")  # it gives any bytes back

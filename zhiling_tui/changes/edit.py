@@ -45,6 +45,34 @@ def rewrite(path: str, data: bytes | None, content: str) -> bytes:
     return decoded.encode(restyle(text, content))
 
 
+def encoding_note(data: bytes) -> str:
+    """What the model is told of a file that is not in UTF-8."""
+    decoded = decode(data)
+    if not decoded or decoded.codec == "utf-8":
+        return ""
+    if not decoded.guessed:
+        return f"[Encoding: {decoded.name}. Edits keep it.]"
+    return (
+        f"[Encoding: {decoded.name}. It was detected and may be wrong: if the text looks garbled, "
+        "tell the user. Edits keep it.]"
+    )
+
+
+def written_encoding_note(before: bytes, after: bytes) -> str:
+    """The same after an edit, whose new text may sway what is detected from now on."""
+    note = encoding_note(before)
+    old, new = decode(before), decode(after)
+    if (
+        note
+        and old
+        and new
+        and new.codec != old.codec
+        and new.text != after[len(old.bom) :].decode(old.codec, "replace")
+    ):
+        return f"{note}\n[It now reads as {new.name}. Ask the user to convert the file to UTF-8.]"
+    return note
+
+
 def binary_refusal(path: str, size: int) -> Refusal:
     return Refusal(f"{path} is a binary file of {size:,} bytes. It cannot be read or edited as text.")
 

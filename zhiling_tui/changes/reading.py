@@ -13,7 +13,7 @@ from zhiling_tui.base.text import storable
 from zhiling_tui.changes.edit import EDIT_LIMIT, as_text, binary_refusal
 
 CHUNK = 2**20
-_HEAD = 2**16
+HEAD = 2**16
 
 
 @contextmanager
@@ -21,12 +21,12 @@ def open_text(path: str, source: Path) -> Iterator[TextIO]:
     """A file too large to edit is streamed. Pass each of its lines through `tidy`."""
     try:
         with source.open("rb") as file:
-            size, head = source.stat().st_size, file.read(_HEAD)
+            size, head = source.stat().st_size, file.read(HEAD)
             decoded = decode(head)
             if decoded is None:
                 raise binary_refusal(path, size)
             if size <= EDIT_LIMIT:
-                rest = file.read(EDIT_LIMIT) if len(head) == _HEAD else b""
+                rest = file.read(EDIT_LIMIT) if len(head) == HEAD else b""
                 yield io.StringIO(as_text(path, head + rest), newline="\n")
             else:
                 file.seek(len(decoded.bom))

@@ -1,12 +1,14 @@
 """What the model knows of each file, so that it never rewrites lines that it has not seen."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes.blobs import LARGE
 from zhiling_tui.changes.browse import PAGE_BYTES, PAGE_LINES, Page, read_page
-from zhiling_tui.changes.edit import EDIT_LIMIT
+from zhiling_tui.changes.edit import EDIT_LIMIT, encoding_note
+from zhiling_tui.changes.reading import HEAD
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.media.store import is_picture, keep
 
@@ -20,9 +22,10 @@ class Reading:
     def read(self, changes: Changeset, path: str, offset: int = 1, limit: int | None = None) -> Page:
         page = read_page(changes, path, offset, limit)
         place, source = changes.locate(path), changes.source(path)
-        if source.stat().st_size <= EDIT_LIMIT and self._digests.get(place) != (
-            digest := _digest(source.read_bytes())
-        ):
+        editable = source.stat().st_size <= EDIT_LIMIT
+        with source.open("rb") as file:
+            data = file.read(EDIT_LIMIT if editable else HEAD)
+        if editable and self._digests.get(place) != (digest := _digest(data)):
             self._digests[place], self._spans[place] = digest, []
             self._whole.discard(place)
         spans, reached = self._spans.setdefault(place, []), 0
@@ -31,7 +34,8 @@ class Reading:
             reached = max(reached, last) if first <= reached + 1 else reached
         if page.total is not None and reached >= page.total:
             self._whole.add(place)
-        return page
+        note = encoding_note(data)
+        return replace(page, text=f"{page.text}\n{note}") if note else page
 
     def require_known(self, place: Path, path: str, data: bytes, contested: bool) -> None:
         """A short file that was never read may be replaced: then the model builds on nothing in it."""

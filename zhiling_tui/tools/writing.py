@@ -8,6 +8,7 @@ from zhiling_tui.changes import edit
 from zhiling_tui.changes.lines import compare, split_lines
 from zhiling_tui.debug.added import vetted
 from zhiling_tui.tools.context import ToolContext
+from zhiling_tui.tools.hidden_keys import keeping_keys, refuse_edit_inside_key
 from zhiling_tui.tools.reading import with_guidance
 from zhiling_tui.tools.tool import Effect, Result, tool
 
@@ -41,6 +42,8 @@ def _stage(
     blocks = compare(*(split_lines(data.decode("latin-1")) for data in (before or b"", after)))
     added = sum(block.new_end - block.new_start for block in blocks)
     removed = sum(block.old_end - block.old_start for block in blocks)
+    if note := edit.written_encoding_note(before or b"", after):
+        remark += f"\n{note}"
     return Result(f"{verb} {path}; {_STAGED}.{remark}", added=added, removed=removed), after
 
 
@@ -63,7 +66,11 @@ async def write_file(context: ToolContext, path: str, content: str) -> Result:
             contested = context.shared and context.changes.get(context.changes.writable(path)) is not None
             context.reading.require_known(place, path, before, contested)
         verb = "Created" if before is None else "Replaced all of the existing"
-        result, after = _stage(context, verb, path, before, edit.rewrite(path, before, content))
+        after, remark = keeping_keys(
+            context, path, before or b"", [content], lambda data: edit.rewrite(path, data, content)
+        )
+        result, after = _stage(context, verb, path, before, after)
+        result.output += remark
         context.reading.rewrote(place, after)
         return result
 
@@ -77,7 +84,12 @@ async def edit_file(context: ToolContext, path: str, old: str, new: str, all: bo
     def replace() -> Result:
         place = context.project / context.changes.writable(path)
         before = _current_bytes(context, path)
-        result, after = _stage(context, "Changed", path, before, edit.edit(path, before, old, new, all))
+        after, remark = keeping_keys(
+            context, path, before, [old, new], lambda data: edit.edit(path, data, old, new, all)
+        )
+        refuse_edit_inside_key(context, path, before, after, old)
+        result, after = _stage(context, "Changed", path, before, after)
+        result.output += remark
         context.reading.edited(place, before, after)
         return result
 

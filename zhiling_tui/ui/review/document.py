@@ -12,6 +12,7 @@ from zhiling_tui.changes.diff import WHOLE, diff_of, units_of
 from zhiling_tui.changes.lines import Block, hunks
 from zhiling_tui.changes.store import Change, Changeset, Comment
 from zhiling_tui.ui.review.colours import Colours
+from zhiling_tui.ui.review.encoding import encoding_notes
 from zhiling_tui.ui.review.facts import as_a_whole, warnings_about
 from zhiling_tui.ui.review.pictures import pictures_of
 
@@ -60,7 +61,7 @@ class Document:
         self.diff = diff = diff_of(changeset, change)
         self.change = change
         self.as_a_whole = as_a_whole(changeset, diff)
-        self.warnings = warnings_about(diff)
+        self.warnings = [*warnings_about(diff), *encoding_notes(changeset, diff)]
         self.pictures = pictures_of(changeset, diff, media)
         self.colours = Colours(diff)
         self.rows: list[Row] = []
