@@ -131,6 +131,25 @@ def _add_debug(debug: argparse.ArgumentParser) -> None:
         _add_session(parser)
 
 
+def _add_storage(storage: argparse.ArgumentParser) -> None:
+    work = storage.add_mutually_exclusive_group()
+    work.add_argument(
+        "--clean", action="store_true", help=tr("free what nothing needs", "释放不再需要的数据")
+    )
+    work.add_argument(
+        "--forget",
+        metavar="PATH",
+        help=tr("delete a project's sessions and pending changes", "删除某个项目的会话和待审阅的更改"),
+    )
+    work.add_argument(
+        "--move-from",
+        metavar="OLD",
+        help=tr("take over the sessions of this folder's earlier path", "接管此文件夹改名或移动之前的会话"),
+    )
+    storage.add_argument("--yes", action="store_true", help=tr("do not ask first", "不再确认"))
+    _add_json(storage)
+
+
 def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     root = _Parser(prog="zhiling")
     group = root.add_subparsers(required=True, parser_class=_Parser)
@@ -222,6 +241,14 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
         "--high",
         action="store_true",
         help=tr("the slower, layout-aware version", "保留版面结构的精细版（较慢）"),
+    )
+    _add_storage(
+        command(
+            "storage",
+            "storage.storage",
+            tr("show and free what is stored, by project", "按项目查看和清理占用的空间"),
+            session=False,
+        )
     )
     command("trust", "settings.trust", tr("let this project's own settings count", "信任此项目自带的设置"))
     command(

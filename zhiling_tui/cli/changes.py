@@ -9,6 +9,7 @@ from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import printable
 from zhiling_tui.cli.choose import existing_session
 from zhiling_tui.cli.output import say
+from zhiling_tui.cli.renamed import name_left_behind
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import SessionFiles, list_sessions
 from zhiling_tui.worker import protocol as do
@@ -54,7 +55,9 @@ def redo(arguments: Namespace) -> int:
 
 
 def _name_others(files: SessionFiles) -> None:
-    for other in list_sessions(files.project):
+    sessions = list_sessions(files.project)
+    name_left_behind(files.project, sessions)
+    for other in sessions:
         if other.pending and other.id != files.id and other.parent is None:
             held = count_files(other.pending)
             say(

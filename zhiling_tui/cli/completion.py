@@ -51,7 +51,14 @@ _zhiling() {
 }
 if [ "$funcstack[1]" = _zhiling ]; then _zhiling; else compdef _zhiling zhiling; fi""",
 }
-_PATHS = {"dir": "folders", "file": "files", "files": "files", "paths": "files"}
+_PATHS = {
+    "dir": "folders",
+    "file": "files",
+    "files": "files",
+    "paths": "files",
+    "forget": "folders",
+    "move_from": "folders",
+}
 
 
 def _places(modes: dict[str, str]) -> Iterator[tuple[str, dict[str, str], str]]:
@@ -66,7 +73,8 @@ def _places(modes: dict[str, str]) -> Iterator[tuple[str, dict[str, str], str]]:
     for name, parser in parsers.items():
         flags = {flag: action for action in parser._actions for flag in action.option_strings}
         yield quote(f"{name}:-"), {flag: action.help or "" for flag, action in flags.items()}, ""
-        yield from ((quote(f"{name}:{flag}"), values(action), "") for flag, action in flags.items())
+        for flag, action in flags.items():
+            yield quote(f"{name}:{flag}"), values(action), _PATHS.get(action.dest, "")
         below = {
             words[2]: each.description or ""
             for each in parsers.values()

@@ -6,13 +6,15 @@ from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import printable
 from zhiling_tui.cli.choose import required_session
 from zhiling_tui.cli.output import print_json, print_table, say
+from zhiling_tui.cli.renamed import name_left_behind, name_vanished
 from zhiling_tui.sessions.reading import as_markdown, search_sessions
 from zhiling_tui.sessions.store import list_sessions
 
 
 def sessions(arguments: Namespace) -> int:
     places = {summary.id: place for summary, place in search_sessions(arguments.project, arguments.search)}
-    summaries = [s for s in list_sessions(arguments.project) if s.id in places or not arguments.search]
+    everything = list_sessions(arguments.project)
+    summaries = [s for s in everything if s.id in places or not arguments.search]
     states = {
         "running": tr("running", "运行中"),
         "waiting": tr("waiting", "待答复"),
@@ -42,6 +44,10 @@ def sessions(arguments: Namespace) -> int:
         say(
             tr("No sessions here yet. Start one with `zhiling`.", "这里还没有会话。运行 `zhiling` 即可开始。")
         )
+    if everything:
+        name_left_behind(arguments.project, everything)
+    else:
+        name_vanished(arguments.project)
     return 0
 
 

@@ -12,6 +12,7 @@ from zhiling_tui.base.errors import UsageError, UserError, explain
 from zhiling_tui.base.language import choose_language, tr
 from zhiling_tui.cli.arguments import parse_arguments
 from zhiling_tui.cli.output import say
+from zhiling_tui.storage.error_log import trim_error_log
 
 
 def _project(folder: str) -> Path:
@@ -34,9 +35,11 @@ def _run(argv: list[str]) -> int:
     with contextlib.suppress(UserError, OSError):
         choose_language(load_settings(Path.cwd()).settings.language)
     arguments = parse_arguments(argv)
-    arguments.project = _project(getattr(arguments, "dir", "."))
+    trim_error_log()
     module, function = arguments.handler.split(".")
-    if module != "doctor":  # which reports broken settings among the rest
+    if module != "storage":  # which works anywhere, even in a folder that has been deleted
+        arguments.project = _project(getattr(arguments, "dir", "."))
+    if module not in ("doctor", "storage"):  # the doctor reports broken settings among the rest
         configuration = arguments.configuration = load_configuration(arguments.project)
         choose_language(configuration.settings.language)
         if module != "workspace" and function != "trust":

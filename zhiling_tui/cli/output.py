@@ -10,6 +10,11 @@ def say(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
+def confirm(question: str) -> bool:
+    print(printable(question), "[y/N]", end=" ", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes", "是")
+
+
 def print_json(value: object) -> None:
     # JSON escapes C0 controls itself; `printable` would alter the data, so the others are escaped too.
     text = json.dumps(value, ensure_ascii=False)

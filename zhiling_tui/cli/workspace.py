@@ -34,7 +34,7 @@ def require_terminal() -> None:
 def _open(arguments: Namespace) -> int:
     configuration = arguments.configuration
     mode = "" if arguments.mode is None else configuration.modes.named(arguments.mode).id
-    files = session_to_open(arguments)
+    files = session_to_open(arguments, may_ask=sys.stdin.isatty() and sys.stdout.isatty())
     require_terminal()
     start_worker(files)
     take_keyboard(signals=True)

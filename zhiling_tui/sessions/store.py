@@ -169,6 +169,13 @@ def _ids(project: Path) -> list[str]:
         return []
 
 
+def has_sessions(project: Path) -> bool:
+    """Without listing them all."""
+    with contextlib.suppress(FileNotFoundError), os.scandir(sessions_folder(project)) as entries:
+        return any(entry.name.endswith(".jsonl") for entry in entries)
+    return False
+
+
 class Catalog:
     """A project's summaries. Only workers change them, so a second look reads just the recent sessions'."""
 
