@@ -4,18 +4,17 @@ from argparse import Namespace
 
 from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.language import tr
-from zhiling_tui.cli.renamed import name_left_behind, name_vanished, offer_move
 from zhiling_tui.sessions.store import SessionFiles, find_session, has_sessions, latest_session
 
 
 def existing_session(arguments: Namespace) -> SessionFiles | None:
-    if arguments.session is not None:
-        if not has_sessions(arguments.project):
-            name_vanished(arguments.project)
-        return find_session(arguments.project, arguments.session)
-    if (files := latest_session(arguments.project)) is None:
+    if not has_sessions(arguments.project):
+        from zhiling_tui.cli.renamed import name_vanished
+
         name_vanished(arguments.project)
-    return files
+    if arguments.session is not None:
+        return find_session(arguments.project, arguments.session)
+    return latest_session(arguments.project)
 
 
 def required_session(arguments: Namespace) -> SessionFiles:
@@ -32,6 +31,8 @@ def required_session(arguments: Namespace) -> SessionFiles:
 def session_to_open(arguments: Namespace, *, may_ask: bool = False) -> SessionFiles:
     project, wanted = arguments.project, arguments.resume or arguments.session is not None
     if not has_sessions(project):
+        from zhiling_tui.cli.renamed import name_left_behind, offer_move  # an ordinary start is spared it
+
         if may_ask:
             wanted = offer_move(project) or wanted
         elif not wanted:
