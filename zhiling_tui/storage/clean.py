@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,29 +38,34 @@ def clean() -> Cleaned:
             cleaned.freed[layers] = size
         except OSError as error:
             cleaned.failures.append(explain(error))
-    for project in stored_projects():
-        before = measure_project(project, Meter()).total
+    before = {project: measure_project(project, Meter()).total for project in stored_projects()}
+    # All scratch goes first: on a full disk that makes the room which the second step needs.
+    for step, project in itertools.product((_free_scratch, _free_unused_contents), before):
         for session in project.session_folders():
             try:
-                if (session / "changes").is_dir():
-                    _clean_session(project, session)
+                if (session / "changes").is_dir() and session.name not in cleaned.in_use:
+                    step(project, session)
             except InUse:
                 cleaned.in_use.append(session.name)
             except (UserError, OSError) as error:
                 cleaned.failures.append(explain(error))
-        if (freed := before - measure_project(project, Meter()).total) > 0:
+    for project, size in before.items():
+        if (freed := size - measure_project(project, Meter()).total) > 0:
             cleaned.freed[project.path or project.state] = freed
     return cleaned
 
 
-def _clean_session(project: StoredProject, session: Path) -> None:
+def _free_scratch(project: StoredProject, session: Path) -> None:
     files = project.files(session)
     with _holding_even_if_full([session]):
         waiting = files and project.exists and files.log.exists() and files.read_summary().state == "waiting"
         for entry in scratch_in(layers_of(session)):
             if not (waiting and entry.name == "tmp"):  # its turn goes on, and may have left files there
                 remove_tree(entry)
-    if files:
+
+
+def _free_unused_contents(project: StoredProject, session: Path) -> None:
+    if files := project.files(session):
         with holding([session]):
             changeset = Changeset(files.project, files.changes)
             if layers_of(session):
