@@ -1,5 +1,6 @@
 import contextlib
 import os
+import shutil
 import signal
 import socket
 from pathlib import Path
@@ -26,6 +27,13 @@ os.environ["LANG"] = "C.UTF-8"
 for variable in ("VISUAL", "EDITOR", "NO_COLOR", "TMUX", "STY", "BASH_ENV"):
     os.environ.pop(variable, None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of processes would each compile the package
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs"):
+        for program in mark.args:
+            if not shutil.which(program):
+                pytest.skip(f"needs {program}")
 
 
 @pytest.fixture(autouse=True)

@@ -62,6 +62,7 @@ async def test_a_folder_that_is_made_later_removed_and_made_again(tmp_path, call
             shutil.rmtree(tmp_path / "a")
 
 
+@pytest.mark.needs("git")
 async def test_git_checkout(tmp_path, calls):
     def git(*words):
         subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@b", *words], cwd=tmp_path, check=True)

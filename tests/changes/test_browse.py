@@ -97,6 +97,7 @@ def test_reading_refuses(make, path, offset, reason):
         "*.log\n!a/\n",
     ],
 )
+@pytest.mark.needs("git")
 def test_the_files_are_those_that_git_would_add(make, rules):
     names = "top .hidden x.log a.py a/top a/keep.log a/x.py a/b/y.log a/b/z.tmp a/b/build/x.py build/x.py"
     changeset = make(

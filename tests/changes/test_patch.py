@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from msgspec.structs import replace
 
 from zhiling_tui.changes.apply import apply
@@ -41,6 +42,7 @@ def test_the_plain_case_reads_as_usual(bench):
     )
 
 
+@pytest.mark.needs("git")
 def test_git_apply_equals_apply_on_random_changes(bench):
     rng = random.Random(8)
     changes = bench.changes
@@ -69,6 +71,7 @@ def test_git_apply_equals_apply_on_random_changes(bench):
     assert_git_agrees(bench)
 
 
+@pytest.mark.needs("git")
 def test_git_apply_equals_apply_on_links_big_binaries_and_hand_edits(bench):
     changes = bench.changes
     for name in ("deleted", "moved", "retargeted", "to file"):
@@ -88,6 +91,7 @@ def test_git_apply_equals_apply_on_links_big_binaries_and_hand_edits(bench):
     assert_git_agrees(bench)
 
 
+@pytest.mark.needs("git")
 def test_a_project_inside_a_repository(bench):
     git(bench.root, "init")
     bench.propose("f", b"a\n", b"b\n")

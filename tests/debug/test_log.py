@@ -170,6 +170,7 @@ def test_each_recipe_logs_from_any_folder_never_fails_and_is_a_hook(project, fol
     assert run() == (0, "fine\n", "")
 
 
+@pytest.mark.needs("git")
 def test_the_folder_keeps_itself_out_of_git(project, folder):
     (folder / "a.log").write_text("x")
     assert subprocess.check_output("git init -q && git status --short", shell=True, cwd=project) == b""

@@ -29,6 +29,7 @@ def sleepers(mark):
     return [line for line in listing.splitlines() if line.startswith(f"sleep {mark}")]
 
 
+@pytest.mark.needs("git")
 async def test_nothing_waits_for_input_or_a_pager(either, project):
     git = "git -c user.name=a -c user.email=a@example.invalid"
     subprocess.run(
@@ -44,6 +45,7 @@ async def test_nothing_waits_for_input_or_a_pager(either, project):
         assert "[Exit status" in await either.shell(command, timeout=20), command
 
 
+@pytest.mark.needs("ps")
 async def test_a_timeout_ends_all_descendants(either):
     mark = f"999.{os.getpid()}"
     result = await either.shell(
@@ -52,6 +54,7 @@ async def test_a_timeout_ends_all_descendants(either):
     assert result.startswith("begun\n[Timed out after 1 s") and not sleepers(mark)
 
 
+@pytest.mark.needs("ps")
 async def test_an_interrupt_ends_all_descendants_and_keeps_the_output(either, model):
     mark = f"998.{os.getpid()}"
     model.script(call("run_shell", command=f"echo begun; (setsid sleep {mark} &); sleep {mark}"))

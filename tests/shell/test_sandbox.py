@@ -88,6 +88,7 @@ async def test_random_commands_give_what_they_give_on_a_real_folder(sandboxed, p
             assert tree(project) == tree(real)
 
 
+@pytest.mark.needs("git")
 async def test_the_rest_of_the_machine_is_out_of_reach(sandboxed, project, home):
     subprocess.run(["git", "init", "-q"], cwd=project, check=True)
     elsewhere = Path("/usr/written-by-a-command")
@@ -195,6 +196,7 @@ async def test_a_cmake_build_folder_on_disk_is_folded_but_its_sources_never(sand
     assert list(sandboxed.pending) == ["s/x"] and list(sandboxed.agent.review.changes.outputs) == ["b/"]
 
 
+@pytest.mark.needs("git")
 async def test_git_that_fails_without_a_word_is_explained(sandboxed, project):
     make(project, a="1\n")
     commit = "git init -q && git add a && git -c user.name=n -c user.email=e commit -qm a"

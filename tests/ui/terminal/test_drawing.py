@@ -1,4 +1,5 @@
 import base64
+import os
 import re
 import shlex
 import shutil
@@ -133,7 +134,7 @@ def test_the_terminal_is_restored_after_a_signal(project, model, ending):
     # Without a shell above it, its end would hang the terminal up.
     script = f"{shlex.join(ZHILING)} </dev/tty & echo $! >../pid; wait; echo ended; read line"
     with Terminal(project, command=["sh", "-c", script]) as terminal:
-        subprocess.run(["kill", f"-{ending.value}", (project / "../pid").read_text().strip()], check=True)
+        os.kill(int((project / "../pid").read_text()), ending)
         terminal.until(lambda: restored(terminal) and b"ended" in terminal.output)
         assert terminal.echoes or ending == signal.SIGKILL
 
