@@ -1,4 +1,5 @@
 import contextlib
+import locale
 import os
 import shutil
 import signal
@@ -24,6 +25,8 @@ os.environ.update(GIT_CONFIG_NOSYSTEM="1", GIT_ATTR_NOSYSTEM="1")
 for variable in [name for name in os.environ if name.startswith(("LC_", "LANG"))]:
     del os.environ[variable]
 os.environ["LANG"] = "C.UTF-8"
+with contextlib.suppress(locale.Error):  # this process has already taken its encoding from the host
+    locale.setlocale(locale.LC_CTYPE, "C.UTF-8")
 for variable in ("VISUAL", "EDITOR", "NO_COLOR", "TMUX", "STY", "BASH_ENV"):
     os.environ.pop(variable, None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of processes would each compile the package
