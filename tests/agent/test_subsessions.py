@@ -74,13 +74,12 @@ async def test_a_childs_failure_is_a_result(engine, model):
 
 
 async def test_interrupting_the_parent_stops_its_children_and_their_jobs(engine, model):
-    engine.agent.allowed = Allowed(shell=True)
     model.tasks = {
         "a": [[model.gate()]],
         "b": [call("run_shell", command="sleep 60", background=True), "waiting", "still"],
     }
     model.script([delegate("a"), delegate("b")])
-    await engine.agent.send("go", "agent")
+    await engine.agent.send("go", "agent", allowed=Allowed(shell=True))
     await until(lambda: len(model.requests) == 5)
     await engine.agent.interrupt()
     assert [child.state.status for child in engine.agent.sub_sessions.open.values()] == ["idle", "idle"]
@@ -157,10 +156,10 @@ async def test_a_child_is_reminded_of_its_job_and_its_whole_report_arrives(engin
 
 async def test_a_child_loses_its_tools_with_its_parents_mode(engine, model, settings):
     settings("customAgentModes: [{id: design, toolPolicy: plan}]\n")
-    engine.agent.allowed, gate = Allowed(apply=True, shell=True), model.gate()
+    gate = model.gate()
     model.tasks["child"] = [[gate, call("write_file", path="a", content="a")], "done"]
     model.script(delegate("child"), "ok")
-    await engine.agent.send("go", "design")
+    await engine.agent.send("go", "design", allowed=Allowed(apply=True, shell=True))
     await until(lambda: len(model.requests) == 2)
     settings("")
     await engine.agent.reload()

@@ -58,7 +58,7 @@ async def test_a_timeout_ends_all_descendants(either):
 async def test_an_interrupt_ends_all_descendants_and_keeps_the_output(either, model):
     mark = f"998.{os.getpid()}"
     model.script(call("run_shell", command=f"echo begun; (setsid sleep {mark} &); sleep {mark}"))
-    await either.agent.send("go", "agent")
+    await either.agent.send("go", "agent", allowed=either.agent.allowed)
     await until(lambda: len(sleepers(mark)) == 2)
     await either.agent.interrupt()
     assert not sleepers(mark)
@@ -85,7 +85,7 @@ async def test_progress_bars_and_colours_collapse(either):
 
 async def test_waiting_for_a_job_costs_no_requests(either, model):
     model.script(call("run_shell", command="sleep 1; echo ok", background=True), "waiting", "woken")
-    await either.agent.send("go", "research")
+    await either.agent.send("go", "research", allowed=either.agent.allowed)
     await until(lambda: either.events(ev.JobEnded) and either.state.status == "idle")
     assert len(model.requests) == 3 and "ok\n[Exit status 0" in model.said()
     assert model.system() == model.system(0)

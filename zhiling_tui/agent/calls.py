@@ -58,7 +58,7 @@ class CallRunner:
         context = _tool_context(self._agent, call)
         result = await self._result(call, context)
         if self._effect(call) is not Effect.READ:
-            await self._agent.review.announce()
+            await self._agent.announce_changes()
         signature = (call.name, "".join(call.arguments.split()))
         if not result.ok:
             self._failures[signature] += 1
@@ -103,6 +103,9 @@ def _tool_context(agent: "Agent", call: ev.Call) -> ToolContext:
         reading=agent.reading,
         shared=bool(main.sub_sessions.open),
         shell_allowed=main.allowed.shell,
+        start_job=agent.start_job,
+        count_pending=agent.count_pending,
+        apply_all=lambda: main.review.apply(None, None, False),
         auto_apply=main.auto_apply,
         reload=agent.reload,
         remove_hooks=main.review.remove_hooks,

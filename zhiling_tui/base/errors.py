@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 import time
 import traceback
 
@@ -50,6 +51,38 @@ class Refusal(Exception):
     summary = ""  # for the screen, where the user's own language is wanted
 
 
+class InstallChanged(UserError):
+    """Zhiling's own files were removed or replaced under this process."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            tr(
+                "Zhiling was removed or upgraded while it was running. Quit, install it again if it is gone, "
+                "and run `zhiling --continue`. The conversation and its changes are kept.",
+                "智灵在运行期间被卸载或升级了。请退出（如已卸载，请重新安装），再运行 `zhiling --continue`。"
+                "对话和更改都会保留。",
+            )
+        )
+
+
+def _install_stamp() -> tuple[int, int] | None:
+    try:
+        os.stat(sys.executable)
+        status = os.stat(__file__)
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
+
+
+_INSTALL_AT_START = _install_stamp()
+
+
+def check_install() -> None:
+    """Before starting another process of Zhiling, which needs its files to be there."""
+    if _install_stamp() is None:
+        raise InstallChanged
+
+
 def os_cause(error: OSError) -> str:
     """The system's own words, which Python gives only in English."""
     english = error.strerror or str(error)
@@ -60,6 +93,8 @@ def explain(error: BaseException) -> str:
     """One line for the user. The traceback of an unexpected error goes to a log file."""
     if isinstance(error, UserError):
         return str(error)
+    if _may_be_the_install(error) and _install_stamp() != _INSTALL_AT_START:
+        return str(InstallChanged())
     if isinstance(error, OSError) and error.strerror:
         place = os.fsdecode(error.filename) + tr(": ", "：") if _has_name(error) else ""
         cause = place + os_cause(error)
@@ -72,6 +107,14 @@ def explain(error: BaseException) -> str:
     except OSError:
         return tr(f"Unexpected error ({name}).", f"发生意外错误（{name}）。")
     return tr(f"Unexpected error ({name}). Details: {path}", f"发生意外错误（{name}），详情见 {path}")
+
+
+def _may_be_the_install(error: BaseException) -> bool:
+    """Code and data are loaded when first used, so a changed install can show as nearly any error."""
+    if not isinstance(error, OSError):
+        return True
+    package = os.path.dirname(os.path.dirname(__file__))
+    return _has_name(error) and os.fsdecode(error.filename).startswith((sys.prefix, package))
 
 
 def _has_name(error: OSError) -> bool:

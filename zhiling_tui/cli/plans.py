@@ -69,4 +69,4 @@ def implement(arguments: Namespace) -> int:
 
     project = arguments.project
     plan = plan_reference(project, find_plan(project, arguments.file))
-    return drive(existing_session(arguments) or SessionFiles.new(project), arguments, [do.Implement(plan)])
+    return drive(existing_session(arguments) or SessionFiles.new(project), arguments, do.Implement(plan))

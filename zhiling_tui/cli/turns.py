@@ -4,9 +4,11 @@ import asyncio
 import signal
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 
 import msgspec
 
+from zhiling_tui.agent.model_in_use import other_model_warning
 from zhiling_tui.base.encoding import decode
 from zhiling_tui.base.errors import UsageError, UserError
 from zhiling_tui.base.language import count_files, count_hooks, tr
@@ -20,6 +22,7 @@ from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.client import Connection, start_worker
 
 WAITING = 3
+_GIVE_UP_S = 1  # after ctrl+c, for the worker to take the message, so that its turn can be interrupted
 _INPUT_LIMIT = 16 * 1024 * 1024
 
 
@@ -32,13 +35,12 @@ def run(arguments: Namespace) -> int:
         commands.append(do.SetMode(mode))
     if arguments.model:
         commands.append(do.SetModel(arguments.model))
-    commands.append(do.Send(text, mode, cancel_request=True))
-    return drive(session_to_open(arguments), arguments, commands)
+    return drive(session_to_open(arguments), arguments, do.Send(text, mode, cancel_request=True), commands)
 
 
 def reply(arguments: Namespace) -> int:
     answer = do.Answer(storable(arguments.answer), storable(arguments.note), arguments.request)
-    return drive(required_session(arguments), arguments, [answer])
+    return drive(required_session(arguments), arguments, answer)
 
 
 def _read_input() -> str:
@@ -53,16 +55,22 @@ def _read_input() -> str:
     return decoded.text.replace("\r\n", "\n").strip("\n")
 
 
-def drive(files: SessionFiles, arguments: Namespace, commands: list[do.Command]) -> int:
+def drive(
+    files: SessionFiles, arguments: Namespace, command: do.TurnCommand, before: Sequence[do.Command] = ()
+) -> int:
+    command.apply, command.allow_shell = arguments.apply, arguments.allow_shell
     start_worker(files)
-    return asyncio.run(_drive(files, arguments, commands))
+    return asyncio.run(_drive(files, arguments, command, before))
 
 
-async def _drive(files: SessionFiles, arguments: Namespace, commands: list[do.Command]) -> int:
+async def _drive(
+    files: SessionFiles, arguments: Namespace, command: do.TurnCommand, before: Sequence[do.Command]
+) -> int:
     stored = files.read()
     state = files.fold(stored.events)
     show = _print_event if arguments.json else _Printer(state).show
-    changed, interrupted = asyncio.Event(), asyncio.Event()
+    changed, interrupted, taken = asyncio.Event(), asyncio.Event(), asyncio.Event()
+    loop = asyncio.get_running_loop()
 
     def on_event(event: ev.AnyEvent) -> None:
         changed.set()
@@ -72,13 +80,23 @@ async def _drive(files: SessionFiles, arguments: Namespace, commands: list[do.Co
     def on_signal() -> None:
         interrupted.set()
         changed.set()
+        loop.remove_signal_handler(signal.SIGINT)  # a second ctrl+c waits for nothing
+        loop.call_later(_GIVE_UP_S, give_up_unless_taken)
+
+    def give_up_unless_taken() -> None:
+        if not taken.is_set():
+            connection.give_up(UserError(tr("Interrupted.", "已中断。")))
 
     connection = await Connection.open(files, stored.end, on_event)
-    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, on_signal)
+    loop.add_signal_handler(signal.SIGINT, on_signal)
     closing = asyncio.create_task(connection.closed.wait())
     closing.add_done_callback(lambda _: changed.set())
-    for command in [do.Allow(arguments.apply, arguments.allow_shell), *commands]:
-        await connection.request(command)
+    for setting in before:
+        await connection.request(setting)
+    if warning := other_model_warning(arguments.configuration.settings, state):
+        say(warning)
+    await connection.request(command)
+    taken.set()
     while state.status != "idle" and not state.only_waiting:
         if interrupted.is_set():
             for job in list(state.jobs):
@@ -129,8 +147,8 @@ def _conclude(state: SessionState, interrupted: bool) -> int:
         if asked.kind == "command" and state.pending:
             say(
                 tr(
-                    "  It would not see the pending changes; add --apply to apply them first.",
-                    "  该命令看不到待审阅的更改；加 --apply 可先应用它们。",
+                    "  It would not see the pending changes: `apply` applies them first, `allow` does not.",
+                    "  该命令看不到待审阅的更改：答复 apply 先应用再运行，答复 allow 则直接运行。",
                 )
             )
     if state.requests:

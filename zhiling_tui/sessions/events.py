@@ -81,6 +81,13 @@ class ModelSet(Event):
     model: str
 
 
+class ModelInUse(Event):
+    """The model that the worker sends messages to; empty if it has none. Not logged."""
+
+    model: str
+    host: str
+
+
 class AutoApplySet(Event):
     on: bool
 
@@ -279,6 +286,7 @@ AnyEvent = (
     Session
     | ModeSet
     | ModelSet
+    | ModelInUse
     | AutoApplySet
     | Titled
     | Queued

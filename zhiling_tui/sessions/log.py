@@ -6,19 +6,22 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 
+from msgspec.structs import replace
+
 from zhiling_tui.base.errors import explain, os_cause
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import storable
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.owner import confirm_ownership
 from zhiling_tui.sessions.store import SessionFiles, Summary
+from zhiling_tui.settings.keys import without_keys
 
 FRAME_S = 0.02  # stream pieces go to listeners together, at most this often
 BATCH_S = 1.0  # and to the disk this often
 _GATHER_S = 0.004  # pieces that came together are read by then
 _LONGEST_JOINED = 2000  # each join copies the text so far
 _PIECES = (ev.Text, ev.Reasoning)
-_UNLOGGED = (ev.ToolOutput, ev.Activity)
+_UNLOGGED = (ev.ToolOutput, ev.Activity, ev.ModelInUse)
 
 Listener = Callable[[bytes], None]
 
@@ -48,6 +51,7 @@ class SessionLog:
         self.files = files
         self.events: list[ev.Event] = list(stored)
         self.state = files.fold(stored)
+        self.keys: set[str] = set()  # the API keys to keep out of it
         self.listeners: set[Listener] = set()
         self._outbox: list[ev.Event] = []
         self._unwritten: list[ev.Event] = []
@@ -60,11 +64,23 @@ class SessionLog:
         self._pump = asyncio.create_task(self._keep_flushing())
 
     def record(self, event: ev.Event) -> None:
+        event = self._without_keys(event)
         self.state.apply(event)
         if not isinstance(event, _UNLOGGED):
             _join(self.events, event)
         _join(self._outbox, event)
         self._wake.set()
+
+    def _without_keys(self, event: ev.Event) -> ev.Event:
+        """A command runs as it was typed, so it and the files that it names may hold a key."""
+        match event:
+            case ev.JobStarted():
+                return replace(event, command=without_keys(event.command, self.keys))
+            case ev.JobEnded():
+                return replace(event, output=without_keys(event.output, self.keys))
+            case ev.Note() | ev.Notice():
+                return replace(event, text=without_keys(event.text, self.keys))
+        return event
 
     @contextlib.contextmanager
     def reporting(self) -> Iterator[None]:

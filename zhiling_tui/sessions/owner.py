@@ -50,10 +50,22 @@ def birth(pid: int) -> str | None:
         os.kill(pid, 0)
         if not this_system():
             return ""
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        fields = _status_fields(pid)
     except (OSError, OverflowError):
         return None
     return None if fields[0] == b"Z" else fields[19].decode()
+
+
+def is_stopped(pid: int) -> bool:
+    """Whether a signal such as SIGSTOP has paused the process. False where there is no /proc."""
+    try:
+        return _status_fields(pid)[0] == b"T"
+    except OSError:
+        return False
+
+
+def _status_fields(pid: int) -> list[bytes]:
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
 
 
 def _older(path: Path, seconds: float) -> bool:

@@ -11,12 +11,14 @@ from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 
 _SYNONYMS = {"yes": "allow", "y": "allow", "允许": "allow", "no": "deny", "n": "deny", "拒绝": "deny"}
-_SYNONYMS |= {"继续": "proceed", "fixed": "mark_as_fixed", "已修复": "mark_as_fixed"}
+_SYNONYMS |= {"继续": "proceed", "fixed": "mark_as_fixed", "已修复": "mark_as_fixed", "应用": "apply"}
 
 
 def option_named(asked: ev.Asked, text: str) -> str:
     word = re.sub(r"[- ]", "_", text.strip().lower())
-    return word if (word := _SYNONYMS.get(word, word)) in asked.options else ""
+    word = _SYNONYMS.get(word, word)
+    # Changes may have become pending since a command's request was made.
+    return word if word in asked.options or (word, asked.kind) == ("apply", "command") else ""
 
 
 class Requests:
@@ -32,7 +34,9 @@ class Requests:
         return self._answers.setdefault(request_id, asyncio.get_running_loop().create_future())
 
     async def ask(self, asked: ev.Asked) -> ev.Answered:
-        if asked.call not in self.resumed:
+        if asked.call in self.resumed:
+            asked = self.resumed[asked.call]
+        else:
             self._log.record(asked)
             if self._started_by:
                 parent, call = self._started_by

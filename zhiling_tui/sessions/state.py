@@ -16,6 +16,7 @@ class SessionState:
     title: str = ""
     mode: str = "agent"
     model: str = ""
+    model_in_use: ev.ModelInUse | None = None  # once a worker has said
     auto_apply: bool = False
     plan: str = ""
     goal: ev.Goal | None = None
@@ -66,6 +67,8 @@ class SessionState:
                 self.mode = event.mode.strip().lower()
             case ev.ModelSet():
                 self.model = event.model
+            case ev.ModelInUse():
+                self.model_in_use = event
             case ev.AutoApplySet():
                 self.auto_apply = event.on
             case ev.Titled():

@@ -1,6 +1,7 @@
 """What a tool may reach while it runs."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +14,11 @@ from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.sessions.requests import Requests
 from zhiling_tui.settings.keys import without_keys
 from zhiling_tui.settings.schema import Settings
+from zhiling_tui.shell.job import Job
 from zhiling_tui.shell.jobs import Jobs
 from zhiling_tui.tools.known import Reading
 
-ALLOW, ALWAYS, DENY = "allow", "always", "deny"
+APPLY, ALLOW, ALWAYS, DENY = "apply", "allow", "always", "deny"
 OUTSIDE_PLAN = "outside-plan"
 
 
@@ -34,6 +36,9 @@ class ToolContext:
     reading: Reading
     shared: bool  # other sessions write to this changeset too
     shell_allowed: bool
+    start_job: Callable[[Job], None]
+    count_pending: Callable[[], Awaitable[int]]
+    apply_all: Callable[[], Awaitable[str]]
     auto_apply: Callable[[], Awaitable[None]]
     reload: Callable[[], Awaitable[Settings]]
     remove_hooks: Callable[[], Awaitable[str]]
@@ -53,13 +58,20 @@ class ToolContext:
     async def request(
         self, kind: ev.RequestKind, text: str, options: list[str], round: ev.Round | None = None
     ) -> ev.Answered:
-        """A restart runs a waiting call again from its start, so a tool asks at most once, before it acts."""
+        """A restart runs a waiting call again from its start, so a tool asks before it acts."""
         if self.call.id not in self.requests.resumed:
             await self.auto_apply()
-        answer = await self.requests.ask(
-            ev.Asked(self.call.id, self.call.id, kind, text, options, round=round)
-        )
-        if kind != "question" and answer.answer == DENY:
+        return await self._ask(ev.Asked(self.call.id, self.call.id, kind, text, options, round=round))
+
+    async def request_again(self, kind: ev.RequestKind, text: str, options: list[str]) -> ev.Answered:
+        """A new request, when the answer to this call's last one could not be followed."""
+        self.requests.resumed.pop(self.call.id, None)
+        request_id = f"{self.call.id}_{os.urandom(2).hex()}"
+        return await self._ask(ev.Asked(request_id, self.call.id, kind, text, options))
+
+    async def _ask(self, asked: ev.Asked) -> ev.Answered:
+        answer = await self.requests.ask(asked)
+        if asked.kind != "question" and answer.answer == DENY:
             reason = f"They said: {answer.note}" if answer.note else "Do not try to get round that."
             refusal = Refusal(f"The user denied this, so it was not done. {reason}")
             refusal.summary = tr("not done", "未执行")

@@ -2,13 +2,13 @@
 
 import asyncio
 
-from zhiling_tui.base.errors import Refusal
+from zhiling_tui.base.errors import Refusal, UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions import events as ev
-from zhiling_tui.settings.keys import child_environment
+from zhiling_tui.settings.keys import child_environment, refuse_hidden_key
 from zhiling_tui.shell.prefixes import allowed_prefixes, prefix_of, set_allowed
-from zhiling_tui.tools.context import ALLOW, ALWAYS, DENY, ToolContext
+from zhiling_tui.tools.context import ALLOW, ALWAYS, APPLY, DENY, ToolContext
 from zhiling_tui.tools.tool import Effect, Result, tool
 
 DEFAULT_TIMEOUT_S, LONGEST_COMMAND = 120, 100_000
@@ -30,21 +30,23 @@ async def run_shell(
     it has no default timeout and you are woken when it ends, so end your turn instead of polling."""
     if "\0" in command or not command.strip() or len(command.encode()) > LONGEST_COMMAND:
         raise Refusal("Give a command of at most 100 KB, without NUL characters.")
+    refuse_hidden_key(command)
     environment = child_environment(context.settings, context.keys)
     asked_before = context.call.id in context.requests.resumed
     sandbox = None if outside or asked_before else await context.jobs.shell.sandbox(environment)
     if sandbox is None:
-        await _get_approval(context, command, outside)
-        await context.auto_apply()
+        if not outside:
+            _explain_missing_sandbox(context)
+        await _get_approval(context, command)
     job = context.jobs.new(command, sandbox, environment, context.keys)
     job.label, job.background = context.label, background
     job.timeout = timeout if timeout and timeout > 0 else None if background else DEFAULT_TIMEOUT_S
     if sandbox is None and not outside:
         job.remarks.append("This host has no sandbox, so it ran on the real machine.")
     if background:
-        context.jobs.start(job)
-        pending = await asyncio.to_thread(context.changes.changes)
-        unseen = " It runs WITHOUT your pending changes." if sandbox is None and pending else ""
+        context.start_job(job)
+        misses_changes = sandbox is None and await context.count_pending()
+        unseen = " It runs WITHOUT your pending changes." if misses_changes else ""
         return Result(
             f"Started job {job.id}.{unseen} You will be told when it ends.",
             summary=tr("in the background", "后台运行"),
@@ -53,23 +55,54 @@ async def run_shell(
     return Result(job.report, job.ok, job.summary)
 
 
-async def _get_approval(context: ToolContext, command: str, outside: bool) -> None:
+def _explain_missing_sandbox(context: ToolContext) -> None:
     probed = context.jobs.shell.probed
-    if not outside and probed and not probed.on and not context.jobs.shell.explained:
+    if probed and not probed.on and not context.jobs.shell.explained:
         context.jobs.shell.explained = True
         why = tr(
             f"No sandbox here: {probed.reason}. Commands act on your real files.",
             f"沙箱不可用：{probed.reason}。命令会直接改动项目文件。",
         )
         context.log.record(ev.Notice(why, "warning"))
+
+
+async def _get_approval(context: ToolContext, command: str) -> None:
+    """Returns once the command may run on the real files. A remembered prefix does not cover old files."""
     prefix = "" if context.planning else prefix_of(command)
-    if context.call.id not in context.requests.resumed:
-        remembered = prefix and prefix in await asyncio.to_thread(allowed_prefixes, context.project)
-        if remembered or (context.shell_allowed and not context.planning):
+    resumed = context.call.id in context.requests.resumed
+    if not resumed:
+        await context.auto_apply()
+        if context.shell_allowed and not context.planning:
             return
-    answer = await context.request("command", command, [ALLOW, ALWAYS, DENY] if prefix else [ALLOW, DENY])
-    if answer.answer == ALWAYS:
-        await asyncio.to_thread(set_allowed, context.project, prefix, True)
+    pending = await context.count_pending()
+    remembered = prefix and prefix in await asyncio.to_thread(allowed_prefixes, context.project)
+    if remembered and not (resumed or pending):
+        return
+    options = [ALLOW, ALWAYS, DENY] if prefix else [ALLOW, DENY]
+    answer = await context.request("command", command, [APPLY, *options] if pending else options)
+    while True:
+        if answer.answer == ALWAYS:
+            await asyncio.to_thread(set_allowed, context.project, prefix, True)
+        if answer.answer == APPLY:
+            await _apply_first(context)
+        else:
+            await context.auto_apply()
+        chose_old_files = pending and answer.answer != APPLY
+        if chose_old_files or not (pending := await context.count_pending()):
+            return
+        held = tr(
+            "The command has not run: changes are pending that it would not see.",
+            "命令尚未运行：还有它看不到的待审阅更改。",
+        )
+        context.log.record(ev.Notice(held, "warning"))
+        answer = await context.request_again("command", command, [APPLY, *options])
+
+
+async def _apply_first(context: ToolContext) -> None:
+    try:
+        await context.apply_all()
+    except (UserError, OSError) as error:
+        context.log.record(ev.Notice(explain(error), "error"))
 
 
 @tool(Effect.RUN)

@@ -4,6 +4,7 @@ import gc
 import sys
 import time
 
+from textual.actions import SkipAction
 from textual.binding import Binding
 
 from zhiling_tui.agent.configuration import Configuration
@@ -37,6 +38,14 @@ class ZhilingApp(OrderlyApp, inherit_bindings=False):
             False,
             priority=True,
             id="cancel",
+        ),
+        Binding(
+            "f7",
+            "apply_and_run",
+            tr("apply the changes and run the waiting command", "应用更改并运行等待中的命令"),
+            False,
+            priority=True,
+            id="request.apply",
         ),
         Binding("ctrl+q", "leave", show=False, id="quit"),
         Binding(
@@ -93,6 +102,12 @@ class ZhilingApp(OrderlyApp, inherit_bindings=False):
     def action_help(self) -> None:
         if not isinstance(self.screen, Dialog):
             self.workspace.attempt(show_keys(self.screen))
+
+    def action_apply_and_run(self) -> None:
+        request = self.workspace.composer.request
+        if self.screen is not self.workspace or not request.offers_apply:
+            raise SkipAction  # the key keeps whatever other meaning it has
+        request.choose("apply")
 
     def action_leave(self) -> None:
         self.workspace.action_do("quit")

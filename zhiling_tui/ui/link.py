@@ -6,15 +6,18 @@ import os
 import time
 from collections.abc import Callable
 
+from zhiling_tui.agent.model_in_use import other_model_warning
 from zhiling_tui.base.errors import UserError, explain
+from zhiling_tui.base.language import tr
 from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Change, Changeset
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.owner import Owner
 from zhiling_tui.sessions.state import SessionState
 from zhiling_tui.sessions.store import LogContents, SessionFiles
+from zhiling_tui.settings.load import load_settings
 from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.client import Connection, Elsewhere, WorkerGone
+from zhiling_tui.worker.client import Connection, Elsewhere, Unresponsive, WorkerGone
 
 _FOLLOW_S = 1  # as often as streamed text reaches the log
 _TAKE_BACK_S = 8
@@ -77,11 +80,12 @@ class Link:
                 self._changes_stale.set()
                 connection = await self._connect(stored.end, handed_to)
                 self._connection.set_result(connection)
-                with contextlib.suppress(UserError):
-                    await connection.request(do.Reload())
                 try:
+                    with contextlib.suppress(UserError, OSError):
+                        await connection.request(do.Reload())
+                        await self._warn_of_other_model()
                     await connection.closed.wait()
-                    if not isinstance(connection.failure, WorkerGone):
+                    if not isinstance(connection.failure, WorkerGone | Unresponsive):
                         self._receive(ev.Notice(explain(connection.failure), "error"))
                 finally:
                     connection.close()
@@ -93,13 +97,35 @@ class Link:
             self._connection.set_exception(UserError(explain(error)))
             self._receive(ev.Notice(str(self._connection.exception()), "error"))
 
+    async def _warn_of_other_model(self) -> None:
+        loaded = await asyncio.to_thread(load_settings, self.files.project)
+        if warning := await asyncio.to_thread(other_model_warning, loaded.settings, self.state):
+            self._receive(ev.Notice(warning, "warning"))
+
+    async def _open_once_it_answers(self, offset: int) -> Connection:
+        """While the worker does not answer, requests are refused, so that none takes effect much later."""
+        try:
+            return await Connection.open(self.files, offset, self._receive)
+        except Unresponsive as refusal:
+            self._connection.set_exception(refusal)
+            self._receive(ev.Notice(str(self._connection.exception()), "error"))
+        try:
+            while True:
+                await asyncio.sleep(_FOLLOW_S)
+                with contextlib.suppress(Unresponsive):
+                    connection = await Connection.open(self.files, offset, self._receive)
+                    self._receive(ev.Notice(tr("The session answers again.", "会话已恢复响应。")))
+                    return connection
+        finally:
+            self._connection = asyncio.get_running_loop().create_future()
+
     async def _connect(self, offset: int, handed_to: str) -> Connection:
         self._wanted = not handed_to
         while True:
             try:
                 if not self._wanted:
                     raise Elsewhere(self.files, handed_to)
-                return await Connection.open(self.files, offset, self._receive)
+                return await self._open_once_it_answers(offset)
             except Elsewhere as refusal:
                 self._connection.set_exception(refusal)
                 self._connection.exception()  # or asyncio complains, when no request comes

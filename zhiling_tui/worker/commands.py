@@ -5,13 +5,14 @@ import asyncio
 from zhiling_tui.agent.agent import Agent
 from zhiling_tui.agent.branching import branch
 from zhiling_tui.agent.implement import choose_goal
+from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.debug.marked import MarkedLines
 from zhiling_tui.plans.files import find_plan, plan_reference
 from zhiling_tui.sessions import events as ev
-from zhiling_tui.settings.keys import without_keys
+from zhiling_tui.settings.keys import HIDDEN_KEY
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.review_commands import carry_out_review
 
@@ -40,8 +41,8 @@ async def stop_work(main: Agent) -> None:
             await main.deliver(message)
 
 
-async def carry_out(agent: Agent, command: do.Command) -> str:
-    """Returns a line for the user, where the command has one."""
+async def carry_out(agent: Agent, command: do.Command, allowed: Allowed | None = None) -> str:
+    """Returns a line for the user, where the command has one. `allowed` is what came with it."""
     record, main, project = agent.log.record, agent.main, agent.log.files.project
     keys = main.configuration.keys
     if agent is not main and isinstance(command, _FOR_MAIN_ONLY):
@@ -55,7 +56,7 @@ async def carry_out(agent: Agent, command: do.Command) -> str:
         case do.Send():
             if command.cancel_request and agent.state.requests:
                 await agent.interrupt()
-            await agent.send(command.text, command.mode)
+            await agent.send(command.text, command.mode, allowed=allowed)
         case do.Implement():
             goal, message = await asyncio.to_thread(choose_goal, project, command.plan, command.todos)
             await agent.check_ready()
@@ -66,7 +67,7 @@ async def carry_out(agent: Agent, command: do.Command) -> str:
                 await agent.interrupt()
             record(ev.ModeSet("agent"))
             record(ev.PlanChosen(goal.plan))
-            await agent.send(message, "agent", goal)
+            await agent.send(message, "agent", goal, allowed)
         case do.ChoosePlan():
             path = await asyncio.to_thread(find_plan, project, command.plan)
             record(ev.PlanChosen(plan_reference(project, path)))
@@ -86,16 +87,20 @@ async def carry_out(agent: Agent, command: do.Command) -> str:
         case do.Stop():
             await stop_work(main)
         case do.Answer():
-            answer, note = (without_keys(text, keys) for text in (command.answer, command.note))
-            agent.requests.answer(command.request, answer, note)
+            await agent.answer(command.request, command.answer, command.note, allowed or Allowed())
         case do.Reload():
             await agent.reload()
             await main.review.announce()
             agent.jobs.shell.probe(main.configuration.environment)
-        case do.RunOwn():
-            job = agent.jobs.new(
-                without_keys(command.command, keys), None, main.configuration.environment, keys
+        case do.RunOwn() if HIDDEN_KEY in command.command:
+            raise UserError(
+                tr(
+                    f"Not run: {HIDDEN_KEY} stands where an API key was hidden. Type the real text there.",
+                    f"未运行：{HIDDEN_KEY} 是历史记录中隐去的 API 密钥，请在该处输入实际内容。",
+                )
             )
+        case do.RunOwn():
+            job = agent.jobs.new(command.command, None, main.configuration.environment, keys)
             if any(asked.round for asked in agent.state.requests.values()):
                 job.copy_to = MarkedLines(project)
             agent.jobs.start(job, by_user=True)
@@ -105,6 +110,7 @@ async def carry_out(agent: Agent, command: do.Command) -> str:
             record(ev.ModeSet(agent.configuration.modes.named(command.mode).id))
         case do.SetModel():
             record(ev.ModelSet(command.model.strip()))
+            await agent.report_model()
         case do.SetAutoApply():
             record(ev.AutoApplySet(command.on))
         case do.Rename():

@@ -4,10 +4,33 @@ from typing import Literal
 
 from msgspec import Struct
 
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.language import tr
 from zhiling_tui.sessions.events import Event, snake_case
 
+VERSION = 2  # raise it with any change that the other side could misread; the first release sent none
+HEARTBEAT_S = 1  # a worker sends each client an empty line this often
 LINE_LIMIT = 256 * 1024 * 1024
 Verdict = Literal["accept", "reject", "undecided"]
+
+
+class OtherVersion(UserError):
+    """The client and the worker speak different versions of this protocol."""
+
+    def __init__(self, pid: int, worker_is_older: bool) -> None:
+        older = tr(
+            f"This session is still run by an older version of Zhiling (process {pid}). Close its other "
+            f"screens and let its work end, or stop it with `kill {pid}`; then try again. "
+            "The conversation and its changes are kept.",
+            f"此会话仍由旧版本的智灵运行（进程 {pid}）。请关闭它的其他界面并等任务结束，"
+            f"或用 `kill {pid}` 结束它，然后重试。对话和更改都会保留。",
+        )
+        newer = tr(
+            f"This session is run by a newer version of Zhiling (process {pid}). "
+            "Quit, and open it with that version: zhiling --continue.",
+            f"此会话由更新版本的智灵运行（进程 {pid}）。请退出，再用新版本打开：zhiling --continue。",
+        )
+        super().__init__(older if worker_is_older else newer)
 
 
 class Command(Struct, tag_field="type", tag=snake_case):
@@ -19,22 +42,23 @@ class Attach(Command):
 
     session: str  # the worker's own, or one of its sub-sessions
     offset: int
+    version: int = 1
 
 
-class Allow(Command):
-    """Auto-apply and approved commands, for as long as this client stays."""
+class TurnCommand(Command, kw_only=True):
+    """A command that starts or continues a turn. Its permissions cover that turn, while its client stays."""
 
-    apply: bool
-    shell: bool
+    apply: bool = False
+    allow_shell: bool = False
 
 
-class Send(Command):
+class Send(TurnCommand):
     text: str
     mode: str = ""  # else the session's
     cancel_request: bool = False
 
 
-class Implement(Command):
+class Implement(TurnCommand):
     plan: str  # its path, file name or name
     todos: list[str] = []  # else all that are open
 
@@ -66,7 +90,7 @@ class Stop(Command):
     """End the turn and the jobs. A turn that only waits for an answer stays parked."""
 
 
-class Answer(Command):
+class Answer(TurnCommand):
     answer: str
     note: str = ""
     request: str = ""
@@ -175,7 +199,6 @@ class HandOverConflicts(Command):
 
 AnyCommand = (
     Attach
-    | Allow
     | Send
     | Implement
     | ChoosePlan
@@ -214,6 +237,7 @@ class Done(Event):
 
     text: str = ""
     status: Literal[0, 1, 2] = 0
+    version: int = 1  # the worker's, in the answer to `Attach`
 
 
 class HandedOver(Event):

@@ -2,14 +2,17 @@
 
 import asyncio
 import contextlib
+import os
+import select
 import time
 from pathlib import Path
 
 import msgspec
 
-from zhiling_tui.agent.agent import Agent, Allowed
+from zhiling_tui.agent.agent import Agent
 from zhiling_tui.agent.configuration import load_configuration
 from zhiling_tui.agent.model import Model
+from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.agent.review import Review
 from zhiling_tui.base.errors import UsageError, explain
 from zhiling_tui.base.language import choose_language
@@ -56,6 +59,15 @@ class Worker:
 
     async def listen(self, socket: Path) -> None:
         self._server = await asyncio.start_unix_server(self._serve, socket, limit=do.LINE_LIMIT)
+        self._heartbeat = asyncio.create_task(self._keep_beating())
+
+    async def _keep_beating(self) -> None:
+        """From the event loop, which long work leaves free: silence then means that nothing is served."""
+        while True:
+            await asyncio.sleep(do.HEARTBEAT_S)
+            for writer in self._clients:
+                if not (writer.is_closing() or writer.transport.get_write_buffer_size()):
+                    writer.write(b"\n")
 
     def end(self) -> None:
         self._ending = True
@@ -104,11 +116,11 @@ class Worker:
             with contextlib.suppress(ConnectionError, ValueError):
                 while (line := await reader.readline()).endswith(b"\n") and not self._ending:
                     client.send(ev.encode(await self._outcome(line, client)))
-                    if self._ending:
+                    if self._ending or client.refused:
                         break
         finally:
-            if client.allowed is self._agent.allowed:
-                self._agent.allowed = Allowed()
+            for allowed in client.granted:
+                allowed.revoke()
             client.agent.log.listeners.discard(client.send)
             self._clients.discard(writer)
             self._changed.set()
@@ -117,21 +129,27 @@ class Worker:
     async def _outcome(self, line: bytes, client: "_Client") -> do.Done:
         try:
             await asyncio.to_thread(confirm_ownership)
-            done = do.Done(storable(await self._handle(_decode_command(line), client)))
+            done = do.Done(storable(await self._handle(_decode_command(line), client)), version=do.VERSION)
         except Exception as error:
-            done = do.Done(storable(explain(error)), 2 if isinstance(error, UsageError) else 1)
+            done = do.Done(storable(explain(error)), 2 if isinstance(error, UsageError) else 1, do.VERSION)
         await self._log.flush()
         await client.agent.log.flush()
         return done
 
     async def _handle(self, command: do.Command, client: "_Client") -> str:
         match command:
+            case do.Attach() if command.version != do.VERSION:
+                client.refused = True
+                raise do.OtherVersion(os.getpid(), worker_is_older=command.version > do.VERSION)
             case do.Attach():
                 if command.session != self._log.files.id:
                     client.agent = await self._agent.sub_sessions.get(command.session)
+                in_use = await client.agent.report_model()
+                await client.agent.log.flush()  # or this client would hear of the model twice
                 await client.agent.log.subscribe(client.send, command.offset)
-            case do.Allow():
-                client.allowed = self._agent.allowed = Allowed(command.apply, command.shell)
+                client.send(ev.encode(in_use))
+            case _ if client.has_left():
+                pass  # it gave the command up, and has told its user so
             case do.Delete():
                 await client.agent.stop_all()
                 for agent in (*client.agent.sub_sessions.open.values(), client.agent):
@@ -142,15 +160,33 @@ class Worker:
                 if isinstance(command, do.Reload) and not self._warming:  # a screen has opened
                     self._warming = asyncio.create_task(Model.warm_up())
                 async with self._one_at_a_time:
-                    return await carry_out(client.agent, command)
+                    if not client.has_left():
+                        return await carry_out(client.agent, command, client.permissions_of(command))
         return ""
 
 
 class _Client:
+    """One connection, and the permissions that end with it."""
+
     def __init__(self, writer: asyncio.StreamWriter, agent: Agent) -> None:
         self.agent = agent
-        self.allowed: Allowed | None = None
+        self.granted: list[Allowed] = []
+        self.refused = False
         self._writer = writer
+
+    def permissions_of(self, command: do.Command) -> Allowed:
+        if not isinstance(command, do.TurnCommand):
+            return Allowed()
+        self.granted.append(Allowed(command.apply, command.allow_shell))
+        return self.granted[-1]
+
+    def has_left(self) -> bool:
+        """Asks the socket, since the stream still holds whatever was sent before the hang-up."""
+        if self._writer.is_closing():
+            return True
+        poll = select.poll()
+        poll.register(self._writer.get_extra_info("socket"), select.POLLHUP)
+        return bool(poll.poll(0))
 
     def send(self, data: bytes) -> None:
         if self._writer.transport.get_write_buffer_size() > BACKLOG_LIMIT:

@@ -139,6 +139,7 @@ class Request(Entry):
     def _answer(self, answer: str) -> str:
         known = {"proceed": tr("proceed", "继续"), "mark_as_fixed": tr("marked as fixed", "已修复")}
         known |= {
+            "apply": tr("apply, then run", "先应用再运行"),
             "allow": tr("allowed", "已允许"),
             "always": tr("allowed from now on", "始终允许"),
             "deny": tr("denied", "已拒绝"),

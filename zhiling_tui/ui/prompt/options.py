@@ -60,12 +60,17 @@ def options(asked: Asked, state: SessionState) -> dict[str, str]:
             "proceed": tr("Proceed: send the log to the agent", "继续：把日志交给智能体"),
             "mark_as_fixed": tr("Mark as fixed: remove the hooks", "标记为已修复：移除调试钩子"),
         }
+    key = key_for("request.apply")
     prefix = prefix_of(asked.text)
+    without = tr("; now without the changes", "；这次不含待审阅的更改") if state.pending else ""
     labels = {
         "allow": tr("Run it on the files as they are", "直接运行，不含待审阅的更改")
         if state.pending
         else tr("Run it once", "运行一次"),
-        "always": tr(f"Always run `{prefix} …` in this project", f"在本项目中始终允许 `{prefix} …`"),
+        "apply": tr(f"Apply the changes and run it ({key})", f"应用更改并运行（{key}）"),
+        "always": tr(f"Always run `{prefix} …` in this project", f"在本项目中始终允许 `{prefix} …`")
+        + without,
         "deny": tr("Deny", "拒绝"),
     }
-    return offered | {option: labels[option] for option in asked.options}
+    answers = {*asked.options, "apply"} if state.pending else set(asked.options) - {"apply"}
+    return offered | {option: label for option, label in labels.items() if option in answers}

@@ -72,6 +72,13 @@ class RequestBar(Listing[str], can_focus=False):
             return self.current if self.current in asked.options and self.current else "proceed", text
         return "deny", text
 
+    @property
+    def offers_apply(self) -> bool:
+        """Whether a command waits, with changes pending, and has been on screen long enough."""
+        return bool(
+            self.asked and self.asked.kind == "command" and "apply" in self._labels and self.settled_id
+        )
+
     def choose_if_meant(self, typed_at: float) -> None:
         if self.settled_id and time.monotonic() - typed_at >= SETTLE_S:
             self.action_choose()

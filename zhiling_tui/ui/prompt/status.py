@@ -60,6 +60,8 @@ def activity_label(state: SessionState, elsewhere: str) -> Row:
 
 
 def model_label(state: SessionState, model: str) -> Row:
+    """`model` is the screen's own choice, which stands until the worker has named the one that it uses."""
+    model = state.model_in_use.model if state.model_in_use else model
     if not model:
         return [Segment(tr("no model · /model", "未配置模型 · /model"), style("warning"))]
     row = [Segment(one_line(model.rpartition("/")[2].removesuffix(".gguf"), 24), style("muted"))]

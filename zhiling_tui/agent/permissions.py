@@ -1,0 +1,84 @@
+"""`--apply` and `--allow-shell`: what they permit, and which pending changes they do not cover."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from zhiling_tui.agent.review import Review
+from zhiling_tui.base.language import tr
+from zhiling_tui.changes.apply import apply
+from zhiling_tui.changes.reconcile import listed
+from zhiling_tui.changes.store import Changeset
+from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.log import SessionLog
+
+
+@dataclass(eq=False)
+class Allowed:
+    """The permissions that came with one message or answer. Two are the same only if they came together."""
+
+    apply: bool = False
+    shell: bool = False
+    held: set[str] = field(default_factory=set)  # paths that others changed meanwhile, kept for review
+
+    @property
+    def anything(self) -> bool:
+        return self.apply or self.shell
+
+    def shares_turn_with(self, other: "Allowed") -> bool:
+        return self is other or not (self.anything or other.anything)
+
+    def revoke(self) -> None:
+        self.apply = self.shell = False
+
+
+class ScopedApply:
+    """The auto-apply of `--apply`. It leaves out what others' turns and jobs changed since it was given."""
+
+    def __init__(self, review: Review, log: SessionLog) -> None:
+        self._review, self._log = review, log
+        self._granted: list[Allowed] = []
+        self._revisions: dict[str, str] = {}
+
+    async def admit(self, allowed: Allowed, behind_a_turn: bool) -> None:
+        """What is pending already is covered, unless a turn of someone else's is still making it."""
+        if allowed.apply:
+            if not any(each.apply for each in self._granted):
+                self._revisions = await self._read_revisions()
+            if behind_a_turn:
+                allowed.held |= self._revisions.keys()
+            self._granted.append(allowed)
+
+    async def credit(self, author: Allowed) -> None:
+        """What changed since the last look is the work of `author`, so nobody else may apply it."""
+        self._granted = [each for each in self._granted if each.apply]
+        if not self._granted:
+            return
+        now = await self._read_revisions()
+        changed = {path for path, revision in now.items() if self._revisions.get(path) != revision}
+        self._revisions = now
+        for allowed in self._granted:
+            allowed.held &= now.keys()
+            if allowed is not author:
+                allowed.held |= changed
+
+    async def apply(self, allowed: Allowed) -> None:
+        if not allowed.held:
+            await self._review.apply_automatically()
+            return
+        await self._review.write(lambda changes: apply(changes, _own(changes, allowed), automatic=True))
+        names = listed(sorted(allowed.held))
+        left = tr(
+            f"--apply leaves for review what another message changed: {names}.",
+            f"其他消息改动的文件不在 --apply 的范围内，仍待审阅：{names}。",
+        )
+        self._log.record(ev.Notice(left, "warning"))
+
+    async def _read_revisions(self) -> dict[str, str]:
+        changes = await asyncio.to_thread(self._review.changes.changes)
+        return {change.path: change.revision for change in changes}
+
+
+def _own(changes: Changeset, allowed: Allowed) -> list[str]:
+    """Naming a path also selects the other half of its move, and whatever is below it."""
+    paths = [change.path for change in changes.changes()]
+    return [path for path in paths if allowed.held.isdisjoint(each.path for each in changes.select([path]))]
