@@ -6,7 +6,7 @@ import os
 import pytest
 
 from tests.support.driver import until, wait_for
-from tests.support.model import call
+from tests.support.model import Status, call
 from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.sessions import events as ev
 
@@ -81,6 +81,19 @@ def test_of_two_runs_at_once_only_the_one_with_the_flag_is_applied(zhiling, mode
     for run in (first, second):
         run.communicate(timeout=60)
     assert os.listdir(project) == [applied] and zhiling.json("sessions")[0]["pending"] == 1
+
+
+def test_each_of_two_runs_has_the_status_of_its_own_turn(zhiling, model):
+    gate = model.gate()
+    model.script([gate, write("a")], Status(400, {"error": "on fire"}), "ok")
+    first = zhiling.start("run", "one", "--apply")
+    wait_for(lambda: model.requests)
+    second = zhiling.start("run", "two", "--continue")
+    wait_for(lambda: state_of(zhiling.session).queued)
+    gate.set()
+    assert "on fire" in first.communicate(timeout=60)[1]
+    second.communicate(timeout=60)
+    assert (first.returncode, second.returncode) == (1, 0)
 
 
 def test_a_killed_run_leaves_no_permissions_behind(zhiling, model, project):

@@ -355,7 +355,11 @@ class Agent:
     async def _job_ended(self, job: Job, wakes: bool) -> None:
         await self.review.announce()
         if job.sandbox:
-            await self._scoped_apply.credit(self.main._job_permissions.get(job.id, self.main.allowed))
+            main = self.main
+            author = main._job_permissions.get(job.id, main.allowed)
+            # A call that is under way may have made changes too, which nothing tells from the job's.
+            mixed = author is not main.allowed and main.state.started_calls
+            await self._scoped_apply.credit(Allowed() if mixed else author)
         allowed = self._job_permissions.pop(job.id, None) or Allowed()
         who = "The user ran" if self.state.jobs[job.id].by_user else f"Job {job.id} ended:"
         command = one_line(without_keys(job.command, self.log.keys), 500)

@@ -71,9 +71,14 @@ async def _drive(
     show = _print_event if arguments.json else _Printer(state).show
     changed, interrupted, taken = asyncio.Event(), asyncio.Event(), asyncio.Event()
     loop = asyncio.get_running_loop()
+    queued_as: list[str] = []  # our message's id, if it had to wait for another's turn
+    failures: list[ev.TurnEnded] = []  # ours, which the turn of a message that waited would hide
 
     def on_event(event: ev.AnyEvent) -> None:
         changed.set()
+        ours = taken.is_set() and not any(id in state.queued for id in queued_as)
+        if ours and state.queued and isinstance(event, ev.TurnEnded) and event.outcome == "failed":
+            failures.append(event)
         show(event)
         state.apply(event)
 
@@ -97,6 +102,8 @@ async def _drive(
         say(warning)
     await connection.request(command)
     taken.set()
+    if not isinstance(command, do.Answer):
+        queued_as += list(state.queued)[-1:]
     while state.status != "idle" and not state.only_waiting:
         if interrupted.is_set():
             for job in list(state.jobs):
@@ -108,10 +115,10 @@ async def _drive(
             changed.clear()
             await changed.wait()
     connection.close()
-    return _conclude(state, interrupted.is_set())
+    return _conclude(state, failures[0] if failures else state.last_turn, interrupted.is_set())
 
 
-def _conclude(state: SessionState, interrupted: bool) -> int:
+def _conclude(state: SessionState, ending: ev.TurnEnded | None, interrupted: bool) -> int:
     if state.pending:
         files = count_files(state.pending)
         say(
@@ -153,8 +160,8 @@ def _conclude(state: SessionState, interrupted: bool) -> int:
             )
     if state.requests:
         return WAITING
-    if state.last_turn and state.last_turn.outcome != "done":
-        raise UserError(state.last_turn.error or tr("Interrupted.", "已中断。"))
+    if ending and ending.outcome != "done":
+        raise UserError(ending.error or tr("Interrupted.", "已中断。"))
     return int(interrupted)
 
 
