@@ -225,7 +225,7 @@ async def test_plan_mode_commands_change_nothing_even_with_auto_apply(sandboxed,
     assert tree(project) == before
     assert [change.label for change in sandboxed.agent.review.changes.changes()] == ["outside-plan"] * 3
     await sandboxed.turn(call("run_shell", command="ls", outside=True), mode="plan")
-    assert [asked.options for asked in sandboxed.state.requests.values()] == [["allow", "deny"]]
+    assert [asked.options for asked in sandboxed.state.requests.values()] == [["apply", "allow", "deny"]]
 
 
 async def test_a_server_started_by_one_command_is_reached_by_the_next(sandboxed, project):
