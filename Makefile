@@ -14,7 +14,7 @@ demo: .venv/local.installed
 	@$(BIN)/zhiling demo
 
 test: lint
-	$(BIN)/pytest -q -n 4 --dist worksteal
+	LC_ALL=C.UTF-8 $(BIN)/pytest -q -n 4 --dist worksteal
 
 bench: .venv/dev.installed
 	@$(BIN)/python -m benchmarks $(ARGS)

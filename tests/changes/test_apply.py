@@ -9,8 +9,9 @@ import pytest
 from msgspec.structs import replace
 
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.changes.apply import apply, rebase
+from zhiling_tui.changes.apply import apply
 from zhiling_tui.changes.diff import WHOLE
+from zhiling_tui.changes.follow import resolve
 from zhiling_tui.changes.undo import undo
 
 OLD, NEW = b"a\n-\nb\n-\nc\n", b"A\n-\nB\n-\nC\n"
@@ -136,7 +137,7 @@ def test_a_conflict_writes_nothing_until_it_is_settled(bench, keep, start):
         apply(bench.changes)
     assert bench.tree() == before
     assert [change.conflict for change in bench.open().changes()] == [True, False]
-    assert not rebase(bench.changes, "f", keep).conflict
+    assert not resolve(bench.changes, "f", keep).conflict
     assert ("f" in written(apply(bench.changes, automatic=True))) == (keep != "markers")
     apply(bench.changes)
     assert bench.read("f") == start + NEW[2:]
@@ -155,7 +156,7 @@ def test_a_move_in_conflict(bench, keep, meanwhile):
     mine = bench.tree()
     with pytest.raises(UserError, match="conflict"):
         apply(bench.changes)
-    rebase(bench.changes, "a", keep)
+    resolve(bench.changes, "a", keep)
     apply(bench.changes)
     assert (bench.tree(), bench.pending()) == (mine if keep == "mine" else proposed, [])
 

@@ -135,7 +135,8 @@ def test_a_kill_at_any_step_is_finished_or_rolled_back(bench, action):
 
 def killed_just_before_the_end(trial):
     def apply_until_the_index(changes):
-        changes.transaction = lambda: os._exit(9)
+        transaction = changes.transaction
+        changes.transaction = lambda: os._exit(9) if changes.journal_file.exists() else transaction()
         apply(changes)
 
     assert killed(apply_until_the_index, trial.changes, -1)

@@ -8,7 +8,9 @@ import pytest
 from msgspec.structs import replace
 
 from zhiling_tui.changes.apply import apply
+from zhiling_tui.changes.follow import follow
 from zhiling_tui.changes.patch import patch
+from zhiling_tui.changes.store import Changeset
 
 NAMES = ["中文 名.txt", 'q"uo\\te', "tab\there", "new\nline", " edge ", "-dash", "a/b/c", "esc\x1b"]
 
@@ -21,7 +23,9 @@ def git(folder, *arguments, data=None):
 
 def assert_git_agrees(bench):
     copy = shutil.copytree(bench.project, bench.root / "copy", symlinks=True)
-    git(copy, "apply", data=b"".join(patch(bench.open())))
+    reader = Changeset(bench.project, bench.changes.folder, read_only=True)
+    follow(reader)
+    git(copy, "apply", data=b"".join(patch(reader)))
     apply(bench.changes)
 
     def as_git_sees(top):

@@ -7,7 +7,7 @@ import pytest
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.changes import undo as history
 from zhiling_tui.changes.apply import apply
-from zhiling_tui.changes.records import Step
+from zhiling_tui.changes.records import Entry, Step
 from zhiling_tui.changes.undo import record, redo, undo
 
 
@@ -98,7 +98,8 @@ def test_what_a_command_wrote_can_be_undone(bench):
     bench.changes.collect()
     bench.save("edited", b"3")
     (bench.project / "removed").rename(bench.project / "made")
-    record(bench.changes, [Step(p, old, bench.changes.snapshot(p)) for p, old in before.items()], ["data.h5"])
+    steps = [Step(path, old, bench.changes.snapshot(path)) for path, old in before.items()]
+    record(bench.changes, Entry(steps, unsaved=["data.h5"]))
     assert "No copy to restore: data.h5" in undo(bench.open()).for_user
     assert bench.tree() == tree
 

@@ -11,7 +11,8 @@ import pytest
 from tests.support.driver import until
 from tests.support.model import call
 from zhiling_tui.agent.agent import Allowed
-from zhiling_tui.changes.layers import harvest, outputs
+from zhiling_tui.changes.apply_outputs import apply_rows
+from zhiling_tui.changes.layers import survey
 from zhiling_tui.changes.undo import undo
 from zhiling_tui.sessions import events as ev
 
@@ -135,12 +136,12 @@ async def test_ignored_output_persists_folded_and_an_existing_ignored_file_gets_
         f"mkdir -p build/x empty; echo 1 > build/x/app; echo 2 > a.o; echo B=2 >> .env; {compile_all}"
     )
     changes = sandboxed.agent.review.changes
-    assert sandboxed.pending == {".env": b"A=1\nB=2\n"}
+    assert sandboxed.pending == {".env": b"A=1\nB=2\n", "empty": b""}
     assert sorted(changes.outputs) == ["./*", "__pycache__/", "build/"]
     assert (await sandboxed.shell("cat build/x/app a.o && cd empty")).startswith("1\n2\n[Exit status 0")
     assert "1" in (await sandboxed.results(call("read_file", path="build/x/app")))[0]
     await sandboxed.apply()
-    assert sorted(os.listdir(project)) == [".env", ".gitignore", "m.py"]
+    assert sorted(os.listdir(project)) == [".env", ".gitignore", "empty", "m.py"]
     await sandboxed.apply("build")
     await sandboxed.agent.review.discard(["./*"])
     assert (project / "build/x/app").read_text() == "1\n" and list(changes.outputs) == ["__pycache__/"]
@@ -171,7 +172,7 @@ async def test_builds_are_incremental_and_notice_a_discard(sandboxed, project):
 async def test_applied_output_keeps_its_age(sandboxed, project):
     make(project, _dot_gitignore="out\n")
     await sandboxed.shell("touch -d @1000 out")
-    await sandboxed.agent.review.write(lambda changes: outputs.apply_rows(changes, ["./*"], []))
+    await sandboxed.agent.review.write(lambda changes: apply_rows(changes, ["./*"], []))
     assert (project / "out").stat().st_mtime == 1000
 
 
@@ -285,7 +286,7 @@ async def test_a_large_file_is_neither_loaded_nor_copied_again(sandboxed, projec
 
 
 async def test_too_much_to_review_is_turned_away_whole(sandboxed, project, monkeypatch):
-    monkeypatch.setattr(harvest, "MOST_FILES", 5)
+    monkeypatch.setattr(survey, "MOST_FILES", 5)
     assert "outside=true" in await sandboxed.shell("touch {1..9}")
     assert sandboxed.pending == {}
 

@@ -292,6 +292,7 @@ class Agent:
 
     async def _with_context(self, message: ev.Queued) -> ev.UserMessage:
         configuration = self.main.configuration
+        await self.review.announce()
         mentioned = self.review.changes, self.reading, self.log.files.media, self._as_sent(message).text
         parts, images = await asyncio.to_thread(attach_mentions, *mentioned)
         parts += filter(None, [await asyncio.to_thread(invoked, configuration.skills, message.text)])

@@ -33,7 +33,7 @@ async def branch(agent: Agent, message_id: str, with_files: bool) -> str:
                 "请先中断本轮、停止后台任务，再选择消息。",
             )
         )
-    pending = await asyncio.to_thread(changeset.changes)
+    pending = await asyncio.to_thread(changeset.all_changes)
     if with_files:
         applies, pending = await asyncio.to_thread(way_back, changeset, message.checkpoint)
         await _undo_all_or_none(agent, applies)

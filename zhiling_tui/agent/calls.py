@@ -81,6 +81,7 @@ class CallRunner:
             # After a kill, only the log can tell that this call must not run again.
             if not await self._log.flush() and tool.effect is Effect.RUN:
                 raise Refusal("Not run: the session cannot be saved. Ask the user to free some disk space.")
+            await self._agent.review.announce()
             return await tool.run(context, call.arguments)
         except Refusal as refusal:
             return Result(str(refusal), False, refusal.summary)

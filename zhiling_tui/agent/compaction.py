@@ -10,7 +10,7 @@ from zhiling_tui.agent.retries import with_retries
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.changes.undo import named
+from zhiling_tui.changes.wording import named
 from zhiling_tui.plans.files import read_plan
 from zhiling_tui.providers.messages import Message, ModelSaid, TooLarge, ToolSaid, UserSaid
 from zhiling_tui.sessions import events as ev

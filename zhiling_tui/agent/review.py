@@ -4,17 +4,20 @@ import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
+from zhiling_tui.base.errors import explain
 from zhiling_tui.base.language import count_files, count_hooks, tr
 from zhiling_tui.base.text import storable
 from zhiling_tui.changes.apply import apply
+from zhiling_tui.changes.apply_outputs import apply_rows
 from zhiling_tui.changes.decisions import comments_on
 from zhiling_tui.changes.diff import stale
+from zhiling_tui.changes.follow import News, follow
 from zhiling_tui.changes.journal import recover
 from zhiling_tui.changes.layers import outputs
-from zhiling_tui.changes.reconcile import listed
 from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Change, Changeset
 from zhiling_tui.changes.undo import Outcome
+from zhiling_tui.changes.wording import listed
 from zhiling_tui.debug.cleanup import SessionHooks
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
@@ -24,15 +27,26 @@ _FIX_LINES = 60
 
 
 class Review:
+    """Changes a session's changeset on the user's word, and tells the clients and the model what it holds."""
+
     def __init__(self, changes: Changeset, log: SessionLog) -> None:
         self.changes = changes
+        self.sub_session_logs: list[SessionLog] = []  # of those at work, which must hear of the disk too
         self._log = log
         self._announced: tuple[list[Change], object, object] = [], None, None
         self._hooks = SessionHooks(changes)
+        self._in_order = asyncio.Lock()
+        self._cannot_follow = False
 
     async def announce(self, *, comments_told: bool = False) -> None:
-        """Tell the clients, if the changeset is not what they last heard."""
-        now = changes, built, hooks = await asyncio.to_thread(self._look)
+        """Follow the disk, and tell the clients if the changeset is not what they last heard."""
+        await asyncio.shield(self._announce(comments_told))
+
+    async def _announce(self, comments_told: bool) -> None:
+        async with self._in_order:
+            news, now = await asyncio.to_thread(self._look)
+        self._tell_of_disk(news)
+        changes, built, hooks = now
         kept = {comment.id for change in changes for comment in change.comments}
         for was in () if comments_told else self._announced[0]:
             if was.comments and was.comments[0].id not in kept:
@@ -48,9 +62,28 @@ class Review:
             )
         self._announced = now
 
-    def _look(self) -> tuple[list[Change], list[Output], tuple[int, int]]:
+    def _look(self) -> tuple[News | OSError, tuple[list[Change], list[Output], tuple[int, int]]]:
         with self.changes.lock:
-            return self.changes.changes(), list(self.changes.outputs.values()), self._hooks.counts()
+            try:
+                news: News | OSError = follow(self.changes)
+            except OSError as error:  # reading must go on while the state's disk is full
+                news = error
+            return news, (self.changes.changes(), list(self.changes.outputs.values()), self._hooks.counts())
+
+    def _tell_of_disk(self, news: News | OSError) -> None:
+        told_before, self._cannot_follow = self._cannot_follow, isinstance(news, OSError)
+        if isinstance(news, News):
+            notices, note = news.for_user(), news.for_model()
+        elif told_before:
+            return
+        else:
+            behind = tr("The pending changes cannot follow the disk: ", "待审阅的更改无法与磁盘同步：")
+            notices = [(behind + explain(news), True)]
+            note = "Your pending files could not be checked against the disk, so they may be out of date."
+        for text, is_warning in notices:
+            self._log.record(ev.Notice(text, "warning" if is_warning else "info"))
+        for log in (self._log, *self.sub_session_logs) if note else ():
+            log.record(ev.Note(note))
 
     async def change(self, work: Callable[[Changeset], T], *, comments_told: bool = True) -> T:
         try:
@@ -69,21 +102,29 @@ class Review:
 
         return await asyncio.shield(write_and_tell())
 
-    async def apply(self, paths: list[str] | None, seen: dict[str, str] | None, only_accepted: bool) -> str:
+    async def apply(
+        self,
+        paths: list[str] | None,
+        seen: dict[str, str] | None,
+        only_accepted: bool,
+        without_undo: bool = False,
+    ) -> str:
         """What commands built is applied only when its row is named."""
 
         def work(changes: Changeset) -> Outcome:
             with changes.lock:
                 rows, others = outputs.rows_named(changes, paths or [])
                 if not rows:
-                    return apply(changes, paths, seen=seen, only_accepted=only_accepted)
+                    return apply(
+                        changes, paths, seen=seen, only_accepted=only_accepted, without_undo=without_undo
+                    )
                 if others:
                     changes.select(others)  # a wrong name is refused before anything moves
                 if stale_row := next(
                     (r for r in rows if seen and seen.get(r) != changes.outputs[r].revision), None
                 ):
                     raise stale(stale_row)
-                return outputs.apply_rows(changes, rows, others)
+                return apply_rows(changes, rows, others, without_undo)
 
         line = await self.write(work)
         if any(job.sandboxed for job in self._log.state.jobs.values()):
@@ -106,8 +147,6 @@ class Review:
                 )
                 dropped = changes.discard(others) + rows
                 outputs.drop(changes, rows)
-                if paths is None:
-                    changes.removed_folders.clear()
             changes.collect()
             return dropped
 

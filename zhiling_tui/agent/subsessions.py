@@ -58,6 +58,7 @@ class SubSessions:
             started = ev.Delegated(call, f"{self._parent.state.id}-{len(earlier) + 1}", mode)
             self._parent.log.record(started)
         child = await self.get(started.session)
+        self._parent.review.sub_session_logs.append(child.log)
         try:
             if not child.state.messages:
                 if plan := self._parent.state.plan:
@@ -67,6 +68,8 @@ class SubSessions:
         except asyncio.CancelledError:
             await child.stop_all()
             raise
+        finally:
+            self._parent.review.sub_session_logs.remove(child.log)
         if child.state.plan not in ("", self._parent.state.plan):
             self._parent.log.record(ev.PlanChosen(child.state.plan))
         for picture in (event for event in child.log.events if isinstance(event, ev.Picture)):

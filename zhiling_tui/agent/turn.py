@@ -30,6 +30,7 @@ async def run_turn(agent: "Agent") -> None:
         await calls.run_open_calls()
         for message in agent.steering():
             await agent.deliver(message)
+        await agent.review.announce()
         if not (await asker.ask() or await _remind(agent) or agent.has_news or agent.steering()):
             break
     if agent.main is agent:

@@ -9,6 +9,9 @@ from pathlib import Path
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 
+_CHUNK = 2**16
+_HOLE = bytes(_CHUNK)
+
 
 @contextlib.contextmanager
 def naming(path: Path) -> Iterator[None]:
@@ -39,6 +42,31 @@ def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durabl
     except BaseException:
         scratch.unlink(missing_ok=True)
         raise
+
+
+def copy_file(source: Path, target: Path, *, durable: bool = False) -> None:
+    """Make a new, private file with the bytes and mtime of `source`. Unlike `shutil`, it keeps holes."""
+    descriptor = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    with open(descriptor, "wb") as copy, source.open("rb") as original:
+        while chunk := original.read(_CHUNK):
+            if chunk == _HOLE:
+                copy.seek(_CHUNK, os.SEEK_CUR)
+            else:
+                copy.write(chunk)
+        copy.truncate()
+        status = os.fstat(original.fileno())
+        os.utime(descriptor, ns=(status.st_atime_ns, status.st_mtime_ns))
+        if durable:
+            os.fsync(descriptor)
+
+
+def same_bytes(one: Path, other: Path) -> bool:
+    """Unlike `filecmp`, it never answers from sizes and times."""
+    with one.open("rb") as first, other.open("rb") as second:
+        while (chunk := first.read(_CHUNK)) == second.read(_CHUNK):
+            if not chunk:
+                return True
+    return False
 
 
 def own_folder(project: Path, name: str = "") -> Path:
@@ -72,6 +100,19 @@ def remove_tree(path: Path) -> None:
             folders.append(Path(entry.path)) if entry.is_dir(follow_symlinks=False) else os.unlink(entry.path)
     for folder in reversed(folders):
         folder.rmdir()
+
+
+def scratch_in(layers: Path) -> list[Path]:
+    """What the sandbox can make again. The rest of its folder is build output and pending large files."""
+    with contextlib.suppress(OSError):
+        return [entry for entry in layers.iterdir() if entry.name not in ("outputs", "large", "shown.json")]
+    return []
+
+
+def remove_scratch(changes: Path) -> None:
+    with contextlib.suppress(OSError):
+        for entry in scratch_in(changes / "layers"):
+            remove_tree(entry)
 
 
 def remove_layers(changes: Path) -> None:

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from zhiling_tui.base.mounts import file_system_of
+
 POLL_S = 0.1
 # Also with inotify, the folders are looked at this often: it misses a linked file, and the moment it starts.
 _LOOK_MS = 1200
@@ -89,9 +91,4 @@ def _contents(folders: Sequence[Path]) -> set[tuple[str, int, int, int]]:
 
 def on_network(folder: Path) -> bool:
     """There, inotify never hears what another machine writes."""
-    kind, longest = "", -1
-    with contextlib.suppress(OSError), open("/proc/self/mounts", errors="replace") as mounts:
-        for _, point, system, *_ in map(str.split, mounts):
-            if folder.is_relative_to(point := point.replace("\\040", " ")) and len(point) >= longest:
-                kind, longest = system, len(point)
-    return kind.startswith(_NETWORK)
+    return file_system_of(folder).startswith(_NETWORK)

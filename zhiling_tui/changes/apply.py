@@ -1,30 +1,34 @@
 """Writing reviewed changes to the project."""
 
+import os
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import count_files, tr
-from zhiling_tui.base.text import one_line, printable
-from zhiling_tui.changes.blobs import Version, version_of
-from zhiling_tui.changes.decisions import comments_on
-from zhiling_tui.changes.diff import WHOLE, diff_of, stale
-from zhiling_tui.changes.journal import carry_out, exclusively
-from zhiling_tui.changes.merge import Clash, Keep, merge
-from zhiling_tui.changes.reconcile import Disk, Intent, Reconciled, intent_of, listed, reconcile
-from zhiling_tui.changes.records import Entry
+from zhiling_tui.base.text import printable
+from zhiling_tui.changes.blobs import Content, version_of
+from zhiling_tui.changes.decisions import comments_on, rejections
+from zhiling_tui.changes.follow import News, follow
+from zhiling_tui.changes.journal import NoRoomForUndo, carry_out, exclusively
+from zhiling_tui.changes.paths import folders_above
+from zhiling_tui.changes.reconcile import Intent, Reconciled, intents_of, reconcile
+from zhiling_tui.changes.records import Entry, Step
 from zhiling_tui.changes.store import Change, Changeset
-from zhiling_tui.changes.undo import Outcome, named, remember
+from zhiling_tui.changes.undo import Outcome, remember
+from zhiling_tui.changes.wording import listed, named, worth_naming
 
 _MOST_DETAIL = 12_000  # characters of excerpts for the model
 
 
 @dataclass(frozen=True)
 class _Item:
+    """One row of the review: what is written now, and what it would be with the undecided units too."""
+
     change: Change
-    now: Intent
-    later: Intent | None  # with the undecided units too, if they are to stay pending
+    now: list[Intent]
+    later: list[Intent]
 
 
 def apply(
@@ -34,128 +38,146 @@ def apply(
     seen: dict[str, str] | None = None,
     only_accepted: bool = False,
     automatic: bool = False,
+    without_undo: bool = False,
 ) -> Outcome:
     """Write all that is not rejected, or nothing.
 
     With `only_accepted`, undecided units stay pending. So does a change whose revision is not the one
-    in `seen`, and, if `automatic`, one that has a label or was given conflict markers.
+    in `seen`, and, if `automatic`, one that has a label or was given conflict markers. `without_undo`
+    lets large files go although no copy of them can be kept.
     """
     with changeset.lock:
-        selected = changeset.select(paths)
-        items = [
-            _item(changeset, change, only_accepted)
-            for change in selected
-            if not change.moved_to  # a move is handled at its destination
-            and (seen is None or seen.get(change.path) == change.revision)
+        selected = {change.path for change in changeset.select(paths)}
+        ready = {
+            change.path
+            for change in changeset.changes()
+            if change.path in selected
+            and (change.moved_to or seen is None or seen.get(change.path) == change.revision)
+            and (change.moved_to or not only_accepted or change.accepted or change.rejected)
             and not (automatic and (change.label or change.marked))
-            and (not only_accepted or change.accepted or change.rejected)
-        ]
-        if not items:
-            return Outcome(tr("Nothing to apply.", "没有可应用的更改。") + _still_pending(changeset))
+        }
+        if not ready:
+            return _nothing_to_apply(changeset)
         with exclusively(changeset):
-            result = reconcile(changeset, [item.now for item in items])
-            if result.clashes:
-                raise _mark_conflicts(changeset, items, result.clashes)
-            for_model = _for_model(changeset, items, result, automatic)
+            news = follow(changeset)
+            items = [_item(changeset, change, only_accepted) for change in _whole_moves(changeset, ready)]
+            if not items:
+                return Outcome(_nothing_to_apply(changeset).for_user, news.for_model())
+            steps = _steps(changeset, items)
+            for_model = _for_model(changeset, items, steps, news, automatic)
 
             def note(entry: Entry) -> None:
-                for item in items:
-                    _leave(
-                        changeset,
-                        item.change,
-                        item.now.path,
-                        changeset.blobs.keep(item.now.wanted),
-                        item.later,
-                    )
+                _leave_the_rest(changeset, items, steps)
                 if entry.steps:
                     remember(changeset, entry)
 
-            carry_out(changeset, result.steps, note)
-        return Outcome(_for_user(changeset, items, result), for_model)
+            try:
+                carry_out(changeset, steps, note, without_undo=without_undo)
+            except NoRoomForUndo as error:
+                raise _mark_no_undo(changeset, error.paths) from None
+        return Outcome(_for_user(changeset, items, steps, news), for_model)
 
 
-def rebase(changeset: Changeset, path: str, keep: Keep) -> Change | None:
-    """Base a change on the file now on disk. `keep` settles only the places that both sides changed."""
-    with changeset.transaction():
-        change = changeset.get(path)
-        change = change and (changeset.get(change.moved_to or "") or change)
-        if change is None:
-            raise stale(path)
-        intent = intent_of(changeset, change)
-        disk = Disk(changeset, [])
-        now = disk.read(intent.source)
-        try:
-            wanted = merge(intent.base, now, intent.wanted, keep)
-            if keep != "mine" and not now:
-                wanted = wanted or intent.wanted  # a file that was only to be moved has been deleted
-            if intent.source != intent.path and (there := disk.read(intent.path)):
-                wanted = merge(None, there, wanted or intent.wanted, keep)
-                changeset.drop([intent.source])
-                change = replace(change, moved_from=None)
-                if now and keep != "mine":
-                    changeset.put(Change(intent.source, changeset.blobs.keep(now), None, label=change.label))
-                intent, now = Intent(intent.path, intent.path, there, wanted), there
-        except Clash:
-            raise UserError(
-                tr(
-                    f"{one_line(path)} cannot hold conflict markers. Keep your file or the proposal.",
-                    f"{one_line(path)} 无法写入冲突标记，请在你的版本和智能体的版本中二选一。",
-                )
-            ) from None
-        change = replace(change, marked=change.marked or keep == "markers")
-        later = Intent(intent.source, intent.path, now, wanted)
-        return _leave(changeset, change, intent.source, changeset.blobs.keep(now), later)
+def _whole_moves(changeset: Changeset, ready: set[str]) -> list[Change]:
+    """The rows to apply: those whose linked changes are all ready too. A rename is its destination's row."""
+    held: set[str] = set()
+    for change in changeset.changes():
+        if change.path not in ready and change.path not in held:
+            held.update(each.path for each in changeset.linked(change))
+    return [change for change in changeset.changes() if change.path not in held and not change.moved_to]
 
 
 def _item(changeset: Changeset, change: Change, only_accepted: bool) -> _Item:
-    everything = intent_of(changeset, change)
-    if not only_accepted:
-        return _Item(change, everything, None)
-    return _Item(change, intent_of(changeset, change, only_accepted=True), everything)
+    everything = intents_of(changeset, change)
+    now = intents_of(changeset, change, only_accepted=True) if only_accepted else everything
+    return _Item(change, now, everything)
 
 
-def _leave(
-    changeset: Changeset, change: Change, path: str, base: Version | None, later: Intent | None
-) -> Change | None:
-    """Replace a change by what it takes to get from `base`, at `path`, to `later`."""
-    changeset.drop([change.path, change.moved_from or change.path])
-    if later is None:
-        return None
-    proposed = changeset.blobs.keep(later.wanted)
-    rest = replace(change, path=later.path, base=base, proposed=proposed, moved_from=None, revision="")
-    if later.path == path:
-        return changeset.put(rest)
-    moves = bool(base and proposed)
-    changeset.put(Change(path, base, None, moved_to=later.path if moves else None, label=change.label))
-    return changeset.put(replace(rest, base=None, moved_from=path if moves else None))
+def _steps(changeset: Changeset, items: list[_Item]) -> list[Step]:
+    """With the folders that come or go with these files."""
+    written = [item for item in items if not all(intent.changes_nothing for intent in item.now)]
+    intents = [intent for item in written for intent in item.now]
+    filled = folders_above(intent.path for intent in intents if intent.wanted)
+    emptied = folders_above(intent.path for intent in intents if not intent.wanted)
+    rows = {change.path for change in changeset.changes()}
+    clashes = [item.change.path for item in written if item.change.conflict]
+    for folder in filter(None, map(changeset.get, filled | emptied)):
+        if folder.path not in rows and folder.path in (filled if folder.proposed else emptied):
+            intents += intents_of(changeset, folder)
+        elif folder.conflict and folder.path in filled:
+            clashes.append(folder.path)
+    result = Reconciled(clashes=clashes) if clashes else reconcile(changeset, intents)
+    if result.clashes:
+        raise _conflict(changeset, sorted(set(result.clashes)))
+    return result.steps
 
 
-def _mark_conflicts(changeset: Changeset, items: list[_Item], clashes: list[str]) -> UserError:
-    paths = [item.change.path for item in items if item.now.path in clashes]
-    with changeset.transaction():
-        for item in items:
-            changeset.put(replace(item.change, conflict=item.now.path in clashes))
+def _conflict(changeset: Changeset, paths: list[str]) -> UserError:
+    names, first, cause = listed(paths), listed(paths[:1]), ""
+    if os.path.islink(file := changeset.project / paths[0]):
+        cause = tr(f"{first} is now a link. ", f"{first} 现在是链接。")
+    elif os.path.isdir(file):
+        cause = tr(f"{first} is a folder on disk. ", f"磁盘上的 {first} 是文件夹。")
     return UserError(
         tr(
-            f"Nothing was written: the changes conflict with edits made since to {listed(paths)}. "
+            f"Nothing was written: the changes conflict with edits made since to {names}. {cause}"
             "Resolve that in review, or discard them.",
-            f"未写入任何文件：{listed(paths)} 后来被改过，与这些更改冲突。请在审阅中解决，或放弃这些更改。",
+            f"未写入任何文件：{names} 后来被改过，与这些更改冲突。{cause}请在审阅中解决，或放弃这些更改。",
         )
     )
 
 
-def _for_user(changeset: Changeset, items: list[_Item], result: Reconciled) -> str:
-    files = count_files(sum(not step.moved_from for step in result.steps))
+def _leave_the_rest(changeset: Changeset, items: list[_Item], steps: list[Step]) -> None:
+    """Replace the applied changes by what it takes to get from what was written to what is undecided."""
+    keep = changeset.blobs.keep
+    applied = {path for item in items for path in (item.change.path, item.change.moved_from) if path}
+    changeset.drop(applied | {step.path for step in steps})
+    for item in items:
+        written: dict[str, Content | None] = {intent.path: intent.wanted for intent in item.now}
+        for intent in item.later:
+            like = (
+                item.change if intent is item.later[-1] else Change("", None, None, label=item.change.label)
+            )
+            base, proposed = keep(written.get(intent.path)), keep(intent.wanted)
+            changeset.put(replace(like, path=intent.path, base=base, proposed=proposed, came_from=None))
+    for intent in (intent for item in items for intent in item.later):
+        if intent.came_from:
+            changeset.link(intent.came_from, intent.path)
+    changeset.drop_emptied_folders(applied)
+
+
+def _mark_no_undo(changeset: Changeset, paths: list[str]) -> UserError:
+    with changeset.transaction():
+        for change in filter(None, map(changeset.get, paths)):
+            changeset.put(replace(change, no_undo=True))
+    names = listed(paths)
+    return UserError(
+        tr(
+            f"Nothing was written: there is no room to keep {names} for undo. To go on without undo, "
+            "apply again in review, or run `zhiling apply --no-undo`.",
+            f"未写入任何文件：没有空间为 {names} 保留撤销用的备份。如不需要撤销，"
+            "请在审阅中再次应用，或运行 `zhiling apply --no-undo`。",
+        )
+    )
+
+
+def _nothing_to_apply(changeset: Changeset) -> Outcome:
+    return Outcome(tr("Nothing to apply.", "没有可应用的更改。") + _still_pending(changeset))
+
+
+def _for_user(changeset: Changeset, items: list[_Item], steps: list[Step], news: News) -> str:
+    moved = {step.moved_from for step in steps}
+    files = count_files(sum(bool(step.after) or step.path not in moved for step in worth_naming(steps)))
     line = tr(f"Applied changes to {files}.", f"已应用 {files}的更改。")
-    if not result.steps:
+    if not steps:
         line = tr("No file needed writing.", "没有需要写入的文件。")
-    if result.merged:
-        names = listed(result.merged)
+    if news.merged:
+        names = listed(news.merged)
         line += tr(f" Merged with your edits to {names}.", f"已与你对 {names} 的改动合并。")
     if rejected := [item.change.path for item in items if item.change.rejected]:
         names = listed(rejected)
         line += tr(f" Dropped what you rejected in {names}.", f"已丢弃 {names} 中被拒绝的部分。")
-    if lost := [step.path for step in result.steps if step.before and not changeset.blobs.holds(step.before)]:
+    if lost := [step.path for step in steps if step.before and not changeset.blobs.holds(step.before)]:
         line += tr(f" Too large to undo: {listed(lost)}.", f"{listed(lost)} 过大，无法撤销。")
     return line + _still_pending(changeset)
 
@@ -165,13 +187,14 @@ def _still_pending(changeset: Changeset) -> str:
     return tr(f" {count_files(count)} still pending.", f"还有 {count_files(count)}待审阅。") if count else ""
 
 
-def _for_model(changeset: Changeset, items: list[_Item], result: Reconciled, automatic: bool) -> str:
+def _for_model(
+    changeset: Changeset, items: list[_Item], steps: list[Step], news: News, automatic: bool
+) -> str:
     parts = []
-    if written := sorted(step.path for step in result.steps):
+    if steps:
         who = "Auto-apply wrote" if automatic else "The user applied"
-        parts.append(f"{who} your changes to: {named(written)}.")
-    if result.merged:
-        parts.append(f"Merged with edits made on disk meanwhile, so read again: {named(result.merged)}.")
+        parts.append(f"{who} your changes to: {named([step.path for step in worth_naming(steps)])}.")
+    parts += filter(None, [news.for_model()])
     room = _MOST_DETAIL
     untold = []
     for item in items:
@@ -192,24 +215,9 @@ def _detail(changeset: Changeset, item: _Item) -> str:
     if change.edited:
         parts.append(f"The user edited your proposal for {name} (- yours, + theirs):\n{change.user_edits}")
     parts += rejections(changeset, change)
-    now, later = item.now, item.later
-    if later and (later.path, version_of(later.wanted)) != (now.path, version_of(now.wanted)):
+    now, later = item.now[-1], item.later[-1]
+    if (later.path, version_of(later.wanted)) != (now.path, version_of(now.wanted)):
         parts.append(f"The rest of your change to {name} is still pending.")
     elif change.comments:
         parts.append(f"The user commented:\n{comments_on(change)}")
     return "\n".join(parts)
-
-
-def rejections(changeset: Changeset, change: Change) -> list[str]:
-    """What the model should hear of the parts that the user rejected."""
-    if not change.rejected:
-        return []
-    diff, name, parts = diff_of(changeset, change), printable(change.path), []
-    if change.rejected.issuperset(diff.units()):
-        parts.append(f"The user rejected all of your change to {name}; it was dropped.")
-    elif WHOLE in change.rejected:
-        what = "move to" if change.moved_from else "change of mode or encoding of"
-        parts.append(f"The user rejected the {what} {name}.")
-    if excerpt := diff.excerpt(change.rejected):
-        parts.append(f"Rejected in {name} (- lines stay, + lines were not added):\n{excerpt}")
-    return parts

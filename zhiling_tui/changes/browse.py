@@ -19,6 +19,7 @@ from pathlib import Path
 from zhiling_tui.base.child import bare_environment, child_command
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.text import storable
+from zhiling_tui.changes.blobs import is_folder
 from zhiling_tui.changes.edit import EDIT_LIMIT, EDIT_LIMIT_MB
 from zhiling_tui.changes.reading import CHUNK, LineCounter, open_text
 from zhiling_tui.changes.scan import Request
@@ -116,17 +117,20 @@ def search(
 
 def _pending(changeset: Changeset) -> Pending:
     pending: Pending = {}
-    for change in changeset.changes():
+    for change in changeset.all_changes():
         version = change.proposed
+        if version and version.folder:
+            if not change.base or change.base.folder:
+                continue
+            version = None  # the file that it replaces
         held = None if version is None else "" if version.link else str(changeset.blob_path(version))
         pending[os.path.join(changeset.project, change.path)] = held
     return pending
 
 
 def _is_folder(changeset: Changeset, place: Path) -> bool:
-    below = os.path.join(place, "")
-    filled = (held is not None and path.startswith(below) for path, held in _pending(changeset).items())
-    return os.path.isdir(place) or any(filled)
+    change = changeset.get(os.path.relpath(place, changeset.project))
+    return is_folder(change.proposed) if change else os.path.isdir(place)
 
 
 def _source(changeset: Changeset, path: str) -> Path:

@@ -10,6 +10,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import fenced, one_line, printable, storable
 from zhiling_tui.changes.blobs import Content
 from zhiling_tui.changes.diff import WHOLE, FileDiff, diff_of, stale
+from zhiling_tui.changes.lines import Block, compare
 from zhiling_tui.changes.store import Change, Changeset, Comment
 
 Verdict = Literal["accept", "reject", "undecided"]
@@ -22,9 +23,66 @@ def decide(changeset: Changeset, path: str, revision: str, units: list[int] | No
         change = _as_shown(changeset, path, revision)
         every = frozenset(diff_of(changeset, change).units())
         chosen = every if units is None else every.intersection(units)
-        changeset.put(_decided(change, chosen, verdict))
-        if WHOLE in chosen and (other := changeset.get(change.other_half or "")):
-            changeset.put(_decided(other, frozenset([WHOLE]), verdict))
+        decided = _decided(change, chosen, verdict)
+        changeset.put(decided)
+        # Linked changes happen together or not at all, so one that is refused takes the others with it.
+        moving = frozenset([WHOLE]) if change.other_half else every
+        was_refused, is_refused = moving <= change.rejected, moving <= decided.rejected
+        for other in changeset.linked(decided)[1:]:
+            units = [WHOLE] if other.other_half else diff_of(changeset, other).units()
+            if is_refused or moving <= chosen:
+                changeset.put(_decided(other, frozenset(units), verdict if not is_refused else "reject"))
+            elif was_refused:
+                changeset.put(_decided(other, frozenset(units), "undecided"))
+
+
+def is_rejected(changeset: Changeset, change: Change) -> bool:
+    return bool(change.rejected) and change.rejected.issuperset(diff_of(changeset, change).units())
+
+
+def rejections(changeset: Changeset, change: Change) -> list[str]:
+    """What the model should hear of the parts that the user rejected."""
+    if not change.rejected or change.moved_to:
+        return []
+    diff, name, parts = diff_of(changeset, change), printable(change.path), []
+    if change.rejected.issuperset(diff.units()):
+        parts.append(f"The user rejected all of your change to {name}; it was dropped.")
+    elif WHOLE in change.rejected:
+        what = "move to" if change.moved_from else "change of mode or encoding of"
+        parts.append(f"The user rejected the {what} {name}.")
+    if excerpt := diff.excerpt(change.rejected):
+        parts.append(f"Rejected in {name} (- lines stay, + lines were not added):\n{excerpt}")
+    return parts
+
+
+def carry_decisions(changeset: Changeset, earlier: FileDiff) -> None:
+    """After a merge with the disk, put a file's decisions and comments back on their lines."""
+    was = earlier.change
+    if (change := changeset.get(was.path)) is None:
+        return
+    diff = diff_of(changeset, change)
+    moved = {WHOLE: WHOLE} | _surviving_lines(earlier.new_lines, diff.new_lines)
+    moved |= {-old: -new for old, new in _surviving_lines(earlier.old_lines, diff.old_lines).items()}
+    units = frozenset(diff.units())
+    comments = tuple(
+        replace(comment, first=moved[comment.first], last=moved[comment.last])
+        if comment.first in moved and comment.last in moved
+        else replace(comment, first=WHOLE, last=WHOLE)
+        for comment in was.comments
+    )
+    accepted = units.intersection(map(moved.get, was.accepted))
+    rejected = units.intersection(map(moved.get, was.rejected))
+    changeset.put(replace(change, accepted=accepted, rejected=rejected, comments=comments))
+
+
+def _surviving_lines(old: list[str], new: list[str]) -> dict[int, int]:
+    """The new number of each line that both texts have, counted from 1."""
+    numbers: dict[int, int] = {}
+    old_at = new_at = 0
+    for block in [*compare(old, new), Block(len(old), len(old), len(new), len(new))]:
+        numbers |= {old_at + n: new_at + n for n in range(1, block.old_start - old_at + 1)}
+        old_at, new_at = block.old_end, block.new_end
+    return numbers
 
 
 def add_comment(changeset: Changeset, path: str, revision: str, lines: list[int], text: str) -> Comment:
@@ -81,7 +139,7 @@ def edit_proposal(changeset: Changeset, path: str, revision: str, data: bytes) -
     """
     with changeset.lock:
         change = _as_shown(changeset, path, revision)
-        if change.proposed is None or change.proposed.link or change.proposed.large:
+        if change.proposed is None or change.proposed.link or change.proposed.large or change.proposed.folder:
             raise UserError(
                 tr(
                     f"{one_line(path)} has no proposed text to edit. Accept or reject it.",

@@ -1,7 +1,7 @@
 """A change as lines to decide on, and the exact bytes that any choice of them gives.
 
 A decision unit is an int: `-(i + 1)` for removed old line `i`, `j + 1` for added new line `j`, and
-`WHOLE` for all that is not a line: a mode, an encoding, a move, a link, a binary or an empty file.
+`WHOLE` for all that is not a line: a mode, an encoding, a move, a link, a folder, a binary or an empty file.
 """
 
 import contextlib
@@ -20,12 +20,16 @@ from zhiling_tui.changes.words import Pair, pair_lines
 
 WHOLE = 0
 # Only "text" has blocks. "moved_away" is the half of a move whose other half shows the lines.
-Kind = Literal["text", "binary", "large", "link", "moved_away", "moved", "empty", "encoding", "mode"]
+Kind = Literal[
+    "text", "binary", "large", "link", "folder", "moved_away", "moved", "empty", "encoding", "mode"
+]
 
 _EXCERPT_LINES = 40
 
 
 class FileDiff:
+    """The lines that a change removes and adds."""
+
     def __init__(self, change: Change, old: Content | None, new: Content | None) -> None:
         self.change = change
         self.before, self.after = version_of(old), version_of(new)
@@ -103,6 +107,8 @@ class FileDiff:
         if self.change.moved_to:
             return "moved_away"
         versions = [version for version in (self.before, self.after) if version]
+        if any(version.folder for version in versions):
+            return "mode" if len(versions) == 2 and versions[0].blob == versions[1].blob else "folder"
         if any(version.link for version in versions):
             return "link"
         old, new = text_of(self._old), text_of(self._new)
@@ -119,7 +125,9 @@ class FileDiff:
                 return "encoding" if self.recoded else "empty"
         if len(versions) == 2 and versions[0].blob == versions[1].blob:
             return "moved" if self.change.moved_from else "mode"
-        return "large" if any(version.size > TEXT_LIMIT for version in versions) else "binary"
+        return (
+            "large" if any(version.large or version.size > TEXT_LIMIT for version in versions) else "binary"
+        )
 
     def _lines_with(self, chosen: AbstractSet[int]) -> list[str]:
         old, new = self.old_lines, self.new_lines

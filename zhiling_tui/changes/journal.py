@@ -7,6 +7,7 @@ changeset's index is replaced by one that carries the journal's id; until then i
 import contextlib
 import errno
 import fcntl
+import itertools
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -20,19 +21,33 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import private_folder, project_state
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.attributes import attributes_of
-from zhiling_tui.changes.reconcile import listed
+from zhiling_tui.changes.blobs import is_folder
+from zhiling_tui.changes.folder_writer import FolderWriter
+from zhiling_tui.changes.git import head_of
+from zhiling_tui.changes.paths import parents_of
 from zhiling_tui.changes.records import Attributes, Entry, Name, Step, damaged, dump, load
-from zhiling_tui.changes.store import Changeset, parents_of
+from zhiling_tui.changes.store import Changeset
+from zhiling_tui.changes.wording import listed
 from zhiling_tui.changes.writing import Job, Writer
 from zhiling_tui.sessions.owner import live_owner
 
 
 class Journal(msgspec.Struct):
+    """A write that is under way. Its jobs remove things, innermost first, and then make them."""
+
     id: str
     jobs: list[Job]
-    new_folders: list[Name]  # outermost first
-    stale_folders: list[Name]  # to go at the end, if they are empty
     started: bool = False
+    # Format 1 had no jobs for folders.
+    new_folders: list[Name] = []
+    stale_folders: list[Name] = []
+
+
+class NoRoomForUndo(Exception):
+    """These large files would go for good, since neither a link nor a copy of them can be kept."""
+
+    def __init__(self, paths: list[str]) -> None:
+        self.paths = paths
 
 
 @contextlib.contextmanager
@@ -78,18 +93,23 @@ def _abandoned(changeset: Changeset) -> Path | None:
 
 
 def carry_out(
-    changeset: Changeset, steps: list[Step], note: Callable[[Entry], None], reversing: Entry | None = None
+    changeset: Changeset,
+    steps: list[Step],
+    note: Callable[[Entry], None],
+    *,
+    remembered: dict[str, Attributes] | None = None,
+    without_undo: bool = False,
 ) -> None:
-    """Write the steps, inside `exclusively`. What `note` changes in the changeset takes effect with them."""
-    emptied = sorted(folder for folder in changeset.removed_folders if _goes_with(folder, changeset, steps))
-    journal = _plan(changeset, steps, reversing.made_folders if reversing else emptied)
+    """Write the steps, inside `exclusively`. What `note` changes in the changeset takes effect with them.
+
+    `remembered` has the attributes of files that come back.
+    """
+    journal = _plan(changeset, steps)
     try:
-        entry = _write(changeset, journal, reversing.attributes if reversing else {})
+        attributes = _write(changeset, journal, remembered or {}, without_undo)
         with changeset.transaction():
-            note(entry)
+            note(Entry(steps, attributes, head=head_of(changeset.project)))
             changeset.committed = journal.id
-            for folder in emptied:
-                del changeset.removed_folders[folder]
     except BaseException as error:
         try:
             changeset.reload()
@@ -115,57 +135,103 @@ def carry_out(
         _settle(changeset)
 
 
-def _goes_with(folder: str, changeset: Changeset, steps: list[Step]) -> bool:
-    """Whether these steps delete files of a folder that a command removed, or of one above it."""
-    top = next(name for name in (*parents_of(folder), folder) if name in changeset.removed_folders)
-    return any(step.path.startswith(f"{top}/") and not step.after for step in steps)
-
-
-def _plan(changeset: Changeset, steps: list[Step], stale_folders: list[str]) -> Journal:
-    journal = Journal(os.urandom(6).hex(), [], [], stale_folders)
-    touched = {step.path for step in steps}
-    new_folders: set[str] = set()
-    for number, step in enumerate(sorted(steps, key=lambda step: step.after is not None)):
+def _plan(changeset: Changeset, steps: list[Step]) -> Journal:
+    removals, arrivals = [], []
+    for step in sorted(steps, key=lambda step: step.path):
+        if step.before and step.after and step.before.folder != step.after.folder:
+            removals.append(Step(step.path, step.before, None))
+            arrivals.append(Step(step.path, None, step.after, step.moved_from))
+        else:
+            (arrivals if step.after else removals).append(step)
+    journal = Journal(os.urandom(6).hex(), [])
+    passing = {step.path for step in removals + arrivals if not (step.before and step.after)}
+    for number, step in enumerate(removals[::-1] + arrivals):
         # The hidden files go in the nearest folder that is there now and will stay.
-        home, parents = "", parents_of(step.path)
-        while parents and parents[0] not in touched and (changeset.project / parents[0]).is_dir():
-            home = parents.pop(0) + "/"
-        if step.after:
-            new_folders.update(parents)
-        journal.jobs.append(Job(step, f"{home}.zhiling-{journal.id}-{number}"))
-    journal.new_folders = sorted(new_folders)
+        staying = list(itertools.takewhile(lambda parent: parent not in passing, parents_of(step.path)))
+        journal.jobs.append(Job(step, os.path.join(*staying[-1:], f".zhiling-{journal.id}-{number}")))
     return journal
 
 
-def _write(changeset: Changeset, journal: Journal, remembered: dict[str, Attributes]) -> Entry:
-    project = changeset.project
-    writers = [Writer(changeset, job) for job in journal.jobs]
-    steps = [job.step for job in journal.jobs]
-    existing = {step.path: step for step in steps if step.before and not step.before.link}
-    attributes = {path: attributes_of(project / path) for path in existing}
-    inodes = {path: (project / path).stat()[1:3] for path in existing}
-    wishes = defaultdict(set)  # two names of one file that are to differ must part
-    for path, step in existing.items():
-        wishes[inodes[path]].add(step.after)
+def _writers(changeset: Changeset, journal: Journal) -> list[Writer | FolderWriter]:
+    return [
+        (FolderWriter if is_folder(job.step.before or job.step.after) else Writer)(changeset, job)
+        for job in journal.jobs
+    ]
+
+
+def _write(
+    changeset: Changeset, journal: Journal, remembered: dict[str, Attributes], without_undo: bool
+) -> dict[str, Attributes]:
+    """Returns the attributes of what it removed or replaced."""
+    writers = _writers(changeset, journal)
+    files = [writer for writer in writers if isinstance(writer, Writer)]
+    old = {w.job.step.path: w for w in writers if w.job.step.before and not w.job.step.before.link}
+    attributes = {path: attributes_of(writer.file) for path, writer in old.items()}
+    for writer in writers:
+        step = writer.job.step
+        if isinstance(writer, Writer):
+            writer.note_stamp()
+        elif step.before:
+            writer.job.attributes = attributes[step.path]
+        else:
+            writer.job.attributes = attributes.get(step.moved_from or "") or remembered.get(step.path)
 
     _last_writer(changeset).unlink(missing_ok=True)
     _last_writer(changeset).symlink_to(changeset.folder)
     _save(changeset, journal)
-    for writer, step in zip(writers, steps, strict=True):
-        wanted = attributes.get(step.moved_from or step.path) or remembered.get(step.path)
-        writer.prepare(wanted, may_overwrite=step.path in inodes and len(wishes[inodes[step.path]]) == 1)
+    _unlock(writers)
+    _prepare(files, attributes, remembered)
+    arriving = {writer.job.step.after.blob for writer in files if writer.job.step.after}
+    unkept = []
+    for writer in files:
+        before = writer.job.step.before
+        if before and before.large and before.blob not in arriving:
+            unkept += [] if changeset.blobs.retain(before, writer.file) else [writer.job.step.path]
+    if unkept and not without_undo:
+        raise NoRoomForUndo(sorted(unkept))
     journal.started = True
     _save(changeset, journal)
 
-    staying = {step.after.blob for step in steps if step.after}
-    for writer, step in zip(writers, steps, strict=True):
-        if step.before and step.before.large and step.before.blob not in staying:
-            changeset.blobs.retain(step.before, writer.file)
+    for writer in writers:
         writer.perform()
-    for folder in {writer.file.parent for writer in writers} | {writer.new.parent for writer in writers}:
+    for folder in {writer.file.parent for writer in writers} | {writer.new.parent for writer in files}:
         _flush(folder)
-    removed = {path: attributes[path] for path, step in existing.items() if not step.after}
-    return Entry([job.step for job in journal.jobs], journal.new_folders, removed)
+    removed = {writer.job.step.path for writer in writers if not writer.job.step.after}
+    return {path: attributes[path] for path in removed & attributes.keys()}
+
+
+def _prepare(
+    files: list[Writer], attributes: dict[str, Attributes], remembered: dict[str, Attributes]
+) -> None:
+    old = {w.job.step.path: w for w in files if w.job.step.before and not w.job.step.before.link}
+    inodes = {path: writer.file.stat()[1:3] for path, writer in old.items()}
+    wishes = defaultdict(set)  # two names of one file that are to differ must part
+    leaving: dict[tuple[str, str | None], Writer] = {}  # by content, and by content and path
+    for path, writer in old.items():
+        before, after = writer.job.step.before, writer.job.step.after
+        wishes[inodes[path]].add(after)
+        if before and not (after and after.blob == before.blob):
+            leaving[before.blob, path] = writer
+            if before.large:  # there is no other copy, so it is found even where no move was recorded
+                leaving[before.blob, None] = writer
+    moving = {writer.job.step.moved_from for writer in files}
+    for writer in files:
+        step = writer.job.step
+        blob = step.after.blob if step.after else ""
+        source = leaving.get((blob, step.moved_from)) or leaving.get((blob, None))
+        own = attributes.get(step.path) if step.before else None
+        alone = step.path in inodes and len(wishes[inodes[step.path]]) == 1
+        writer.prepare(
+            attributes.get(step.moved_from or "") or own or remembered.get(step.path),
+            source,
+            may_overwrite=alone and not step.moved_from and step.path not in moving,
+        )
+
+
+def _unlock(writers: list[Writer | FolderWriter]) -> None:
+    for writer in sorted(writers, key=lambda writer: writer.file):
+        if isinstance(writer, FolderWriter):
+            writer.unlock()
 
 
 def _settle(changeset: Changeset) -> str | None:
@@ -173,14 +239,15 @@ def _settle(changeset: Changeset) -> str | None:
         return None
     if (journal := load(changeset.journal_file, Journal)) is None:
         raise damaged(changeset.journal_file)
-    writers = [Writer(changeset, job) for job in journal.jobs]
+    writers = _writers(changeset, journal)
     done = changeset.committed == journal.id
     spared = _roll_back(changeset, journal, writers) if journal.started and not done else []
     _flush(changeset.folder)  # the index must outlive the old files
     for writer in writers:
-        writer.tidy()
-        if done and (after := writer.job.step.after) and after.large:
-            changeset.blobs.point_at(after, writer.file)  # or the store would hold its room for good
+        if isinstance(writer, Writer):
+            writer.tidy()
+    for writer in sorted(writers, key=lambda writer: writer.file, reverse=True):
+        writer.finish(done)
     if done:
         _remove_empty(changeset, journal.stale_folders)
     changeset.journal_file.unlink()
@@ -194,7 +261,7 @@ def _settle(changeset: Changeset) -> str | None:
     return news
 
 
-def _roll_back(changeset: Changeset, journal: Journal, writers: list[Writer]) -> list[str]:
+def _roll_back(changeset: Changeset, journal: Journal, writers: list[Writer | FolderWriter]) -> list[str]:
     """In the reverse order of the work. Returns the files that somebody has changed since."""
     spared = [w.job.step.path for w in reversed(writers) if w.job.step.after and not w.take_back()]
     _remove_empty(changeset, journal.new_folders)

@@ -21,9 +21,9 @@ def merge(
     """Both sides' changes; None is a missing file. A clash that `keep` does not settle is raised."""
     if version_of(mine) == version_of(base):
         return proposal
-    if _same(proposal, base) or _same(proposal, mine):
+    if same_content(proposal, base) or same_content(proposal, mine):
         merged = mine
-    elif _same(mine, base):
+    elif same_content(mine, base):
         merged = proposal
     else:
         try:
@@ -32,13 +32,18 @@ def merge(
             if keep not in ("mine", "proposal"):
                 raise Clash from None
             return mine if keep == "mine" else proposal
-    if merged and mine and proposal and mine.version.link == proposal.version.link:
+    if merged and mine and proposal and _kind(mine) == _kind(proposal):
         proposes_mode = base and base.version.mode != proposal.version.mode
         return merged.with_mode((proposal if proposes_mode else mine).version.mode)
     return merged
 
 
-def _same(one: Content | None, other: Content | None) -> bool:
+def _kind(content: Content) -> tuple[bool, bool]:
+    return content.version.link, content.version.folder
+
+
+def same_content(one: Content | None, other: Content | None) -> bool:
+    """Whatever their modes."""
     if one and other:
         return (one.version.blob, one.version.link) == (other.version.blob, other.version.link)
     return one is other

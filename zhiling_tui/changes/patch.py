@@ -1,19 +1,20 @@
 """The pending changes as a patch that `git apply` takes."""
 
 import base64
-import contextlib
 import hashlib
 import io
 import os
+import shlex
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 
-from zhiling_tui.changes.blobs import TEXT_LIMIT, Content
+from zhiling_tui.base.language import tr
+from zhiling_tui.changes.blobs import TEXT_LIMIT, Content, is_folder
+from zhiling_tui.changes.git import repository_top
 from zhiling_tui.changes.lines import compare, hunks, split_lines
-from zhiling_tui.changes.merge import Clash
-from zhiling_tui.changes.reconcile import Disk, changes_nothing, intent_of
+from zhiling_tui.changes.reconcile import intents_of
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.changes.wording import listed
 
 _CONTEXT = 3
 _BINARY_ROW = 52
@@ -21,13 +22,16 @@ _ROW_LENGTHS = b"?ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 
 def patch(changeset: Changeset, paths: list[str] | None = None) -> Iterator[bytes]:
-    """From the files on disk to what apply would write. A change in conflict is shown against its base."""
-    intents = [intent_of(changeset, change) for change in changeset.select(paths) if not change.moved_to]
-    disk, prefix = Disk(changeset, intents), _place_in_repository(changeset.project)
-    for intent in intents:
-        with contextlib.suppress(Clash):
-            intent = intent if changes_nothing(intent) else disk.meet(intent)[0]
-        source, path, old, new = prefix + intent.source, prefix + intent.path, intent.base, intent.wanted
+    """From each change's base to what apply would write. A patch has no way to say anything of folders."""
+    # Git reads a patch's paths from the top of its repository, and silently skips any that lie elsewhere.
+    top = repository_top(changeset.project) or changeset.project
+    prefix = "".join(f"{name}/" for name in changeset.project.relative_to(top).parts)
+    for change in changeset.select(paths):
+        if change.moved_to:
+            continue
+        intents = intents_of(changeset, change)
+        source, path = prefix + intents[0].path, prefix + intents[-1].path
+        old, new = (None if c and c.version.folder else c for c in (intents[0].base, intents[-1].wanted))
         if old and new and old.version.link != new.version.link:
             yield from _file(source, source, old, None)
             yield from _file(path, path, None, new)
@@ -35,12 +39,24 @@ def patch(changeset: Changeset, paths: list[str] | None = None) -> Iterator[byte
             yield from _file(source, path, old, new)
 
 
-def _place_in_repository(project: Path) -> str:
-    """Git reads a patch's paths from the top of its repository, and silently skips any that lie elsewhere."""
-    for folder in (project, *project.parents):
-        if os.path.isfile(folder / ".git") or os.path.exists(folder / ".git" / "HEAD"):
-            return "" if folder == project else project.relative_to(folder).as_posix() + "/"
-    return ""
+def unsaid_by_patch(changeset: Changeset) -> Iterator[str]:
+    """What the user should know of the pending changes that their patch does not show."""
+    changes = changeset.changes()
+    if names := listed([change.path for change in changes if change.conflict], 20):
+        yield tr(
+            f"In conflict with the disk, and shown against the older file: {names}",
+            f"与磁盘上的文件冲突，以下按较早的版本显示：{names}",
+        )
+    if names := listed([f"{c.path}/" for c in changes if is_folder(c.base) or is_folder(c.proposed)], 20):
+        yield tr(
+            f"Folders change too, which a patch cannot show: {names}",
+            f"文件夹也有更改，但补丁无法表示：{names}",
+        )
+    if rows := " ".join(map(shlex.quote, sorted(changeset.outputs))):
+        yield tr(
+            f"Built by commands, and applied only by name: {rows}",
+            f"命令生成的文件（指定路径才会应用）：{rows}",
+        )
 
 
 def _file(source: str, path: str, old: Content | None, new: Content | None) -> Iterator[bytes]:

@@ -1,137 +1,163 @@
 """From what is wanted to what must be written, given the files as they are on disk now."""
 
-import os
-import stat
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.changes.blobs import Content, status_of, version_of
+from zhiling_tui.changes.blobs import Content, is_folder, version_of
 from zhiling_tui.changes.diff import WHOLE, diff_of
-from zhiling_tui.changes.merge import Clash, merge
+from zhiling_tui.changes.disk import Disk
+from zhiling_tui.changes.merge import Clash, Keep, merge, same_content
+from zhiling_tui.changes.paths import folders_above
 from zhiling_tui.changes.records import Step
-from zhiling_tui.changes.store import Change, Changeset, parents_of
+from zhiling_tui.changes.store import Change, Changeset
 
 
 @dataclass(frozen=True)
 class Intent:
-    """The file `source`, which held `base`, is to be at `path` and hold `wanted`."""
+    """`path` held `base` and is to hold `wanted`, which may be what another intent's path held."""
 
-    source: str
     path: str
     base: Content | None
     wanted: Content | None
+    came_from: str | None = None
+
+    @property
+    def changes_nothing(self) -> bool:
+        return version_of(self.base) == version_of(self.wanted)
 
 
 @dataclass
 class Reconciled:
-    steps: list[Step]
-    merged: list[str]
-    clashes: list[str]
+    """The steps that carry some intents out, and the paths that took a merge or could not be merged."""
+
+    steps: list[Step] = field(default_factory=list)
+    merged: list[str] = field(default_factory=list)
+    clashes: list[str] = field(default_factory=list)
 
 
-def intent_of(changeset: Changeset, change: Change, *, only_accepted: bool = False) -> Intent:
-    """What a change asks for once its rejected units, or all but its accepted ones, are left out."""
-    source = change.moved_from or change.path
-    base, wanted = changeset.blobs.get(changeset.origin(change)), changeset.blobs.get(change.proposed)
-    if not change.rejected and not only_accepted:
-        return Intent(source, change.path, base, wanted)
-    diff = diff_of(changeset, change)
-    units = change.accepted if only_accepted else set(diff.units()) - change.rejected
-    return Intent(source, change.path if WHOLE in units else source, base, diff.content_with(units))
+def intents_of(changeset: Changeset, change: Change, *, only_accepted: bool = False) -> list[Intent]:
+    """What a change asks for once its rejected units, or all but its accepted ones, are left out.
+
+    A rename is asked at its destination, and gives the source's intent first.
+    """
+    origin, wanted = changeset.blobs.get(changeset.origin(change)), changeset.blobs.get(change.proposed)
+    moves = True
+    if change.rejected or only_accepted:
+        diff = diff_of(changeset, change)
+        units = change.accepted if only_accepted else set(diff.units()) - change.rejected
+        wanted, moves = diff.content_with(units), WHOLE in units
+    if not change.moved_from:
+        return [Intent(change.path, origin, wanted, change.came_from)]
+    if not moves:
+        return [Intent(change.moved_from, origin, wanted)]
+    return [Intent(change.moved_from, origin, None), Intent(change.path, None, wanted, change.moved_from)]
 
 
-class Disk:
-    """The project's files, given that some are about to be removed."""
+class Rebase:
+    """Bases intents on the disk as it is now: a three-way merge that also follows content through moves."""
 
-    def __init__(self, changeset: Changeset, intents: list[Intent]) -> None:
-        self.project = changeset.project
-        self.leaving = {i.source for i in intents if i.base and (i.wanted is None or i.source != i.path)}
+    def __init__(self, disk: Disk, intents: Collection[Intent], keep: Keep | None = None) -> None:
+        self._disk, self._keep = disk, keep
+        self._by_path = {intent.path: intent for intent in intents}
+        self._sources = {intent.came_from for intent in intents}
 
-    def read(self, path: str) -> Content | None:
-        """Never through a link: what lies behind one is not the file that was reviewed."""
-        return None if self._obstacle(path) else Content.at(self.project / path)
-
-    def meet(self, intent: Intent) -> tuple[Intent, bool]:
-        """The intent as based on the disk, and whether that took a merge. Raises `Clash`."""
-        source, now = intent.source, self.read(intent.source)
-        if source != intent.path and (there := self.read(intent.path)):
-            if now:
+    def of(self, intent: Intent) -> Intent:
+        """Raises `Clash`."""
+        now, wanted, base = self._now(intent), intent.wanted, intent.base
+        source = self._by_path.get(intent.came_from or "")
+        if source and not is_folder(version_of(wanted)):
+            if same_content(now, wanted) and same_content(self._now(source), source.wanted):
+                return Intent(intent.path, now, now)  # the user made the same move
+            if source_now := self._now(source):
+                if source_now.version.folder:
+                    raise Clash
+                wanted = merge(source.base, source_now, wanted, self._keep)
+            elif now and not base:
+                base = source.base  # the user made the same move, and edited the file
+            elif self._keep is None:
                 raise Clash
-            source, now = intent.path, there  # the user made the same move
-        elif source != intent.path and not now:
-            raise Clash
-        wanted = merge(intent.base, now, intent.wanted)
-        return Intent(source, intent.path, now, wanted), version_of(wanted) != version_of(intent.wanted)
+        # What the user did to a file that moves away goes with it, and so need not be merged here.
+        moves_away = intent.path in self._sources and not is_folder(version_of(base))
+        if not (moves_away and (wanted is None or source)):
+            wanted = merge(base, now, wanted, self._keep)
+        return Intent(intent.path, now, wanted, intent.came_from)
 
-    def require_room(self, path: str) -> None:
-        name, obstacle = one_line(path), self._obstacle(path)
-        if {"", "..", ".git"} & set(path.lower().split("/")):
-            raise UserError(tr(f"{name} cannot be changed. Discard it.", f"不能更改 {name}，请放弃该更改。"))
-        if obstacle and obstacle not in self.leaving:
-            raise UserError(
-                tr(
-                    f"Nothing was written: {one_line(obstacle)} is now a link or a file, so {name} has no "
-                    "place. Restore the folder, or discard the change.",
-                    f"未写入任何文件：{one_line(obstacle)} 现在是链接或文件，无法写入 {name}。"
-                    "请恢复该文件夹，或放弃该更改。",
-                )
-            )
-        if not obstacle and not self._vacated(path):
-            raise UserError(
-                tr(
-                    f"Nothing was written: {name} is a folder. Move it away, or discard the change.",
-                    f"未写入任何文件：{name} 是文件夹。请将它移走，或放弃该更改。",
-                )
-            )
-
-    def _obstacle(self, path: str) -> str | None:
-        for parent in parents_of(path):
-            status = status_of(self.project / parent)
-            if status and not stat.S_ISDIR(status.st_mode):
-                return parent
-        return None
-
-    def _vacated(self, path: str, inside: bool = False) -> bool:
-        status = status_of(self.project / path)
-        if status and stat.S_ISDIR(status.st_mode):
-            return all(self._vacated(f"{path}/{name}", True) for name in os.listdir(self.project / path))
-        return not inside or path in self.leaving
+    def _now(self, intent: Intent) -> Content | None:
+        if self._disk.version(intent.path) == version_of(intent.base):
+            return intent.base
+        return self._disk.read(intent.path)
 
 
 def reconcile(changeset: Changeset, intents: list[Intent]) -> Reconciled:
-    """The steps that carry the intents out, with every version that they need stored."""
-    result = Reconciled([], [], [])
-    disk = Disk(changeset, intents)
+    """Every version that the steps need is stored."""
+    intents = [intent for intent in intents if not intent.changes_nothing]
+    disk, result = changeset.disk(), Reconciled()
+    rebase, steps = Rebase(disk, intents), {}
     for intent in intents:
-        if changes_nothing(intent):
-            continue
-        if intent.wanted:
-            disk.require_room(intent.path)
         try:
-            met, merged = disk.meet(intent)
+            met = rebase.of(intent)
         except Clash:
             result.clashes.append(intent.path)
             continue
-        if changes_nothing(met):
-            continue
-        before, after = changeset.blobs.keep(met.base), changeset.blobs.keep(met.wanted)
-        if met.source == met.path:
-            result.steps.append(Step(met.path, before, after))
-        else:
-            result.steps += [Step(met.source, before, None), Step(met.path, None, after, met.source)]
-        if merged:
-            result.merged.append(met.path)
+        if not met.changes_nothing:
+            before, after = changeset.blobs.keep(met.base), changeset.blobs.keep(met.wanted)
+            steps[met.path] = Step(met.path, before, after, met.came_from)
+            if after != version_of(intent.wanted):
+                result.merged.append(met.path)
+    if not result.clashes:
+        _make_folders(changeset, disk, steps)
+        _keep_filled_folders(disk, steps)
+    for path, step in sorted(steps.items()):
+        if {"", "..", ".git"} & set(path.lower().split("/")):
+            name = one_line(path)
+            raise UserError(tr(f"{name} cannot be changed. Discard it.", f"不能更改 {name}，请放弃该更改。"))
+        result.steps.append(step if step.moved_from in steps else Step(path, step.before, step.after))
     return result
 
 
-def changes_nothing(intent: Intent) -> bool:
-    return intent.source == intent.path and version_of(intent.base) == version_of(intent.wanted)
+def _make_folders(changeset: Changeset, disk: Disk, steps: dict[str, Step]) -> None:
+    """Add the steps that give every new file a folder to be in."""
+    for folder in sorted(folders_above(path for path, step in steps.items() if step.after)):
+        step = steps.get(folder)
+        if is_folder(step.after) if step else disk.is_folder(folder):
+            continue
+        if step.after if step else disk.status(folder):
+            name = one_line(folder)
+            raise UserError(
+                tr(
+                    f"Nothing was written: {name} is a link or a file, where a folder is needed. "
+                    "Restore the folder, or discard the changes below it.",
+                    f"未写入任何文件：{name} 是链接或文件，而这里需要文件夹。"
+                    "请恢复该文件夹，或放弃其中的更改。",
+                )
+            )
+        if step and is_folder(step.before):
+            del steps[folder]
+        else:
+            steps[folder] = Step(folder, step.before if step else None, changeset.new_folder(folder))
 
 
-def listed(paths: list[str], most: int = 3) -> str:
-    """A few names for the user."""
-    names = tr(", ", "、").join(one_line(path, 80) for path in paths[:most])
-    total = count_files(len(paths))
-    return names if len(paths) <= most else tr(f"{names}, … ({total})", f"{names} 等 {total}")
+def _keep_filled_folders(disk: Disk, steps: dict[str, Step]) -> None:
+    """A folder goes only if all that it holds goes."""
+    for path, step in sorted(steps.items(), reverse=True):
+        if not is_folder(step.before) or is_folder(step.after):
+            continue
+        if all(f"{path}/{name}" in steps for name in disk.names_in(path)):
+            continue
+        if step.after:
+            raise filled_folder(path)
+        del steps[path]
+
+
+def filled_folder(path: str) -> UserError:
+    name = one_line(path)
+    return UserError(
+        tr(
+            f"Nothing was written: {name} is a folder that holds other files. "
+            "Move it away, or discard the change.",
+            f"未写入任何文件：{name} 是文件夹，其中还有其他文件。请将它移走，或放弃该更改。",
+        )
+    )

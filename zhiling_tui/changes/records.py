@@ -10,8 +10,9 @@ import msgspec
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes.blobs import Version
+from zhiling_tui.changes.git import Head
 
-FORMAT = 1
+FORMAT = 2
 T = TypeVar("T")
 # A relative path, of characters that a file name can have. It is checked when a record is loaded.
 Name = Annotated[str, msgspec.Meta(pattern=r"\A(?!/)[^\0\ud800-\udc7f\udd00-\udfff]+\Z")]
@@ -28,11 +29,16 @@ class Comment(msgspec.Struct, frozen=True):
 
 
 class Change(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One path's net change. A move is two: a deletion with `moved_to`, a creation with `moved_from`."""
+    """One path's net change, from `base` on disk to `proposed`. Either may be a folder, or nothing.
+
+    `came_from` names the change whose base content arrives here. The two are applied or dropped together.
+    Where that is a plain rename, the ledger also sets `moved_from` and `moved_to`, and review shows one row.
+    """
 
     path: Name
     base: Version | None
     proposed: Version | None
+    came_from: Name | None = None
     moved_from: Name | None = None
     moved_to: Name | None = None
     label: str = ""
@@ -45,6 +51,7 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True):
     user_edits: str = ""  # as the model will hear of them
     conflict: bool = False
     marked: bool = False  # it was given conflict markers, so it is never applied unseen
+    no_undo: bool = False  # an apply found no room to keep the large file that this removes
 
     @property
     def edited(self) -> bool:
@@ -56,12 +63,12 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Step(msgspec.Struct, frozen=True):
-    """One file on disk going from one state to another."""
+    """One path on disk going from one state to another."""
 
     path: Name
     before: Version | None
     after: Version | None
-    moved_from: Name | None = None  # another step removes that file
+    moved_from: Name | None = None  # the step whose old content arrives here
 
 
 class Attributes(msgspec.Struct, frozen=True):
@@ -74,9 +81,11 @@ class Entry(msgspec.Struct, frozen=True):
     """One apply, undo or command, with what it takes to reverse it."""
 
     steps: list[Step]
-    made_folders: list[Name] = []
-    attributes: dict[str, Attributes] = {}  # of the files that it removed
+    attributes: dict[str, Attributes] = {}  # of the files and folders that it removed
     unsaved: list[str] = []  # files that it changed and of which there is no copy
+    head: Head | None = None  # what was checked out before it
+    moved_head: bool = False  # it was a checkout, a pull or the like
+    made_folders: list[Name] = []  # format 1 had no steps for folders
 
 
 class Checkpoint(msgspec.Struct, frozen=True):
@@ -101,8 +110,8 @@ class Index(msgspec.Struct):
     redoable: list[Version] = []
     committed: str = ""  # the id of the last journal that took effect
     outputs: dict[str, Output] = {}
-    removed_folders: dict[Name, int] = {}  # by commands, each with the number of deletions that stand for it
     checkpoints: list[Version] = []  # blobs that each hold a Checkpoint, oldest first
+    removed_folders: dict[Name, int] = {}  # format 1 had no changes for folders
 
 
 def revision_of(base: Version | None, proposed: Version | None, other_half: str | None) -> str:

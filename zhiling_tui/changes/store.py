@@ -10,12 +10,10 @@ from msgspec.structs import replace
 from zhiling_tui.base.errors import Refusal, UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.changes.blobs import Version, status_of
+from zhiling_tui.changes.blobs import Version, folder_version, is_folder, status_of
 from zhiling_tui.changes.ledger import Ledger
-from zhiling_tui.changes.records import (
-    Change,
-    Comment,
-)
+from zhiling_tui.changes.paths import parent_of, parents_of
+from zhiling_tui.changes.records import Change, Comment
 
 __all__ = ["Change", "Changeset", "Comment"]
 
@@ -27,14 +25,18 @@ os.umask(_UMASK)
 
 
 class Changeset(Ledger):
+    """The pending view of a project: the disk, plus one session's changes."""
+
     def select(self, paths: list[str] | None) -> list[Change]:
-        """The changes at or below the paths that the user named, with both halves of each move."""
+        """The changes at or below the paths that the user named, with those that are linked to them."""
         with self.lock:
             if paths is None:
-                return self.changes()
-            chosen = {name for path in paths for name in self._named_by(path)}
-            chosen |= {self._changes[name].other_half or name for name in chosen}
-            return [self._changes[name] for name in sorted(chosen)]
+                return self.all_changes()
+            chosen: dict[str, Change] = {}
+            for change in (change for path in paths for change in self._named_by(path)):
+                if change.path not in chosen:
+                    chosen |= {each.path: each for each in self.linked(change)}
+            return [chosen[path] for path in sorted(chosen)]
 
     # The pending view
 
@@ -78,6 +80,22 @@ class Changeset(Ledger):
         change = self._changes.get(path)
         return change.proposed if change else self._base(path)
 
+    def first_home(self, path: str) -> str | None:
+        """Where on disk the content lies that this path shows, edited or not. None if it is new."""
+        change = self._changes.get(path)
+        if change is None:
+            return path
+        return change.came_from or (path if change.base and not self.destination(path) else None)
+
+    def new_folder(self, path: str) -> Version:
+        """The folder that `mkdir` would make here."""
+        parent = self._changes.get(parent_of(path))
+        if parent and parent.proposed:
+            inherited = parent.proposed.mode
+        else:
+            inherited = status.st_mode if (status := status_of((self.project / path).parent)) else 0
+        return folder_version(0o777 & ~_UMASK | inherited & stat.S_ISGID)
+
     # Proposing
 
     def write(self, path: str, data: bytes, label: str = "") -> Change | None:
@@ -88,19 +106,22 @@ class Changeset(Ledger):
             self._require_room(path, relative)
             current = self.current(relative)
             mode = current.mode if current else 0o666 & ~_UMASK
+            if built := self._built(self.project / relative):
+                mode = stat.S_IMODE(built.stat().st_mode)
             return self.stage(relative, self.blobs.put(data, mode), label)
 
     def delete(self, path: str, label: str = "") -> Change | None:
-        with self.lock:
+        with self.transaction():
             relative = self.writable(path, follow=False)
             self._require_file(path, self.project / relative)
-            if built := self._built(self.project / relative):
-                built.unlink()
-            return self.stage(relative, None, label)
+            self._remove_built(relative)
+            change = self.stage(relative, None, label)
+            self.drop_emptied_folders([relative])
+            return change
 
     def move(self, path: str, to: str, label: str = "") -> Change | None:
         """Returns the change at the destination."""
-        with self.lock:
+        with self.transaction():
             old, new = self.writable(path, follow=False), self.writable(to, follow=False)
             self._require_file(path, self.project / old)
             if to.endswith("/") or self._kind(self.project / new) == "folder":
@@ -110,22 +131,24 @@ class Changeset(Ledger):
             self._require_room(to, new)
             if self._built(self.project / old):
                 raise Refusal(f"{path} is git-ignored output of a command. Move it with a command.")
-            with self.transaction():
-                was = self._changes.get(old) or Change(old, None, None)
-                label = label or was.label
-                version = self.current(old)
-                self.stage(old, None, label)
-                arrived = self.stage(new, version, label)
-                left = self._changes.get(was.moved_from or old)
-                if arrived and left and arrived.base is None:
-                    arrived = replace(arrived, comments=was.comments, user_edits=was.user_edits)
-                    self.put(replace(left, moved_to=new, comments=left.comments if was.moved_from else ()))
-                    self.put(replace(arrived, moved_from=left.path))
-                return self._changes.get(new)
+            was = self._changes.get(old) or Change(old, None, None)
+            label = label or was.label
+            version, home = self.current(old), self.first_home(old)
+            self._remove_built(old)
+            if left := self.stage(old, None, label):
+                self.put(replace(left, comments=(), user_edits=""))
+            if arrived := self.stage(new, version, label):
+                self.put(replace(arrived, comments=was.comments, user_edits=was.user_edits))
+            if home:
+                self.link(home, new)
+            self.drop_emptied_folders([old])
+            return self._changes.get(new)
 
     def stage(self, path: str, proposed: Version | None, label: str = "") -> Change | None:
         """Propose a stored version, or a deletion, for a real path as `writable` gives it."""
         with self.transaction():
+            if proposed:
+                self._make_folder(parent_of(path), label)
             change = self._changes.get(path) or Change(path, self._base(path), None)
             for seen in self.watchers:
                 seen.setdefault(path, change.base)
@@ -133,22 +156,34 @@ class Changeset(Ledger):
             return self.put(replace(change, proposed=proposed, label=change.label or label))
 
     def discard(self, paths: list[str] | None) -> list[str]:
+        """Returns the paths as review lists them."""
         with self.lock:
-            chosen = [change.path for change in self.select(paths)]
+            chosen = {change.path for change in self.select(paths)}
+            listed = [change.path for change in self.changes() if change.path in chosen]
             if chosen:
                 with self.transaction():
                     self.drop(chosen)
+                    self.drop_emptied_folders(chosen)
                 self.collect()
-            return chosen
+            return listed
 
-    def _named_by(self, path: str) -> list[str]:
+    def _make_folder(self, path: str, label: str) -> None:
+        change = self._changes.get(path)
+        if change and is_folder(change.base) and not change.proposed:
+            self.stage(path, change.base, label)
+        elif not (is_folder(change.proposed) if change else self.disk().is_folder(path)):
+            self._make_folder(parent_of(path), label)  # first, since its mode is inherited
+            self.stage(path, self.new_folder(path), label)
+
+    def _named_by(self, path: str) -> list[Change]:
         if path in self._changes:
-            return [path]
+            return [self._changes[path], *self.below(path)]
         for follow in (False, True):
             with contextlib.suppress(Refusal):
                 name = self.writable(path, follow=follow)
-                found = [p for p in self._changes if name in (".", p) or p.startswith(name + "/")]
-                if path and (found or name == "."):
+                if path and name == ".":
+                    return self.all_changes()
+                if found := [*filter(None, [self._changes.get(name)]), *self.below(name)]:
                     return found
         raise UserError(
             tr(
@@ -161,12 +196,12 @@ class Changeset(Ledger):
         return file.relative_to(self.project).as_posix() if file.is_relative_to(self.project) else None
 
     def _base(self, path: str) -> Version | None:
-        return None if self._hidden(path) else self.blobs.snapshot(self.project / path)
+        return self.blobs.keep(self.disk().read(path))
 
     def _hidden(self, relative: str | None) -> bool:
-        """Whether a folder above is, on disk, a file or link that the changeset removes."""
+        """Whether a change above puts this path, as it is on disk, out of the view."""
         above = [self._changes.get(parent) for parent in parents_of(relative or "")]
-        return any(change and change.base for change in above)
+        return any(change and not (is_folder(change.base) and is_folder(change.proposed)) for change in above)
 
     def _link_target(self, file: Path) -> str | None:
         relative = self._relative(file)
@@ -176,25 +211,32 @@ class Changeset(Ledger):
         return os.readlink(file) if os.path.islink(file) and not self._hidden(relative) else None
 
     def _built(self, file: Path) -> Path | None:
-        """Where a command's folded output for this path lies, if there is one."""
+        """Where a command's output for this path lies, if there is one and no real file is newer."""
         if not self.outputs or not (relative := self._relative(file)) or relative in self._changes:
             return None
         built = self.outputs_folder / relative
-        return built if os.path.isfile(built) and os.path.realpath(built) == str(built) else None
+        if not os.path.isfile(built) or os.path.realpath(built) != str(built):
+            return None
+        real = self.disk().status(relative)
+        return None if real and real.st_ctime_ns > built.stat().st_ctime_ns else built
+
+    def _remove_built(self, relative: str) -> None:
+        if self.outputs and (built := self.outputs_folder / relative).is_file() and built.resolve() == built:
+            built.unlink()
 
     def _kind(self, file: Path) -> str:
         relative = self._relative(file)
-        change = self._changes.get(relative or "")
-        if (change and change.proposed) or self._built(file):
-            return "file"
+        if change := self._changes.get(relative or ""):
+            return "folder" if is_folder(change.proposed) else "file" if change.proposed else "missing"
         try:
-            status = None if change or self._hidden(relative) else status_of(file)
+            if self._built(file):
+                return "file"
+            status = None if self._hidden(relative) else status_of(file)
         except OSError as error:
             raise Refusal(f"{relative or file} cannot be reached: {error.strerror}.") from None
         if status is None:
-            below = f"{relative}/"
-            filled = relative and any(c.proposed for p, c in self._changes.items() if p.startswith(below))
-            return "folder" if filled else "missing"
+            built = self.outputs and relative and os.path.isdir(self.outputs_folder / relative)
+            return "folder" if built else "missing"
         if stat.S_ISDIR(status.st_mode):
             return "folder"
         return "file" if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode) else "special file"
@@ -215,11 +257,6 @@ class Changeset(Ledger):
         for parent in parents_of(relative):
             if self._kind(self.project / parent) not in ("folder", "missing"):
                 raise Refusal(f"{path} cannot be made, because {parent} is a file.")
-
-
-def parents_of(path: str) -> list[str]:
-    """The folders above a relative path, outermost first."""
-    return [path[:at] for at, character in enumerate(path) if character == "/"]
 
 
 def _check_spelling(path: str) -> None:

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.base.language import count_files, tr
-from zhiling_tui.base.text import printable
-from zhiling_tui.changes.blobs import Version, status_of
-from zhiling_tui.changes.journal import carry_out, exclusively
-from zhiling_tui.changes.reconcile import Intent, listed, reconcile
-from zhiling_tui.changes.records import Entry, Step, dump
+from zhiling_tui.base.language import tr
+from zhiling_tui.changes.blobs import Version
+from zhiling_tui.changes.git import head_of
+from zhiling_tui.changes.journal import NoRoomForUndo, carry_out, exclusively
+from zhiling_tui.changes.reconcile import Intent, Reconciled, reconcile
+from zhiling_tui.changes.records import Entry, dump
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.changes.wording import listed, named, worth_naming
 
 # The oldest entries go when there are more, or they take more room. The newest always stays.
 MOST_ENTRIES = 100
@@ -18,6 +21,8 @@ MOST_BYTES = 512 * 2**20
 
 @dataclass(frozen=True)
 class Outcome:
+    """What an apply, undo or redo did, in words."""
+
     for_user: str
     for_model: str = ""
 
@@ -30,17 +35,14 @@ def redo(changeset: Changeset) -> Outcome:
     return _reverse(changeset, undoing=False)
 
 
-def record(changeset: Changeset, steps: list[Step], unsaved: list[str] | None = None) -> None:
-    """Make undoable what was written some other way, with versions from `Changeset.snapshot`.
-
-    `unsaved` names changed files of which no copy was taken; undo lists them.
-    """
+def record(changeset: Changeset, entry: Entry) -> None:
+    """Make undoable what was written some other way, with versions from `Changeset.snapshot`."""
     with changeset.lock:
-        entry = Entry([step for step in steps if step.before != step.after], unsaved=unsaved or [])
-        if entry.steps or entry.unsaved:
+        steps = [step for step in entry.steps if step.before != step.after]
+        if steps or entry.unsaved:
             with changeset.transaction():
-                remember(changeset, entry)
-        for step in steps:
+                remember(changeset, replace(entry, steps=steps))
+        for step in entry.steps:
             changeset.release(step.before)
             changeset.release(step.after)
         changeset.collect()
@@ -49,31 +51,19 @@ def record(changeset: Changeset, steps: list[Step], unsaved: list[str] | None = 
 def remember(changeset: Changeset, entry: Entry) -> None:
     """Add new work to the history, inside a transaction."""
     history = [*changeset.undoable, _stored(changeset, entry)][-MOST_ENTRIES:]
-    counted: set[str] = set()
+    arrived = {step.after.blob for step in entry.steps if step.after and step.after.large}
+    counted = set(arrived)  # they lie in the project
     size = 0
     for age, stored in enumerate(reversed(history)):
         for step in changeset.entry(stored).steps:
             for version in (step.before, step.after):
                 if version and version.blob not in counted:
                     counted.add(version.blob)
-                    size += _room_taken(changeset, version, gone=version is step.before)
+                    size += changeset.blobs.room_taken(version)
         if age and size > MOST_BYTES:
             history = history[-age:]
             break
     changeset.undoable, changeset.redoable = history, []
-
-
-def named(paths: list[str], most: int = 50) -> str:
-    """Names for the model."""
-    rest = f" and {len(paths) - most} more" if len(paths) > most else ""
-    return printable(", ".join(paths[:most])) + rest
-
-
-def _room_taken(changeset: Changeset, version: Version, gone: bool) -> int:
-    if not version.large:
-        return version.size
-    status = status_of(changeset.blob_path(version))
-    return status.st_size if status and gone else 0
 
 
 def _stored(changeset: Changeset, entry: Entry) -> Version:
@@ -90,6 +80,7 @@ def _reverse(changeset: Changeset, undoing: bool) -> Outcome:
             )
         with exclusively(changeset):
             entry = changeset.entry((changeset.undoable if undoing else changeset.redoable)[-1])
+            _require_same_checkout(changeset, entry)
             intents, lost = _opposite(changeset, entry)
             result = reconcile(changeset, intents)
             if result.clashes:
@@ -104,45 +95,76 @@ def _reverse(changeset: Changeset, undoing: bool) -> Outcome:
             def note(reversal: Entry) -> None:
                 (changeset.undoable if undoing else changeset.redoable).pop()
                 if reversal.steps:
-                    (changeset.redoable if undoing else changeset.undoable).append(
-                        _stored(changeset, reversal)
-                    )
+                    stored = _stored(changeset, reversal)
+                    (changeset.redoable if undoing else changeset.undoable).append(stored)
 
-            carry_out(changeset, result.steps, note, reversing=entry)
-    return _outcome(sorted(step.path for step in result.steps), result.merged, lost, undoing)
+            try:
+                carry_out(changeset, result.steps, note, remembered=entry.attributes)
+            except NoRoomForUndo as error:
+                names = listed(error.paths)
+                raise UserError(
+                    tr(
+                        f"Nothing was written: that would remove the only copy of {names}. "
+                        "Move it out of the project first.",
+                        f"未写入任何文件：这会删除 {names} 仅有的一份。请先将它移出项目。",
+                    )
+                ) from None
+    return _outcome(result, lost, undoing)
+
+
+def _require_same_checkout(changeset: Changeset, entry: Entry) -> None:
+    """A new commit on the same branch, or a new branch at the same commit, leaves the files as they were."""
+    then, now = entry.head, head_of(changeset.project)
+    if not then or not now or then.commit == now.commit:
+        return
+    if entry.moved_head or then.branch != now.branch or not now.branch:
+        old, new = (then.name, now.name) if then.name != now.name else (then.commit[:8], now.commit[:8])
+        raise UserError(
+            tr(
+                f"Nothing was written: git has moved from {old} to {new}, and this would put the files "
+                f"of {old} there. Go back with git first.",
+                f"未写入任何文件：git 已从 {old} 切换到 {new}，此操作会把 {old} 的文件写到当前检出中。"
+                "请先用 git 切换回去。",
+            )
+        )
 
 
 def _opposite(changeset: Changeset, entry: Entry) -> tuple[list[Intent], list[str]]:
     """What reverses an entry, and the files for which nothing can."""
     blobs = changeset.blobs
-    by_path = {step.path: step for step in entry.steps}
-    moved = {step.moved_from for step in entry.steps}
-    intents, lost = [], list(entry.unsaved)
+    went_to = {step.moved_from: step.path for step in entry.steps}
+    gone = [s for s in entry.steps if s.before and not blobs.holds(s.before) and s.path not in went_to]
+    gone = [step for step in gone if not (step.after and step.before and step.after.blob == step.before.blob)]
+    lost = {step.path for step in gone}
+    lost_sizes = {step.before.size for step in gone if step.before and step.before.large}
+    intents = []
     for step in entry.steps:
-        if step.path in moved:
+        if step.moved_from:
+            wanted = None if step.path in lost else step.before
+        elif step.path in lost or (step.after and step.after.size in lost_sizes):
+            lost.add(step.path)  # it may be all that is left of a lost file
             continue
-        origin = by_path[step.moved_from or step.path]
-        before, after = origin.before, step.after
-        if before and not blobs.holds(before) and not (after and after.blob == before.blob):
-            lost.append(origin.path)
         else:
-            intents.append(Intent(step.path, origin.path, blobs.get(after), blobs.get(before)))
-    return intents, lost
+            wanted = step.before
+        intents.append(Intent(step.path, blobs.get(step.after), blobs.get(wanted), went_to.get(step.path)))
+    return intents, [*entry.unsaved, *sorted(lost)]
 
 
-def _outcome(written: list[str], merged: list[str], lost: list[str], undoing: bool) -> Outcome:
-    files = count_files(len(written))
-    if undoing:
-        for_user = tr(f"Undid the changes to {files}.", f"已撤销 {files}的更改。")
+def _outcome(result: Reconciled, lost: list[str], undoing: bool) -> Outcome:
+    written = [step.path for step in worth_naming(result.steps)]
+    names = listed(written, 6)
+    if not written:
+        for_user, for_model = tr("No file needed writing.", "没有需要写入的文件。"), ""
+    elif undoing:
+        for_user = tr(f"Undid the changes to {names}.", f"已撤销对 {names} 的更改。")
         for_model = (
             f"The user undid the last changes written to: {named(written)}. They are no longer on disk."
         )
     else:
-        for_user = tr(f"Redid the changes to {files}.", f"已恢复 {files}的更改。")
+        for_user = tr(f"Redid the changes to {names}.", f"已恢复对 {names} 的更改。")
         for_model = f"The user redid the undone changes to: {named(written)}. They are on disk again."
-    for_model = for_model if written else ""
-    if merged:
-        for_user += tr(f" Kept later edits to {listed(merged)}.", f"已保留 {listed(merged)} 中后来的改动。")
+    if merged := listed(result.merged):
+        for_user += tr(f" Kept later edits to {merged}.", f"已保留 {merged} 中后来的改动。")
     if lost:
         for_user += tr(f" No copy to restore: {listed(lost)}.", f"{listed(lost)} 没有备份，无法恢复。")
         for_model = f"{for_model} An undo could not restore: {named(lost)}.".strip()

@@ -8,7 +8,6 @@ rename would rob of its hard links, owner or attributes is overwritten where it 
 import contextlib
 import errno
 import os
-import shutil
 import stat
 from pathlib import Path
 from typing import Literal
@@ -16,11 +15,12 @@ from typing import Literal
 import msgspec
 
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.base.files import naming
+from zhiling_tui.base.files import copy_file, naming
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.attributes import COPIES_EXTENDED, give
 from zhiling_tui.changes.blobs import Content, Version, status_of, version_of
+from zhiling_tui.changes.identity import inode_stamp, note_identity
 from zhiling_tui.changes.records import Attributes, Name, Step
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.words import shared_start
@@ -32,50 +32,63 @@ class Job(msgspec.Struct):
     step: Step
     scratch: Name  # of its two hidden files, without their suffix
     way: Literal["rename", "overwrite"] = "rename"
+    attributes: Attributes | None = None  # for a folder that is made, or that a roll-back makes again
+    # Large files by their inode stamps, since writing moves the ctimes by which they are otherwise known.
+    stamps: dict[str, Version] = {}
 
 
 class Writer:
+    """Carries out one step on a file or link."""
+
     def __init__(self, changeset: Changeset, job: Job) -> None:
         self.changeset, self.job = changeset, job
         self.file = changeset.project / job.step.path
         self.new = changeset.project / f"{job.scratch}.new"
         self.old = changeset.project / f"{job.scratch}.old"
 
-    def prepare(self, attributes: Attributes | None, *, may_overwrite: bool) -> None:
-        """Do all that takes time or room, and choose the way. The file itself is not touched."""
-        step = self.job.step
-        before, after = step.before, step.after
+    def note_stamp(self) -> None:
+        """Call it for every file before any is linked."""
+        if (before := self.job.step.before) and before.large:
+            if version_of(Content.at(self.file)) != before:
+                raise changed_meanwhile(self.job.step.path)
+            self.job.stamps[inode_stamp(self.file.lstat())] = before
+
+    def prepare(self, attributes: Attributes | None, source: "Writer | None", *, may_overwrite: bool) -> None:
+        """Do all that takes time or room, and choose the way. The file itself is not touched.
+
+        `source` is the step that removes the very bytes which arrive here, if there is one.
+        """
+        before, after = self.job.step.before, self.job.step.after
         if after is None:
             return
         regular = before and not before.link and not after.link
         if before and regular and before.blob == after.blob:
             self.job.way = "overwrite"
             return
-        if not self.changeset.blobs.holds(after):
-            raise _changed_meanwhile(step.moved_from or step.path)
+        if not (source or self.changeset.blobs.holds(after)):
+            raise changed_meanwhile(self.job.step.moved_from or self.job.step.path)
         if before and regular and may_overwrite and not before.large and not after.large:
             with contextlib.suppress(PermissionError):  # a file may be writable in a folder that is not
-                if COPIES_EXTENDED and self.file.stat().st_nlink == 1 and self._make(after, attributes):
+                if COPIES_EXTENDED and self.file.stat().st_nlink == 1 and self._make(after, attributes, None):
                     return
             self.tidy()
             self.job.way = "overwrite"
             return
-        self._make(after, attributes)
-        if after.large:  # a copy is known by another stamp than its original
-            self.job.step = msgspec.structs.replace(step, after=version_of(Content.at(self.new)))
+        self._make(after, attributes, source)
+        if after.large:
+            self.job.stamps[inode_stamp(self.new.lstat())] = after
 
     def perform(self) -> None:
         before, after = self.job.step.before, self.job.step.after
-        if not self._reachable() or self._now() not in (before, after if before else None):
-            raise _changed_meanwhile(self.job.step.path)
+        if not self._reachable() or not self._holds_old_content():
+            raise changed_meanwhile(self.job.step.path)
         if after and self.job.way == "overwrite":
             self._overwrite(after)
             return
         # With a second name for the old file, readers never find the first one missing.
-        if status_of(self.file) and not (after and _linked(self.file, self.old)):
+        if before and not (after and _linked(self.file, self.old)):
             os.replace(self.file, self.old)
         if after:
-            self.file.parent.mkdir(parents=True, exist_ok=True)
             os.replace(self.new, self.file)
 
     def take_back(self) -> bool:
@@ -91,39 +104,78 @@ class Writer:
             if before is None and now:
                 self.file.unlink()
             if status_of(self.old):
+                self.file.parent.mkdir(parents=True, exist_ok=True)
                 os.replace(self.old, self.file)
+        if before and before.large and self._holds_old_content():
+            return True
+        if before and before.large and status_of(self.old):  # there is no other copy of it
+            os.replace(self.old, self.old.with_name(f"{self.file.name[:200]}.before{self.old.stem}"))
         return self._now() == before
 
     def tidy(self) -> None:
         for hidden in (self.new, self.old):
             status = status_of(hidden)
-            if status and stat.S_ISDIR(status.st_mode):  # an emptied folder that gave way to a file
+            if status and stat.S_ISDIR(status.st_mode):  # format 1 moved a folder that gave way to a file
                 for folder, _, _ in os.walk(hidden, topdown=False):
                     os.rmdir(folder)
             elif status:
                 hidden.unlink()
 
+    def finish(self, done: bool) -> None:
+        """Once every hidden name is gone, a large file can be known by its ctime again."""
+        version = self.job.step.after if done else self.job.step.before
+        if (
+            version
+            and version.large
+            and self._reachable()
+            and (now := self._now())
+            and now.blob == version.blob
+        ):
+            _set_mode(self.file, version.mode)  # it may have been given another under its new name
+            stored = self.changeset.blob_path(version).resolve()
+            self.changeset.blobs.point_at(version, self.file)  # or the store would hold its room for good
+            if stored.parent == self.changeset.large_folder:
+                stored.unlink(missing_ok=True)
+            note_identity(self.file, version.blob)
+
+    def _holds_old_content(self) -> bool:
+        before, now = self.job.step.before, self._now()
+        if before is None:
+            return status_of(self.file) is None
+        if before.large:
+            return now is not None and now.blob == before.blob
+        return now is not None and now in (before, self.job.step.after)
+
     def _now(self) -> Version | None:
+        """None for a folder too."""
+        status, step = status_of(self.file), self.job.step
+        if status is None or stat.S_ISDIR(status.st_mode):
+            return None
+        # In format 1 a large file's blob was named by its inode stamp.
+        known = {version.blob: version for version in (step.before, step.after) if version} | self.job.stamps
+        if version := known.get(inode_stamp(status)):
+            return msgspec.structs.replace(version, mode=stat.S_IMODE(status.st_mode))
         return version_of(Content.at(self.file))
 
     def _reachable(self) -> bool:
         return os.path.realpath(self.file.parent) == str(self.file.parent)
 
-    def _make(self, version: Version, attributes: Attributes | None) -> bool:
+    def _make(self, version: Version, attributes: Attributes | None, source: "Writer | None") -> bool:
         """Write the hidden new file. Returns whether it could be given the attributes."""
         blob = self.changeset.blob_path(version)
         if version.link:
             os.symlink(os.fsdecode(blob.read_bytes()), self.new)
             return True
-        moved = self.changeset.project / (self.job.step.moved_from or "")
-        if version_of(Content.at(moved)) == version and _linked(moved, self.new):
+        if source and (version.large or source.job.step.before == version) and _linked(source.file, self.new):
+            _set_mode(self.new, version.mode)
             return True
-        if not (version.large and not blob.is_symlink() and _linked(blob, self.new)):
-            descriptor = os.open(self.new, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-            with naming(self.file), open(descriptor, "wb") as target, blob.open("rb") as source:
-                shutil.copyfileobj(source, target, 2**20)
-                target.flush()
-                os.fsync(descriptor)
+        stored = blob.resolve()
+        ours = stored.parent in (self.changeset.blobs.folder.resolve(), self.changeset.large_folder)
+        if not (version.large and ours and stored.stat().st_nlink == 1 and _linked(stored, self.new)):
+            with naming(self.file):
+                copy_file(source.file if source and version.large else blob, self.new, durable=True)
+            if not version.large:
+                os.utime(self.new)
         complete = attributes is None or give(self.new, attributes)
         _set_mode(self.new, version.mode)  # last, as a change of owner clears the special bits
         return complete
@@ -177,7 +229,7 @@ def _set_mode(file: Path, mode: int) -> None:
                 raise
 
 
-def _changed_meanwhile(path: str) -> UserError:
+def changed_meanwhile(path: str) -> UserError:
     return UserError(
         tr(
             f"Nothing was written: {one_line(path)} changed meanwhile. Try again, or discard its change.",

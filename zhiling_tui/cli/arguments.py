@@ -182,8 +182,8 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
         "answer",
         metavar="ANSWER",
         help=tr(
-            "allow, always, deny, proceed, mark_as_fixed, or text",
-            "allow、always、deny、proceed、mark_as_fixed 或文字",
+            "apply, allow, always, deny, proceed, mark_as_fixed, or text",
+            "apply、allow、always、deny、proceed、mark_as_fixed 或文字",
         ),
     )
     reply.add_argument(
@@ -206,6 +206,12 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
         parser.add_argument(
             "paths", metavar="PATH", nargs="*", help=tr("only these files or folders", "仅限这些文件或文件夹")
         )
+        if name == "apply":
+            parser.add_argument(
+                "--no-undo",
+                action="store_true",
+                help=tr("remove large files even if no copy can be kept", "即使无法保留备份，也删除大文件"),
+            )
 
     command("undo", "changes.undo", tr("take back the last apply", "撤销上次应用的更改"))
     command("redo", "changes.redo", tr("apply again what was undone", "恢复已撤销的更改"))

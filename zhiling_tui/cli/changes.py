@@ -1,7 +1,6 @@
 """`diff`, `apply`, `discard`, `undo` and `redo`."""
 
 import asyncio
-import shlex
 import sys
 from argparse import Namespace
 
@@ -17,19 +16,16 @@ from zhiling_tui.worker.client import request_once
 
 
 def diff(arguments: Namespace) -> int:
-    from zhiling_tui.changes.patch import patch
+    from zhiling_tui.changes.follow import follow
+    from zhiling_tui.changes.patch import patch, unsaid_by_patch
     from zhiling_tui.changes.store import Changeset
 
     if files := existing_session(arguments):
         _name_others(files)
-        changes = Changeset(files.project, files.changes)
-        if rows := " ".join(map(shlex.quote, sorted(changes.outputs))):
-            say(
-                tr(
-                    f"Built by commands, and applied only by name: {rows}",
-                    f"命令生成的文件（指定路径才会应用）：{rows}",
-                )
-            )
+        changes = Changeset(files.project, files.changes, read_only=True)
+        follow(changes)
+        for line in unsaid_by_patch(changes):
+            say(line)
         for piece in patch(changes):
             if sys.stdout.isatty():
                 sys.stdout.write(printable(piece.decode("utf-8", "replace")))
@@ -39,7 +35,7 @@ def diff(arguments: Namespace) -> int:
 
 
 def apply(arguments: Namespace) -> int:
-    return _request(arguments, do.Apply(arguments.paths or None))
+    return _request(arguments, do.Apply(arguments.paths or None, without_undo=arguments.no_undo))
 
 
 def discard(arguments: Namespace) -> int:

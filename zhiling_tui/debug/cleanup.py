@@ -28,6 +28,7 @@ from zhiling_tui.debug.own import Written, recognised, words, written_by
 
 LARGEST_SOURCE = 8 * 2**20
 _Found = list[tuple[Hook, Written]]
+_ByPath = dict[str, tuple[list[Written], Counter[str]]]
 
 
 @dataclass
@@ -64,6 +65,7 @@ class SessionHooks:
         self._changeset = changeset
         self._entries: dict[str, list[Step]] = {}
         self._added: dict[Step, list[Written]] = {}
+        self._known: tuple[object, _ByPath] = None, {}
 
     def counts(self) -> tuple[int, int]:
         """The session's hooks that remain, on disk or pending, and how many of them are not on disk yet."""
@@ -164,7 +166,7 @@ class SessionHooks:
             if stored.blob not in self._entries:
                 self._entries[stored.blob] = changeset.entry(stored).steps
         pending = [
-            Step(change.path, change.base, change.proposed, change.moved_from)
+            Step(change.path, change.base, change.proposed, change.came_from)
             for change in changeset.changes()
         ]
         steps = []
@@ -176,9 +178,15 @@ class SessionHooks:
     def _originals(self) -> dict[str, Version | None]:
         return {step.path: step.before for step in reversed(self._steps())}
 
-    def _by_path(self) -> dict[str, tuple[list[Written], Counter[str]]]:
+    def _by_path(self) -> _ByPath:
         """For each file: the session's hooks, and those that were there before it came."""
-        by_path: dict[str, tuple[list[Written], Counter[str]]] = {}
+        written = self._changeset.changes(), list(self._changeset.undoable)
+        if written != self._known[0]:
+            self._known = written, self._work_out_by_path()
+        return self._known[1]
+
+    def _work_out_by_path(self) -> _ByPath:
+        by_path: _ByPath = {}
         for step in self._steps():
             if step not in self._added:
                 self._added[step] = self._added_by(step)

@@ -6,8 +6,12 @@ import re
 import sys
 from pathlib import Path
 
+from zhiling_tui.base.mounts import file_system_of, mounts
 from zhiling_tui.base.paths import config_home, state_home
 
+# An overlay on GPFS or DPC has panicked kernels, so none is tried on a file system that is not listed here.
+UPPER_LAYERS = frozenset(("ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "zfs", "tmpfs"))
+LOWER_LAYERS = UPPER_LAYERS | {"nfs", "nfs4", "overlay"}
 CREDENTIALS = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".netrc", ".git-credentials", ".pypirc"),
     *(".npmrc", ".password-store", ".vault-token", ".pgpass", ".s3cfg", ".kaggle", ".huggingface"),
@@ -67,11 +71,12 @@ def programs_in(replaced: list[str], environment: dict[str, str]) -> list[str]:
 
 def caches(environment: dict[str, str], project: Path) -> tuple[list[str], dict[str, str]]:
     """The folders to lay over, and the variables to set."""
-    covered, moved = [], {}
+    covered, moved, table = [], {}, mounts()
     for default, variable in _CACHES.items():
         path = Path(os.path.realpath(environment.get(variable) or Path.home() / default))
         if path.is_dir() and not path.is_relative_to(project):
-            covered.append(str(path))
+            if file_system_of(path, table) in LOWER_LAYERS:  # elsewhere it stays read-only
+                covered.append(str(path))
         elif variable and (not path.is_dir() or variable not in environment) and default != ".cargo":
             moved[variable] = f"/tmp/.caches/{default.lstrip('.')}"
     return sorted(set(covered)), moved

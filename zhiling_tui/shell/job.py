@@ -13,10 +13,9 @@ from zhiling_tui.base.errors import Refusal, explain
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.layers import outputs
-from zhiling_tui.changes.reconcile import listed
 from zhiling_tui.changes.store import Changeset
-from zhiling_tui.changes.undo import named
 from zhiling_tui.changes.watch import Watch
+from zhiling_tui.changes.wording import listed, named
 from zhiling_tui.shell import spool
 from zhiling_tui.shell.output import Output
 from zhiling_tui.shell.process import LaunchFailed, run_process
@@ -174,6 +173,8 @@ class Job:
                 [row for row in harvest.built if "cache" not in row],
                 "Ignored output, kept for later commands: {}.",
             ),
+            (harvest.raced, "Also changed on disk while it ran, so held for the user to check: {}."),
+            (harvest.unreadable, "Left as they are, since they cannot be read and so not restored: {}."),
             (harvest.left_out, "Not kept, since .git cannot be changed in the sandbox: {}."),
         )
         self.remarks += [sentence.format(named(paths, 20)) for paths, sentence in told if paths]
@@ -181,6 +182,17 @@ class Job:
             self.remarks.append(_FOREIGN)
         elif _WALLED_IN.search(text) or (self.status and _GIT_WRITES.search(self.command)):
             self.remarks += [_WALL, _UNDO] if _GIT_UNDOES.search(self.command) else [_WALL]
+        if names := listed(harvest.unreadable):
+            self.notices.append(
+                tr(f"Left as it is, since it cannot be read: {names}.", f"{names} 无法读取，因此保持原样。")
+            )
+        if names := listed(harvest.raced):
+            self.notices.append(
+                tr(
+                    f"{names} also changed on disk while the command ran. Check it in review.",
+                    f"命令运行期间，磁盘上的 {names} 也有变化，请在审阅中检查。",
+                )
+            )
         if harvest.clashed:
             names = listed(harvest.clashed)
             self.notices.append(
@@ -213,9 +225,17 @@ class Job:
         if found.changed:
             self.remarks.append(f"It changed on disk: {named(found.changed, 20)}.")
             names = listed(found.changed, 6)
-            self.notices.append(
-                tr(f"It changed {names}; /undo takes that back.", f"它改动了 {names}，可用 /undo 撤销。")
-            )
+            if found.moved_head:
+                told = tr(
+                    f"It changed {names}; git takes that back.", f"它改动了 {names}，如需还原请用 git。"
+                )
+            elif found.changed == found.unsaved:
+                told = tr(f"It changed {names}.", f"它改动了 {names}。")
+            else:
+                told = tr(
+                    f"It changed {names}; /undo takes that back.", f"它改动了 {names}，可用 /undo 撤销。"
+                )
+            self.notices.append(told)
         if found.unsaved:
             names = listed(found.unsaved)
             self.notices.append(

@@ -5,7 +5,7 @@ import os
 from collections.abc import Awaitable, Callable
 
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.base.files import remove_layers
+from zhiling_tui.base.files import remove_layers, remove_scratch
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.sessions import events as ev
@@ -42,6 +42,9 @@ class Shell:
             await self._probe
         if not (state.pending or state.outputs or state.requests):
             await asyncio.to_thread(remove_layers, self.changes.folder)
+        elif not (state.pending or state.requests):
+            await asyncio.to_thread(remove_scratch, self.changes.folder)
+        await asyncio.to_thread(self.changes.collect)
 
     async def _open(self, environment: dict[str, str]) -> Sandbox | None:
         sandbox, reason = None, ""

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import errno
 import os
+import stat
 import sys
 import tempfile
 import time
@@ -14,12 +15,14 @@ from typing import Any
 
 from zhiling_tui.base.files import remove_layers, remove_tree
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.mounts import file_system_of, mounts
 from zhiling_tui.base.paths import private_folder
-from zhiling_tui.changes.blobs import Version
+from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.layers import outputs
-from zhiling_tui.changes.layers.folders import is_folder, real_status
+from zhiling_tui.changes.layers.folders import DEBUG_FOLDER, is_real_folder, real_status
 from zhiling_tui.changes.layers.harvest import Harvest, Harvester
-from zhiling_tui.changes.layers.pending import DEBUG_FOLDER, PendingLayer
+from zhiling_tui.changes.layers.pending import PendingLayer
+from zhiling_tui.changes.layers.survey import Layers
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.shell import exposure
 from zhiling_tui.shell.process import LaunchFailed, launch, run_process
@@ -44,9 +47,8 @@ class Visit:
     """One command's stay in the sandbox."""
 
     folder: Path
-    slot: int  # commands that run at once cannot share a cache's upper layer
-    started: int = field(default_factory=time.time_ns)
-    seen: dict[str, Version | None] = field(default_factory=dict)
+    slot: int  # commands that run at once cannot share the pending layer, or a cache's upper one
+    layers: Layers
     view: dict[str, Any] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
 
@@ -60,33 +62,36 @@ class Sandbox:
         for name in ("runs", "outputs", "tmp"):
             (folder / name).mkdir(exist_ok=True)
         outputs.recount(changeset, changeset.outputs)
-        outputs.yield_to_disk(changeset)
         self.layer = PendingLayer(changeset, folder)
 
     def enter(self, environment: dict[str, str]) -> Visit:
-        with self._changeset.lock:
+        changeset = self._changeset
+        with changeset.lock:
             slot = min(set(range(len(self._visits) + 1)) - {visit.slot for visit in self._visits})
-            visit = Visit(Path(tempfile.mkdtemp(dir=self.folder / "runs")), slot)
-            for name in ("pending", "upper"):
-                (visit.folder / name).mkdir()
-            self.layer.build(visit.folder / "pending")
-            visit.seen = {change.path: change.proposed for change in self._changeset.changes()}
-            self._changeset.watchers.append(visit.seen)
+            outputs.yield_to_disk(changeset)
+            pending = self.layer.build(slot)
+            folder = Path(tempfile.mkdtemp(dir=self.folder / "runs"))
+            (folder / "upper").mkdir()
+            (folder / "upper").chmod(self._project.stat().st_mode | stat.S_IRWXU)
+            seen = {change.path: change.proposed for change in changeset.all_changes()}
+            visit = Visit(folder, slot, Layers(pending, folder / "upper", seen, time.time_ns()))
+            changeset.watchers.append(seen)
             self._visits.append(visit)
         self._describe(visit, environment)
         return visit
 
     def leave(self, visit: Visit, label: str = "", keep: bool = True) -> Harvest:
-        with self._changeset.lock:
-            self._changeset.watchers = [seen for seen in self._changeset.watchers if seen is not visit.seen]
+        changeset, layers = self._changeset, visit.layers
+        with changeset.lock:
+            changeset.watchers = [seen for seen in changeset.watchers if seen is not layers.seen]
             self._visits.remove(visit)
             try:
-                if keep and os.listdir(upper := visit.folder / "upper"):
-                    return Harvester(self._changeset, self.layer, upper, visit.seen, visit.started).harvest(
-                        label
-                    )
+                layers.upper.chmod(0o700)
+                if keep and os.listdir(layers.upper):
+                    return Harvester(changeset, self.layer, layers).harvest(label)
                 return Harvest()
             finally:
+                self.layer.release(visit.slot)
                 remove_tree(visit.folder)
 
     def _describe(self, visit: Visit, environment: dict[str, str]) -> None:
@@ -101,8 +106,8 @@ class Sandbox:
             "namespaces": self._namespaces,
             "project": str(project),
             "scratch": str(visit.folder),
-            "lowers": [str(visit.folder / "pending"), str(self.folder / "outputs")],
-            "upper": str(visit.folder / "upper"),
+            "lowers": [str(visit.layers.pending), str(self.folder / "outputs")],
+            "upper": str(visit.layers.upper),
             "caches": [
                 (path, str(private_folder(caches / path.replace("/", "_")[-200:]))) for path in covered
             ],
@@ -110,7 +115,7 @@ class Sandbox:
                 (str(private_folder(self.folder / "tmp" / path.replace("/", "_"))), path) for path in replaced
             ],
             "kept": exposure.devices() + exposure.programs_in([*replaced, "/run"], environment),
-            "writable": [str(project / DEBUG_FOLDER)] if is_folder(project, DEBUG_FOLDER) else [],
+            "writable": [str(project / DEBUG_FOLDER)] if is_real_folder(project, DEBUG_FOLDER) else [],
             "frozen": [str(project / ".git")] if git else [],
             "hidden": exposure.secrets(project, self.folder),
         }
@@ -122,6 +127,14 @@ async def open_sandbox(changeset: Changeset, environment: dict[str, str]) -> San
         raise NoSandbox(tr("ZHILING_SANDBOX is off", "ZHILING_SANDBOX 已设为 off"))
     if sys.platform != "linux":
         raise NoSandbox(tr("it needs Linux", "沙箱需要 Linux"))
+    if (kind := await asyncio.to_thread(file_system_of, changeset.project)) not in exposure.LOWER_LAYERS:
+        kind = one_line(kind or "?", 40)
+        raise NoSandbox(
+            tr(
+                f"the project is on a {kind} file system, where an overlay is not known to be safe",
+                f"项目位于 {kind} 文件系统上，无法确认在其上挂载 overlay 是安全的",
+            )
+        )
     namespaces = await _make_namespaces(environment)
     reason = tr("no local disk outside the project can hold its layers", "项目之外没有可供沙箱使用的本地磁盘")
     homes = _homes(changeset)
@@ -166,34 +179,30 @@ async def _make_namespaces(environment: dict[str, str]) -> list[int]:
 def _homes(changeset: Changeset) -> Iterator[Path]:
     """Places for the layers, which need a local disk outside the project. A link leads to the one in use."""
     link = private_folder(changeset.folder) / "layers"
-    if link.is_dir() and link.stat().st_uid == os.getuid():
+    if link.is_dir() and link.stat().st_uid == os.getuid() and _can_hold_layers(link):
         yield link.resolve()
-        if changeset.outputs or changeset.changes():
-            return  # some of what is pending may lie there
+    if link.is_dir() and (changeset.outputs or changeset.changes()):
+        return  # some of what is pending may lie there
     for parent in dict.fromkeys(
         (changeset.folder, Path("/var/tmp"), Path(tempfile.gettempdir()), Path("/tmp"))
     ):
         remove_layers(changeset.folder)
         with contextlib.suppress(OSError):
-            if not parent.resolve().is_relative_to(changeset.project):
+            if not parent.resolve().is_relative_to(changeset.project) and _can_hold_layers(parent):
                 link.symlink_to(tempfile.mkdtemp(prefix="zhiling-layers-", dir=parent))
-                os.setxattr(link, "user.zhiling", b"1")  # the overlay keeps its marks in such attributes
+                # The overlay keeps its marks in such attributes, and `zhiling storage` reads this one.
+                os.setxattr(link, "user.zhiling", os.fsencode(changeset.folder))
                 yield link.resolve()
     remove_layers(changeset.folder)
 
 
+def _can_hold_layers(folder: Path) -> bool:
+    return file_system_of(folder.resolve()) in exposure.UPPER_LAYERS
+
+
 def _explained(error: Exception, project: Path) -> str:
-    with contextlib.suppress(OSError), open("/proc/self/mounts", errors="replace") as mounts:
-        points = (line.split()[1].replace("\\040", " ") for line in mounts)
-        if inside := next(
-            (
-                point
-                for point in points
-                if Path(point).parent.is_relative_to(project) and Path(point) != project
-            ),
-            None,
-        ):
-            return tr(f"the project contains the mount point {inside}", f"项目中含有挂载点 {inside}")
+    if inside := next((point for point in mounts() if project in point.parents), None):
+        return tr(f"the project contains the mount point {inside}", f"项目中含有挂载点 {inside}")
     return tr(
         f"the host refused it ({error}); it needs Linux 5.12 and unrestricted user namespaces",
         f"主机不允许（{error}）；沙箱需要 Linux 5.12 及不受限的用户命名空间",

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from zhiling_tui.base.errors import UserError, explain
-from zhiling_tui.base.files import remove_tree
+from zhiling_tui.base.files import remove_tree, scratch_in
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.sessions.owner import live_owner
-from zhiling_tui.storage.layers import layers_of, orphaned_layers, scratch_in
+from zhiling_tui.storage.layers import layers_of, orphaned_layers
 from zhiling_tui.storage.projects import InUse, StoredProject, holding, stored_projects
 from zhiling_tui.storage.usage import Meter, measure_project
 
@@ -59,7 +59,8 @@ def _free_scratch(project: StoredProject, session: Path) -> None:
     files = project.files(session)
     with _holding_even_if_full([session]):
         waiting = files and project.exists and files.log.exists() and files.read_summary().state == "waiting"
-        for entry in scratch_in(layers_of(session)):
+        layers = layers_of(session)
+        for entry in scratch_in(layers) if layers else ():
             if not (waiting and entry.name == "tmp"):  # its turn goes on, and may have left files there
                 remove_tree(entry)
 

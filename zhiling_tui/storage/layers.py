@@ -10,7 +10,6 @@ from zhiling_tui.base.paths import state_home
 from zhiling_tui.storage.projects import children, links_below
 
 _PREFIX = "zhiling-layers-"
-_DATA = ("outputs", "large", "shown.json")
 
 
 def layers_of(session: Path) -> Path | None:
@@ -19,10 +18,6 @@ def layers_of(session: Path) -> Path | None:
     layers = Path(os.path.realpath(changes / "layers"))
     in_another_state = layers.parent.name == "changes" and layers.parent != changes
     return layers if _is_own(layers) and not in_another_state else None
-
-
-def scratch_in(layers: Path | None) -> list[Path]:
-    return [entry for entry in children(layers) if entry.name not in _DATA] if layers else []
 
 
 def orphaned_layers() -> list[Path]:

@@ -67,6 +67,6 @@ def _base_sizes(old: Path, sessions: list[Summary]) -> dict[str, int]:
     sizes: dict[str, int] = {}
     for files in (SessionFiles(old, session.id) for session in sessions if session.pending):
         with contextlib.suppress(UserError):
-            changes = Changeset(old, files.changes).changes()
+            changes = Changeset(old, files.changes, read_only=True).changes()
             sizes |= {change.path: change.base.size for change in changes if change.base}
     return sizes

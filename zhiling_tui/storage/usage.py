@@ -83,7 +83,7 @@ def measure_project(project: StoredProject, meter: Meter) -> Sizes:
 def _pending_contents(project: StoredProject, session: Path) -> list[Path]:
     with contextlib.suppress(UserError, OSError):  # an unreadable changeset counts as undo data
         if files := project.files(session):
-            changeset = Changeset(files.project, files.changes)
+            changeset = Changeset(files.project, files.changes, read_only=True)
             versions = (version for each in changeset.changes() for version in (each.base, each.proposed))
             return [changeset.blob_path(version) for version in versions if version]
     return []

@@ -170,7 +170,9 @@ class Link:
     async def read_changes(self) -> None:
         async with self._reading_changes:
             try:
-                self.changeset = await asyncio.to_thread(Changeset, self.files.project, self.files.changes)
+                self.changeset = await asyncio.to_thread(
+                    Changeset, self.files.project, self.files.changes, read_only=True
+                )
             except (UserError, OSError):
                 return  # the worker reports it
             self.changes = self.changeset.changes()

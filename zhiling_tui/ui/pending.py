@@ -6,6 +6,7 @@ from textual.message import Message
 
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line
+from zhiling_tui.changes.blobs import is_folder
 from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Change
 from zhiling_tui.ui.dialogs import set_title
@@ -37,16 +38,20 @@ class PendingList(Listing[Change | Output]):
         if isinstance(item, Output):
             return [output_row(item, width)]
         letter, role = (
-            ("R", "accent") if item.moved_from
+            ("!", "error") if item.conflict
+            else ("R", "accent") if item.moved_from
             else ("A", "added") if item.base is None
             else ("D", "removed") if item.proposed is None
             else ("M", "warning")
         )  # fmt: skip
         counts = [Segment(f"+{item.added}", style("added"))] if item.added else []
         counts += [Segment(f" −{item.removed}", style("removed"))] if item.removed else []
-        path = Segment(one_line(item.path))
+        if item.conflict:
+            counts = [Segment(tr("conflict", "冲突"), style("error"))]
+        slash = "/" if is_folder(item.proposed or item.base) else ""
+        path = Segment(one_line(item.path) + slash)
         if cells([path, *counts]) + 3 > width:
-            path = Segment(path.text.rpartition("/")[2])
+            path = Segment(one_line(item.path).rpartition("/")[2] + slash)
         return [spread([Segment(f"{letter} ", style(role)), path], counts, width)]
 
     def choose(self, item: Change | Output) -> None:

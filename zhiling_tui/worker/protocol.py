@@ -138,6 +138,7 @@ class Apply(Command):
     paths: list[str] | None = None
     seen: dict[str, str] | None = None  # the revision of each file as the user saw it
     only_accepted: bool = False
+    without_undo: bool = False  # large files may go although no copy can be kept
 
 
 class Discard(Command):

@@ -4,7 +4,7 @@ from zhiling_tui.agent.agent import Agent
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes import decisions
-from zhiling_tui.changes.apply import rebase, rejections
+from zhiling_tui.changes.follow import resolve
 from zhiling_tui.changes.merge import Keep
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.undo import redo, undo
@@ -15,8 +15,8 @@ from zhiling_tui.worker import protocol as do
 async def carry_out_review(agent: Agent, command: do.Command) -> str:
     review = agent.review
     match command:
-        case do.Apply(paths, seen, only_accepted):
-            return await review.apply(paths, seen, only_accepted)
+        case do.Apply(paths, seen, only_accepted, without_undo):
+            return await review.apply(paths, seen, only_accepted, without_undo)
         case do.Discard():
             return await review.discard(command.paths)
         case do.Undo():
@@ -66,8 +66,8 @@ def _decide(changes: Changeset, command: do.Command) -> str:
 
 def _rebase(changes: Changeset, path: str, keep: Keep) -> list[str]:
     """Rebasing drops the rejected lines, so this is the last chance to tell the model of them."""
-    rejected = rejections(changes, change) if (change := changes.get(path)) else []
-    rebase(changes, path, keep)
+    rejected = decisions.rejections(changes, change) if (change := changes.get(path)) else []
+    resolve(changes, path, keep)
     return rejected
 
 
@@ -76,7 +76,7 @@ def _mark_conflicts(changes: Changeset) -> str:
         paths = [change.path for change in changes.changes() if change.conflict]
         if not paths:
             raise UserError(tr("No change is in conflict.", "没有冲突的更改。"))
-        rejected = [line for path in paths for line in _rebase(changes, path, "markers")]
+        rejected = [line for path in paths if changes.get(path) for line in _rebase(changes, path, "markers")]
     names = ", ".join(paths)
     request = tr(
         f"I edited {names} meanwhile. The pending version now has conflict markers; resolve them, "

@@ -29,6 +29,7 @@ from zhiling_tui.worker.commands import carry_out, stop_work
 FIRST_CLIENT_S = 30
 STOP_S = 5  # for the work to stop in, once the worker is told to end
 _LOOK_S = 2
+_FOLLOW_S, _FOLLOW_AT_LEAST_S = 0.5, 5.0
 UNSAVED_S = 24 * 3600  # how long a log that cannot be written is held in memory
 BACKLOG_LIMIT = 8 * 1024 * 1024  # a client this far behind is dropped, and catches up from the log
 _decode_command = msgspec.json.Decoder(do.AnyCommand).decode
@@ -60,6 +61,18 @@ class Worker:
     async def listen(self, socket: Path) -> None:
         self._server = await asyncio.start_unix_server(self._serve, socket, limit=do.LINE_LIMIT)
         self._heartbeat = asyncio.create_task(self._keep_beating())
+        self._following = asyncio.create_task(self._keep_following())
+
+    async def _keep_following(self) -> None:
+        """So that a screen shows a clash without being asked. Slow disks are looked at less often."""
+        pause = _FOLLOW_S
+        while True:
+            await asyncio.sleep(pause)
+            if self._clients and (self._log.state.pending or self._log.state.outputs):
+                began = time.monotonic()
+                with self._log.reporting():
+                    await self._agent.review.announce()
+                pause = min(max(_FOLLOW_S, 20 * (time.monotonic() - began)), _FOLLOW_AT_LEAST_S)
 
     async def _keep_beating(self) -> None:
         """From the event loop, which long work leaves free: silence then means that nothing is served."""
@@ -84,6 +97,7 @@ class Worker:
             if self._clients and not self._changed.is_set():
                 await self._hand_over_if_wanted()
         self._server.close()
+        self._following.cancel()
         await asyncio.wait([asyncio.create_task(stop_work(self._agent))], timeout=STOP_S)
         await asyncio.to_thread(confirm_ownership)
         await self._agent.jobs.shell.close()

@@ -1,4 +1,4 @@
-"""Folders in the overlay's format, and which of a project's folders are only caches."""
+"""Folders in the overlay's format."""
 
 import os
 import stat
@@ -7,24 +7,7 @@ from pathlib import Path
 
 from zhiling_tui.changes.blobs import status_of
 
-_CACHES = {
-    *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"),
-    *(".ipynb_checkpoints", "node_modules", ".gradle", ".next", ".parcel-cache", ".ccls-cache"),
-}
-
-
-def is_cache(written: Path, on_disk: Path) -> bool:
-    """A folder that tools fill and nobody edits. A `target` may well be data, so it needs a sign."""
-    if written.name in _CACHES or written.name.endswith(".egg-info"):
-        return True
-    if written.name == "target":
-        builders = (on_disk.with_name(name) for name in ("Cargo.toml", "pom.xml", "build.sbt"))
-        if not on_disk.exists() or any(map(os.path.exists, builders)):
-            return True
-    place = on_disk if on_disk.exists() else written
-    if os.path.exists(place / "CMakeCache.txt"):  # unless it was built among its sources
-        return not os.path.exists(place / "CMakeLists.txt")
-    return any(os.path.exists(place / sign) for sign in ("CACHEDIR.TAG", "pyvenv.cfg"))
+DEBUG_FOLDER = ".zhiling/debug"
 
 
 def is_whiteout(status: os.stat_result) -> bool:
@@ -32,8 +15,7 @@ def is_whiteout(status: os.stat_result) -> bool:
     return stat.S_ISCHR(status.st_mode) and status.st_rdev == 0
 
 
-def make_whiteout(path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+def make_whiteout(path: Path | str) -> None:
     os.mknod(path, stat.S_IFCHR, 0)
 
 
@@ -54,25 +36,25 @@ def real_status(root: Path, path: str) -> os.stat_result | None:
         return None
 
 
-def is_folder(root: Path, path: str) -> bool:
+def is_real_folder(root: Path, path: str) -> bool:
     return bool((status := real_status(root, path)) and stat.S_ISDIR(status.st_mode))
 
 
 def names_in(root: Path, folder: str) -> list[str]:
     try:
-        return os.listdir(root / folder) if not folder or is_folder(root, folder) else []
+        return os.listdir(root / folder) if not folder or is_real_folder(root, folder) else []
     except OSError:
         return []
 
 
-def files_below(root: Path, folder: str, deep: bool = True) -> Iterator[tuple[str, os.stat_result]]:
-    """Everything but folders."""
+def everything_below(root: Path, folder: str, deep: bool = True) -> Iterator[tuple[str, os.stat_result]]:
+    """A folder comes before what is in it."""
     ahead = [folder]
     while ahead:
         here = ahead.pop()
         for name in sorted(names_in(root, here)):
             path = os.path.join(here, name)
-            if (status := status_of(root / path)) and not stat.S_ISDIR(status.st_mode):
+            if status := status_of(f"{root}/{path}"):
                 yield path, status
-            elif deep:
-                ahead.append(path)
+                if deep and stat.S_ISDIR(status.st_mode):
+                    ahead.append(path)

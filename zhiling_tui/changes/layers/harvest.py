@@ -1,6 +1,6 @@
-"""Taking what a command wrote, which is its overlay's upper layer, into the changeset."""
+"""Taking what a command wrote, which is its upper layer, into the changeset."""
 
-import filecmp
+import contextlib
 import os
 import shutil
 import stat
@@ -9,278 +9,174 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.files import own_folder, remove_tree
-from zhiling_tui.changes.blobs import LARGE, Version, status_of
+from zhiling_tui.changes.blobs import Version, folder_version
 from zhiling_tui.changes.layers import outputs
-from zhiling_tui.changes.layers.folders import (
-    is_cache,
-    is_folder,
-    is_opaque,
-    is_whiteout,
-    make_whiteout,
-    names_in,
-    real_status,
-)
-from zhiling_tui.changes.layers.pending import DEBUG_FOLDER, PendingLayer
+from zhiling_tui.changes.layers.folders import DEBUG_FOLDER, is_real_folder, make_whiteout, real_status
+from zhiling_tui.changes.layers.moves import Moves
+from zhiling_tui.changes.layers.pending import PendingLayer
+from zhiling_tui.changes.layers.survey import Layers, Survey, Written, check_size
 from zhiling_tui.changes.merge import Clash, merge
-from zhiling_tui.changes.store import Changeset, parents_of
-from zhiling_tui.changes.walk import Rules, ignored, read_rules
+from zhiling_tui.changes.paths import folders_above, implied_folders, parents_of
+from zhiling_tui.changes.rebuildable import is_compiled
+from zhiling_tui.changes.store import Changeset
 
-# Each changed file's old bytes are stored, so a command that deletes a data set is turned away.
-MOST_FILES, MOST_OLD_BYTES, DEEPEST = 20_000, 2**30, 200
 RACED = "raced"
+_WORTH_COLLECTING = 2**20  # bytes of earlier proposals that a command replaced
 
 
 @dataclass
 class Harvest:
+    """What became of a command's writes, by path."""
+
     changed: list[str] = field(default_factory=list)
     clashed: list[str] = field(default_factory=list)
+    raced: list[str] = field(default_factory=list)
     built: list[str] = field(default_factory=list)  # output rows
     left_out: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class _Place:
-    """What holds for everything in one folder."""
-
-    rules: Rules
-    row: str = ""  # the ignored or cache folder that it is in
-    cache: bool = False
-    emptied: bool = False
+    unreadable: list[str] = field(default_factory=list)
 
 
 class Harvester:
-    """`seen` is what the command found at each path that was, or became, pending while it ran."""
+    """Sorts one command's writes into changes and build output, by where their bytes came from."""
 
-    def __init__(
-        self,
-        changeset: Changeset,
-        layer: PendingLayer,
-        upper: Path,
-        seen: dict[str, Version | None],
-        started: int,
-    ) -> None:
-        self._changeset, self._layer, self._upper, self._seen, self._started = (
-            changeset,
-            layer,
-            upper,
-            seen,
-            started,
-        )
-        self._project, self._outputs = changeset.project, changeset.outputs_folder
-        self._pending_names: dict[str, set[str]] = {}
-        for path in seen:
-            for name in (*parents_of(path), path):
-                self._pending_names.setdefault(os.path.dirname(name), set()).add(os.path.basename(name))
-        self._result = Harvest()
-        self._written: list[str] = []
-        self._deleted: list[str] = []
-        self._folders_removed: list[str] = []
-        self._folders_kept: list[str] = []
-        self._built: list[tuple[str, str]] = []  # what to move to the outputs, and its row
-        self._unbuilt: list[str] = []  # what to remove from them
-        self._hidden: list[tuple[str, str]] = []  # caches on disk that were deleted
-        self._old_bytes = 0
+    def __init__(self, changeset: Changeset, layer: PendingLayer, layers: Layers) -> None:
+        self._changeset, self._layer = changeset, layer
+        self._upper, self._seen, self._outputs = layers.upper, layers.seen, changeset.outputs_folder
+        self._writes = writes = Survey(changeset, layers).run()
+        self._result = Harvest(left_out=writes.left_out, unreadable=writes.unreadable)
+        self._staged: dict[str, tuple[Version | None, Version | None]] = {}
 
     def harvest(self, label: str) -> Harvest:
-        self._look_through("", _Place(read_rules(f"{self._project}/", ".git/info/exclude", {})))
-        with self._changeset.transaction():
-            self._keep_outputs()
-            self._stage_all(label)
-        self._layer.save()
+        changeset, writes = self._changeset, self._writes
+        self._keep_debug_logs()
+        for path, written in writes.files.items():
+            if stat.S_ISREG(written.status.st_mode) and not os.access(self._upper / path, os.R_OK):
+                (self._upper / path).chmod(stat.S_IRUSR)
+        with changeset.transaction():
+            replaced = [*writes.removed, *(path for path, written in writes.files.items() if not written.row)]
+            left = {path: version for path in replaced if (version := self._found_at(path))}
+            moves = Moves(writes, left, self._upper, changeset.blobs)
+            homes = {new: changeset.first_home(old) for new, old in moves.sources.items()}
+            reviewed = self._for_review(moves, left)
+            check_size(len(reviewed))
+            self._keep_outputs(reviewed)
+            self._stage_all(reviewed, moves, left, label)
+            for new, home in homes.items():
+                if home:
+                    changeset.link(home, new)
+            copies = outputs.promote_copies(changeset, writes.removed)
+        implied = implied_folders(self._staged)
+        self._result.changed = sorted([*(self._staged.keys() - implied), *copies])
+        self._result.built = [row for row in self._result.built if row in changeset.outputs]
+        self._layer.save_times()
+        if sum(version.size for path, version in left.items() if path in self._seen) > _WORTH_COLLECTING:
+            changeset.collect()
         return self._result
 
-    # First look, and change nothing
+    def _found_at(self, path: str) -> Version | None:
+        return self._seen[path] if path in self._seen else self._changeset.current(path)
 
-    def _look_through(self, folder: str, place: _Place) -> None:
-        here = self._upper / folder
-        here.chmod(0o755)
-        names = os.listdir(here)
-        emptied = place.emptied or is_opaque(here)
-        place = _Place(self._rules_in(folder, names) + place.rules, place.row, place.cache, emptied)
-        if place.emptied:
-            for name in self._names_below(folder) - set(names):
-                self._removed(os.path.join(folder, name), place)
-        statuses = {os.path.join(folder, name): (here / name).lstat() for name in sorted(names)}
-        if folder and all(map(is_whiteout, statuses.values())):
-            self._folders_kept.append(folder)
-        for path, status in statuses.items():
-            if is_whiteout(status):
-                self._removed(path, place)
-            elif os.path.basename(path).lower() == ".git" or path.count("/") > DEEPEST:
-                self._result.left_out.append(path)
-            elif stat.S_ISDIR(status.st_mode):
-                self._enter(path, place)
-            elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-                self._wrote(path, place)
-
-    def _rules_in(self, folder: str, names: list[str]) -> Rules:
-        path, start = os.path.join(folder, ".gitignore"), os.path.join(self._project, folder, "")
-        if ".gitignore" in names:
-            holder: str | None = str(self._upper / path)
-        elif path in self._seen:
-            holder = str(self._changeset.blob_path(version)) if (version := self._seen[path]) else None
-        else:
-            holder = f"{start}.gitignore"
-        return read_rules(start, ".gitignore", {f"{start}.gitignore": holder})
-
-    def _names_below(self, folder: str) -> set[str]:
-        lower = (*names_in(self._project, folder), *names_in(self._outputs, folder))
-        return {*lower, *self._pending_names.get(folder, ())}
-
-    def _within(self, path: str, place: _Place) -> _Place:
-        cache = place.cache or is_cache(self._upper / path, self._project / path)
-        folded = cache or ignored(f"{self._project}/{path}/", place.rules)
-        return _Place(place.rules, place.row or (f"{path}/" if folded else ""), cache, place.emptied)
-
-    def _enter(self, path: str, place: _Place) -> None:
-        if path == DEBUG_FOLDER:
-            return self._keep_debug_logs()
-        if self._is_file(path):
-            self._delete(path)
-        self._changeset.removed_folders.pop(path, None)
-        return self._look_through(path, self._within(path, place))
-
-    def _is_file(self, path: str) -> bool:
-        """In the command's view, leaving the outputs aside."""
-        if path in self._seen:
-            return self._seen[path] is not None
-        status = real_status(self._project, path)
-        return bool(status and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)))
-
-    def _wrote(self, path: str, place: _Place) -> None:
-        if is_folder(self._project, path) or path in self._pending_names:
-            self._remove_folder(path, place)
-        known = path in self._seen or (not place.cache and self._is_file(path))
-        if not known and (place.row or ignored(f"{self._project}/{path}", place.rules)):
-            self._built.append((path, place.row or f"{os.path.dirname(path) or os.curdir}/*"))
-        else:
-            self._unbuilt.append(path)
-            self._written.append(path)
-            self._count(path)
-
-    def _removed(self, path: str, place: _Place) -> None:
-        self._unbuilt.append(path)
-        if os.path.basename(path).lower() == ".git":
-            self._result.left_out.append(path)
-        elif self._is_file(path) and (path in self._seen or not place.cache):
-            self._delete(path)
-        elif self._is_file(path):
-            self._hidden.append((path, place.row))
-        else:
-            self._remove_folder(path, place)
-
-    def _remove_folder(self, path: str, place: _Place) -> None:
-        place, names = self._within(path, place), self._pending_names.get(path, set())
-        if is_folder(self._project, path) and place.cache:
-            self._hidden.append((path, place.row))
-        elif is_folder(self._project, path):
-            names = names | set(names_in(self._project, path))
-            self._folders_removed.append(path)
-        for name in sorted(names):
-            self._removed(f"{path}/{name}", place)
-
-    def _delete(self, path: str) -> None:
-        self._deleted.append(path)
-        self._count(path)
-
-    def _count(self, path: str) -> None:
-        status = None if path in self._seen else real_status(self._project, path)
-        self._old_bytes += status.st_size if status and status.st_size <= LARGE else 0
-        if len(self._written) + len(self._deleted) > MOST_FILES or self._old_bytes > MOST_OLD_BYTES:
-            raise Refusal(
-                f"It changed over {MOST_FILES:,} files or {MOST_OLD_BYTES >> 30} GB of old ones, too much "
-                "to review, so nothing that it wrote was kept. Run it with outside=true."
-            )
+    def _for_review(self, moves: Moves, left: dict[str, Version]) -> set[str]:
+        """What the user had is never build output, whatever name it ends under."""
+        writes, arrived = self._writes, set(moves.sources.values())
+        # After `gzip data.csv`, the ignored archive is all that is left of the data.
+        used_up = any(
+            not (path in arrived or left[path].folder or is_compiled(path))
+            and self._changeset.first_home(path)
+            for path in left.keys() & writes.removed
+        )
+        reviewed = {
+            path
+            for path, written in (writes.folders | writes.files).items()
+            if not written.row
+            or path in moves.sources
+            or (used_up and not written.cache and not is_compiled(path))
+        }
+        return reviewed | (folders_above(reviewed) & writes.folders.keys())
 
     def _keep_debug_logs(self) -> None:
         """Once this folder exists it is mounted as it is, and commands write to it directly."""
-        if os.listdir(self._upper / DEBUG_FOLDER):
-            shutil.copytree(
-                self._upper / DEBUG_FOLDER,
-                own_folder(self._project, "debug"),
-                symlinks=True,
-                dirs_exist_ok=True,
-            )
+        if is_real_folder(self._upper, DEBUG_FOLDER) and os.listdir(logs := self._upper / DEBUG_FOLDER):
+            folder = own_folder(self._changeset.project, "debug")
+            shutil.copytree(logs, folder, symlinks=True, dirs_exist_ok=True)
 
-    # Then take it in
+    # Build output
 
-    def _keep_outputs(self) -> None:
-        removed = [path for path in self._unbuilt if real_status(self._outputs, path)]
-        for path in removed:
+    def _keep_outputs(self, reviewed: set[str]) -> None:
+        writes, rows = self._writes, set()
+        gone = [
+            p for p in [*writes.cleared, *(reviewed & writes.files.keys())] if real_status(self._outputs, p)
+        ]
+        for path in gone:
             remove_tree(self._outputs / path)
-        for folder in self._folders_kept:
-            if not is_folder(self._project, folder):
-                self._make_room(f"{folder}/file")
-        for path, _ in self._hidden:
+        for path, written in writes.folders.items():
+            if path not in reviewed:
+                self._make_folder(path, written.status.st_mode)
+        for path, row in writes.removed_caches.items():
             make_whiteout(self._make_room(path))
-        for path, _ in self._built:
-            (self._upper / path).rename(self._make_room(path))
-        touched = {row for _, row in self._built + self._hidden}
-        outputs.recount(self._changeset, touched.union(self._changeset.outputs if removed else ()))
-        self._result.built = sorted(touched & self._changeset.outputs.keys())
+            rows.add(row)
+        for path, written in writes.files.items():
+            if path not in reviewed:
+                (self._upper / path).rename(self._make_room(path))
+                rows.add(written.row)
+        outputs.recount(self._changeset, rows.union(self._changeset.outputs if gone else ()))
+        self._result.built = sorted(rows)
 
     def _make_room(self, path: str) -> Path:
-        if not is_folder(self._outputs, os.path.dirname(path)):
-            for parent in parents_of(path):
-                if not is_folder(self._outputs, parent):
-                    remove_tree(self._outputs / parent)
-                    (self._outputs / parent).mkdir()
+        if (folder := os.path.dirname(path)) and not is_real_folder(self._outputs, folder):
+            self._make_folder(folder, (self._upper / folder).stat().st_mode)
         remove_tree(self._outputs / path)
         return self._outputs / path
 
-    def _stage_all(self, label: str) -> None:
-        changeset, gone = self._changeset, {}
-        for path in self._deleted:
-            if (old := self._stage(path, None, label)) and old.size:
-                gone[old.blob] = path, old
-        large = {old.blob.split("-", 2)[2]: old for _, old in gone.values() if old.large}
-        for path in self._written:
-            file, status = self._upper / path, (self._upper / path).lstat()
-            same = large.get(f"{status.st_size}-{status.st_mtime_ns}") or changeset.current(path)
-            if (
-                same
-                and same.large
-                and same.size == status.st_size
-                and filecmp.cmp(file, changeset.blob_path(same))
-            ):
-                version = replace(same, mode=stat.S_IMODE(status.st_mode))
-            else:
-                version = outputs.take(changeset, file)
-            self._layer.note_written(path, version, status.st_mtime_ns)
-            self._stage(path, version, label)
-            if version.blob in gone:
-                changeset.pair(gone.pop(version.blob)[0], path)
-        for folder in self._folders_removed:
-            changeset.removed_folders[folder] = sum(
-                c.path.startswith(f"{folder}/") for c in changeset.changes()
-            )
+    def _make_folder(self, path: str, mode: int) -> None:
+        for folder in (*parents_of(path), path):
+            if not is_real_folder(self._outputs, folder):
+                remove_tree(self._outputs / folder)
+                (self._outputs / folder).mkdir()
+                (self._outputs / folder).chmod((self._upper / folder).stat().st_mode | stat.S_IRWXU)
+        (self._outputs / path).chmod(stat.S_IMODE(mode) | stat.S_IRWXU)
 
-    def _stage(self, path: str, written: Version | None, label: str) -> Version | None:
-        """Merged with whatever happened to the file while the command ran. Returns what it replaced."""
+    # Changes
+
+    def _stage_all(self, reviewed: set[str], moves: Moves, left: dict[str, Version], label: str) -> None:
+        writes = self._writes
+        for path in writes.removed:
+            self._stage(path, None, label)
+        for path in sorted(reviewed):
+            if path in writes.folders:
+                self._stage(path, folder_version(writes.folders[path].status.st_mode), label)
+                continue
+            known = left.get(path if path in moves.unchanged else moves.sources.get(path, ""))
+            version = self._version(path, writes.files[path], known)
+            self._layer.note_written(path, version, writes.files[path].status.st_mtime_ns)
+            self._stage(path, version, label)
+
+    def _version(self, path: str, written: Written, known: Version | None) -> Version:
+        version = known or outputs.take(self._changeset, self._upper / path)
+        return version if version.link else replace(version, mode=stat.S_IMODE(written.status.st_mode))
+
+    def _stage(self, path: str, written: Version | None, label: str) -> None:
+        """Merged with whatever happened to the path in the view while the command ran."""
         changeset, get = self._changeset, self._changeset.blobs.get
         now, clashed, proposed = changeset.current(path), False, written
-        if self._seen.get(path, now) != now:
+        if self._seen.get(path, now) != now and path not in self._staged:
             sides = get(self._seen[path]), get(now), get(written)
             try:
                 merged = merge(*sides)
             except Clash:
-                clashed = True
-                try:
+                clashed, merged = True, sides[2]
+                with contextlib.suppress(Clash):
                     merged = merge(*sides, "markers")
-                except Clash:
-                    merged = sides[2]
             proposed = changeset.blobs.keep(merged)
             changeset.release(written)
-        elif path not in self._seen and (status := status_of(self._project / path)):
-            label = label or (
-                RACED if status.st_mtime_ns > self._started else ""
-            )  # its old bytes are unknown
-        change = changeset.stage(path, proposed, label)
+        raced = path in self._writes.raced and proposed != now
+        change = changeset.stage(path, proposed, label or (RACED if raced else ""))
         if change and clashed:
             changeset.put(replace(change, marked=True))
             self._result.clashed.append(path)
-        if proposed != now:
-            self._result.changed.append(path)
-        return now
+        if change and raced and not (now and now.folder):
+            self._result.raced.append(path)
+        before = self._staged.pop(path, (now, None))[0]
+        if proposed != before:
+            self._staged[path] = before, proposed

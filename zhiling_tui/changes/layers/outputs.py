@@ -1,6 +1,6 @@
-"""What commands built: git-ignored files and caches.
+"""Build output: the git-ignored files and caches that commands made from nothing.
 
-They stay in a layer of their own, where the next command finds them and no file is hashed or copied. The
+It stays in a layer of its own, where the next command finds it and no file is hashed or copied. The
 changeset knows only a row for each folder: `target/` for all of one, `src/*` for the files directly in one.
 """
 
@@ -8,26 +8,29 @@ import contextlib
 import hashlib
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.base.files import remove_tree
-from zhiling_tui.changes.apply import apply
-from zhiling_tui.changes.blobs import LARGE, Content, Version, status_of
-from zhiling_tui.changes.layers.folders import files_below, is_cache, is_folder, is_whiteout, real_status
+from zhiling_tui.base.files import remove_tree, same_bytes
+from zhiling_tui.changes.blobs import Content, Version, folder_version, is_folder, is_large, status_of
+from zhiling_tui.changes.disk import Disk
+from zhiling_tui.changes.layers.folders import everything_below, is_real_folder, is_whiteout, real_status
+from zhiling_tui.changes.paths import parent_of, parents_of
+from zhiling_tui.changes.rebuildable import is_cache
 from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Changeset
-from zhiling_tui.changes.undo import Outcome
 
 
 def entries(changeset: Changeset, row: str) -> Iterator[tuple[str, os.stat_result]]:
     """A row's files and deletions."""
     root, folder = changeset.outputs_folder, row.removeprefix("./").removesuffix("*").rstrip("/")
-    if row.endswith("/") and (status := real_status(root, folder)) and is_whiteout(status):
+    whole = row.endswith("/")
+    if whole and (status := real_status(root, folder)) and is_whiteout(status):
         yield folder, status
-    for path, status in files_below(root, folder, deep=row.endswith("/")):
-        if row.endswith("/") or not is_whiteout(status):
+    for path, status in everything_below(root, folder, deep=whole):
+        if not stat.S_ISDIR(status.st_mode) and (whole or not is_whiteout(status)):
             yield path, status
 
 
@@ -50,78 +53,125 @@ def rows_named(changeset: Changeset, paths: list[str]) -> tuple[list[str], list[
     with changeset.lock:
         as_rows = {path: path if path.endswith("*") else os.path.normpath(path) + "/" for path in paths}
         rows = [row for row in as_rows.values() if row in changeset.outputs]
-        pending = [change.path for change in changeset.changes()]
-        return rows, [
-            path
-            for path, row in as_rows.items()
-            if row not in rows or any(p.startswith(row) for p in pending)
-        ]
+        return rows, [path for path, row in as_rows.items() if row not in rows or changeset.below(row[:-1])]
 
 
 def drop(changeset: Changeset, rows: list[str]) -> None:
     with changeset.lock:
         for row in rows:
-            for path in [row] if row.endswith("/") else [path for path, _ in entries(changeset, row)]:
-                remove_tree(changeset.outputs_folder / path)
+            for path in [row[:-1]] if row.endswith("/") else [path for path, _ in entries(changeset, row)]:
+                remove(changeset, path)
         recount(changeset, changeset.outputs)
 
 
-def yield_to_disk(changeset: Changeset) -> None:
-    """Where a cache was since rebuilt or installed for real, commands must find that and not ours."""
+def remove(changeset: Changeset, path: str) -> None:
+    """With the folders that only led to it, which commands would otherwise go on seeing."""
+    root = changeset.outputs_folder
+    if real_status(root, path):
+        remove_tree(root / path)
+        with contextlib.suppress(OSError):
+            for parent in reversed(parents_of(path)):
+                (root / parent).rmdir()
+
+
+def yield_to_disk(changeset: Changeset, caches: bool = True) -> list[str]:
+    """Drop the output that would hide a newer real file. Returns the paths, but for those in caches.
+
+    Only folders that are both built and on disk are looked through. Caches can be large, so they may wait.
+    """
     with changeset.lock:
-        rows = [
-            row
-            for row in changeset.outputs
-            if _is_cache(changeset, row) and is_folder(changeset.project, row[:-1])
-        ]
-        for row in rows:
-            for path, status in list(entries(changeset, row)):
-                if (real := real_status(changeset.project, path)) and real.st_ctime_ns > status.st_ctime_ns:
-                    remove_tree(changeset.outputs_folder / path)
-        if rows:
-            recount(changeset, rows)
+        root, disk = changeset.outputs_folder, changeset.disk()
+        cache_rows = {row[:-1] for row in changeset.outputs if _is_cache(changeset, row)}
+        outdated = [row for row in cache_rows if not _has_folder(changeset, disk, parent_of(row))]
+        ahead = [""] if changeset.outputs or caches else []
+        for folder in ahead:
+            for path, built in everything_below(root, folder, deep=False):
+                real = disk.status(path) if caches or path not in cache_rows else None
+                if real is None or changeset.get(path):
+                    ahead += [path] if real and stat.S_ISDIR(built.st_mode) else []
+                elif stat.S_ISDIR(built.st_mode) and stat.S_ISDIR(real.st_mode):
+                    ahead.append(path)
+                    if built.st_mode != real.st_mode | stat.S_IRWXU:  # commands see the upper layer's mode
+                        (root / path).chmod(stat.S_IMODE(real.st_mode) | stat.S_IRWXU)
+                elif not _within(path, cache_rows) or _changed_since(disk, path, built.st_ctime_ns):
+                    outdated.append(path)
+        for path in outdated:
+            remove(changeset, path)
+        if outdated:
+            recount(changeset, changeset.outputs)
+        return [path for path in outdated if not _within(path, cache_rows)]
+
+
+def _has_folder(changeset: Changeset, disk: Disk, path: str) -> bool:
+    change = changeset.get(path)
+    return is_folder(change.proposed) if change else disk.is_folder(path)
+
+
+def _within(path: str, folders: set[str]) -> bool:
+    return not folders.isdisjoint([*parents_of(path), path])
+
+
+def _changed_since(disk: Disk, path: str, moment: int) -> bool:
+    """On disk, at the path or anywhere below it."""
+    if (status := disk.status(path)) and status.st_ctime_ns > moment:
+        return True
+    return any(status.st_ctime_ns > moment for _, status in everything_below(disk.project, path))
 
 
 def _is_cache(changeset: Changeset, row: str) -> bool:
     return row.endswith("/") and is_cache(changeset.outputs_folder / row, changeset.project / row)
 
 
-def apply_rows(changeset: Changeset, rows: list[str], others: list[str]) -> Outcome:
-    """The files keep their times, or `make` would take an old build for a fresh one."""
-    built = {path: status for row in rows for path, status in entries(changeset, row)}
-    paths = [path for row in rows for path in promote(changeset, row)]
-    outcome = apply(changeset, others + paths)
-    for path in paths:
-        if (status := built.get(path)) and status.st_size <= LARGE and changeset.get(path) is None:
-            with contextlib.suppress(OSError):
-                os.utime(changeset.project / path, ns=(status.st_mtime_ns,) * 2, follow_symlinks=False)
-    return outcome
-
-
 def promote(changeset: Changeset, row: str) -> list[str]:
-    """Turn a row into ordinary changes, and return those that may be applied unopened.
-
-    A file outside a cache that has appeared on disk since is not among them: its diff is worth a look.
-    """
-    promoted = []
-    cache = _is_cache(changeset, row)
+    """Turn a row into ordinary changes, and return their paths."""
+    staged = []
     with changeset.transaction():
         for path, status in list(entries(changeset, row)):
             if is_whiteout(status):
-                on_disk = (
-                    files_below(changeset.project, path)
-                    if is_folder(changeset.project, path)
-                    else [(path, status)]
-                )
-                changes = [changeset.stage(name, None) for name, _ in on_disk if changeset.get(name) is None]
-                changeset.removed_folders[path] = len(changes)
+                on_disk = [path, *(name for name, _ in everything_below(changeset.project, path))]
+                staged += [changeset.stage(name, None) for name in on_disk if changeset.get(name) is None]
             elif changeset.get(path) is None and _has_a_place(changeset, path):
-                changes = [changeset.stage(path, take(changeset, changeset.outputs_folder / path))]
-            else:
-                continue
-            promoted += [change.path for change in changes if change and (cache or not change.base)]
+                _stage_output(changeset, path, take(changeset, changeset.outputs_folder / path))
+                staged.append(changeset.get(path))
         drop(changeset, [row])
-    return promoted
+    return [change.path for change in staged if change and changeset.get(change.path)]
+
+
+def promote_copies(changeset: Changeset, deleted: Iterable[str]) -> list[str]:
+    """Where a user's file is deleted and an earlier command left a copy among its output, that is a move."""
+    with changeset.transaction():
+        by_size: dict[int, dict[str, Version]] = defaultdict(dict)
+        for change in filter(None, map(changeset.get, deleted)):
+            if change.base and change.base.size and not change.base.link:
+                by_size[change.base.size][change.path] = change.base
+        promoted = []
+        for row in list(changeset.outputs) if by_size else ():
+            for path, status in list(entries(changeset, row)):
+                if not stat.S_ISREG(status.st_mode) or changeset.get(path):
+                    continue
+                file = changeset.outputs_folder / path
+                for source, base in by_size.get(status.st_size, {}).items():
+                    free = not changeset.destination(source) and _has_a_place(changeset, path)
+                    if free and same_bytes(file, changeset.blob_path(base)):
+                        _stage_output(changeset, path, Version(base.blob, base.size, _mode(status), False))
+                        changeset.link(source, path)
+                        remove(changeset, path)
+                        promoted.append(path)
+                        break
+        if promoted:
+            recount(changeset, changeset.outputs)
+        return promoted
+
+
+def _stage_output(changeset: Changeset, path: str, version: Version) -> None:
+    for folder in parents_of(path):
+        if not changeset.get(folder) and not is_real_folder(changeset.project, folder):
+            changeset.stage(folder, folder_version((changeset.outputs_folder / folder).stat().st_mode))
+    changeset.stage(path, version)
+
+
+def _mode(status: os.stat_result) -> int:
+    return stat.S_IMODE(status.st_mode)
 
 
 def _has_a_place(changeset: Changeset, path: str) -> bool:
@@ -134,9 +184,8 @@ def _has_a_place(changeset: Changeset, path: str) -> bool:
 def take(changeset: Changeset, file: Path) -> Version:
     """Store a file that a command wrote. A large one on another file system stays there until applied."""
     status, store = file.lstat(), status_of(changeset.folder)
-    if stat.S_ISREG(status.st_mode) and status.st_size > LARGE and store and store.st_dev != status.st_dev:
-        resting = changeset.outputs_folder.with_name("large") / str(status.st_ino)
-        resting.parent.mkdir(exist_ok=True)
-        file.rename(resting)
+    if is_large(status) and status.st_nlink == 1 and store and store.st_dev != status.st_dev:
+        changeset.large_folder.mkdir(exist_ok=True)
+        resting = file.rename(changeset.large_folder / os.urandom(6).hex())
         return changeset.blobs.keep(Content.at(resting)) or changeset.adopt(resting)
     return changeset.adopt(file)

@@ -1,26 +1,22 @@
-"""The pending changes as a layer over the project. Its cost grows with them, never with the project."""
+"""The pending changes as a layer over the project. It is kept, so a command pays only for what changed."""
 
 import contextlib
-import errno
-import hashlib
 import os
-import shutil
 import stat
 import time
-from collections import deque
 from pathlib import Path
 
 import msgspec
 
-from zhiling_tui.base.files import write_atomically
-from zhiling_tui.changes.blobs import LARGE, Content, Version, status_of, version_of
-from zhiling_tui.changes.layers.folders import is_cache, is_folder, make_whiteout, real_status
+from zhiling_tui.base.files import copy_file, remove_tree, write_atomically
+from zhiling_tui.changes.blobs import Version, folder_version, is_folder, is_large
+from zhiling_tui.changes.disk import Disk
+from zhiling_tui.changes.identity import keeping_identity
+from zhiling_tui.changes.layers.folders import DEBUG_FOLDER, make_whiteout
+from zhiling_tui.changes.layers.foreign import has_foreign_top, writable_foreign
+from zhiling_tui.changes.paths import folders_above, parent_of
 from zhiling_tui.changes.records import dump, load
-from zhiling_tui.changes.store import Changeset, parents_of
-
-DEBUG_FOLDER = ".zhiling/debug"
-# Bounds on the copies that stand in for files of another owner or group.
-_MOST_LOOKED_AT, _MOST_STAND_INS, _LARGEST_STAND_IN, _STAND_IN_BYTES = 50_000, 5000, 2**20, 128 * 2**20
+from zhiling_tui.changes.store import Changeset
 
 
 class _Shown(msgspec.Struct):
@@ -30,43 +26,62 @@ class _Shown(msgspec.Struct):
     time: int
 
 
+class _Laid(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What stands at one path of a layer."""
+
+    version: Version | None  # None hides what is on disk
+    time: int = 0
+    from_disk: bool = False  # a copy of the real file, not of a proposal
+
+
 class PendingLayer:
+    """Lays the changes out in one folder for each slot. Commands that run at once have different slots."""
+
     def __init__(self, changeset: Changeset, folder: Path) -> None:
         self._changeset, self._project = changeset, changeset.project
-        self._copies, self._record = folder / "copies", folder / "shown.json"
-        self._shown = load(self._record, dict[str, _Shown]) or {}
+        self._slots, self._times = folder / "pending", folder / "shown.json"
+        self._shown = load(self._times, dict[str, _Shown]) or {}
+        self._times_changed = False
+        self._laid: dict[int, dict[str, _Laid]] = {}
         self._foreign: list[str] | None = None
-        self._copies.mkdir(exist_ok=True)
-        with os.scandir(self._project) as top:
-            some = [entry.stat(follow_symlinks=False) for entry, _ in zip(top, range(200), strict=False)]
-        if any(map(_is_foreign, [self._project.stat(), *some])):
+        self._slots.mkdir(exist_ok=True)
+        if has_foreign_top(self._project):
             self.stand_in_for_foreign()
 
-    def build(self, layer: Path) -> None:
-        """Call it with the changeset's lock. Each command gets its own layer, of hard links."""
-        changes = self._changeset.changes()
-        used = {self._place(layer, change.path, change.proposed) for change in changes if change.proposed}
-        for folder, count in sorted(self._changeset.removed_folders.items()):
-            below = [change for change in changes if change.path.startswith(f"{folder}/")]
-            if len(below) == count and not any(change.proposed for change in below):
-                self._hide(layer, folder)
-        for change in changes:
-            if change.proposed is None:
-                self._hide(layer, change.path)
-        for path in self._shown.keys() - {change.path for change in changes}:
-            used.add(self._place_if_taken_back(layer, path))
-        used.update(self._place_stand_in(layer, path) for path in self._foreign or ())
-        if not status_of(self._project / ".zhiling") or is_folder(self._project, ".zhiling"):
-            _make_parents(layer, f"{DEBUG_FOLDER}/log")
-        for name in set(os.listdir(self._copies)) - used:
-            (self._copies / name).unlink()
-        self.save()
+    def build(self, slot: int) -> Path:
+        """Call it with the changeset's lock, and `release` afterwards."""
+        layer, record = self._slots / str(slot), self._slots / f"{slot}.json"
+        laid = self._laid.pop(slot, None) or load(record, dict[str, _Laid])
+        if laid is None or not layer.is_dir():
+            laid = {}
+            remove_tree(layer)
+            layer.mkdir()
+        wanted = self._wanted()
+        if wanted != laid:
+            record.unlink(missing_ok=True)  # after a kill, the layer is made afresh
+            self._update(layer, laid, wanted)
+            if not any(each.version and each.version.large for each in wanted.values()):
+                write_atomically(record, dump(wanted), durable=False)
+        self._laid[slot] = wanted
+        self.save_times()
+        return layer
+
+    def release(self, slot: int) -> None:
+        """A large file is not left linked here, where it would keep its room after it is deleted."""
+        laid = self._laid.get(slot, {})
+        for path, each in list(laid.items()):
+            if each.version and each.version.large:
+                with contextlib.suppress(OSError):
+                    self._remove_large(self._slots / str(slot) / path, each.version)
+                    del laid[path]
 
     def note_written(self, path: str, version: Version, written_at: int) -> None:
-        self._shown[path] = _Shown(version, written_at)
+        self._shown[path], self._times_changed = _Shown(version, written_at), True
 
-    def save(self) -> None:
-        write_atomically(self._record, dump(self._shown), durable=False)
+    def save_times(self) -> None:
+        if self._times_changed:
+            write_atomically(self._times, dump(self._shown), durable=False)
+            self._times_changed = False
 
     def stand_in_for_foreign(self) -> bool:
         """Files of another owner or group cannot be written through the overlay, but copies of them can.
@@ -75,124 +90,137 @@ class PendingLayer:
         """
         if self._foreign is not None:
             return False
-        self._foreign, looked_at, size, ahead = [], 0, 0, deque([""])
-        while ahead and looked_at < _MOST_LOOKED_AT and len(self._foreign) < _MOST_STAND_INS:
-            with (
-                contextlib.suppress(OSError),
-                os.scandir(self._project / (folder := ahead.popleft())) as found,
-            ):
-                for entry, _ in zip(found, range(_MOST_STAND_INS), strict=False):
-                    looked_at += 1
-                    path, status = os.path.join(folder, entry.name), entry.stat(follow_symlinks=False)
-                    small = stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_STAND_IN
-                    if stat.S_ISDIR(status.st_mode) and entry.name != ".git":
-                        late = is_cache(Path(entry.path), Path(entry.path)) and entry.name != "__pycache__"
-                        ahead += [] if late else [path]
-                    elif not small or size > _STAND_IN_BYTES:
-                        continue
-                    if _is_foreign(status) and os.access(entry.path, os.W_OK):
-                        self._foreign.append(path)
-                        size += status.st_size
+        self._foreign = writable_foreign(self._project)
         return bool(self._foreign)
 
-    def _hide(self, layer: Path, path: str) -> None:
-        if real_status(self._project, path) and _make_parents(layer, path) and not status_of(layer / path):
-            make_whiteout(layer / path)
+    # What the layer should hold
 
-    def _place(self, layer: Path, path: str, version: Version, source: Path | None = None) -> str:
-        source = source or self._changeset.blob_path(version)
-        if not _make_parents(layer, path) or not source.exists():
-            return ""
-        if version.link:
-            os.symlink(source.read_bytes(), layer / path)
-            return ""
-        if version.large and _linked_as_it_is(source, layer / path, version.mode):
-            return ""
-        if path not in self._shown or self._shown[path].version != version:
-            self._shown[path] = _Shown(version, self._new_time(path, version))
-        return self._link_copy(
-            source, layer / path, f"{path} {version}", version.mode, self._shown[path].time
-        )
+    def _wanted(self) -> dict[str, _Laid]:
+        disk, wanted = self._changeset.disk(), {}
+        for change in self._changeset.all_changes():
+            version = change.proposed
+            if version and not version.link and not version.folder:
+                wanted[change.path] = _Laid(version, self._time(disk, change.path, version))
+            else:
+                wanted[change.path] = _Laid(version)
+        for path in self._shown.keys() - wanted.keys():
+            if taken_back := self._taken_back(disk, path):
+                wanted[path] = taken_back
+        for path in self._foreign or ():
+            if path not in wanted and (stand_in := self._stand_in(disk, path)):
+                wanted[path] = stand_in
+        if disk.is_folder(".zhiling") or not disk.status(".zhiling"):
+            wanted.setdefault(DEBUG_FOLDER, self._folder(disk, DEBUG_FOLDER))
+        covered = set()  # below a file or a deletion, nothing more can stand
+        for folder in sorted(folders_above(wanted)):
+            wanted[folder] = wanted.get(folder) or self._folder(disk, folder)
+            if parent_of(folder) in covered or not is_folder(wanted[folder].version):
+                covered.add(folder)
+        return {path: each for path, each in wanted.items() if not covered or parent_of(path) not in covered}
 
-    def _new_time(self, path: str, version: Version) -> int:
-        """Python trusts a compiled file if its source has the same size and the same whole second."""
-        earlier = [(shown.version.size, shown.time)] if (shown := self._shown.get(path)) else []
-        earlier += (
-            [(status.st_size, status.st_mtime_ns)] if (status := real_status(self._project, path)) else []
-        )
-        now = time.time_ns()
-        if path.endswith(".py") and any(
-            size == version.size and at // 10**9 == now // 10**9 for size, at in earlier
-        ):
-            time.sleep(1 - now % 10**9 / 1e9)
-        return time.time_ns()
+    def _folder(self, disk: Disk, path: str) -> _Laid:
+        """Commands see a folder's mode as the uppermost layer has it."""
+        status = disk.status(path) if disk.is_folder(path) else None
+        return _Laid(folder_version(status.st_mode) if status else self._changeset.new_folder(path))
 
-    def _place_if_taken_back(self, layer: Path, path: str) -> str:
+    def _time(self, disk: Disk, path: str, version: Version) -> int:
+        shown = self._shown.get(path)
+        if shown and shown.version == version:
+            return shown.time
+        if path.endswith(".py"):  # Python trusts a compiled file of a source with this size and second
+            earlier = [(shown.version.size, shown.time)] if shown else []
+            earlier += [(status.st_size, status.st_mtime_ns)] if (status := disk.status(path)) else []
+            now = time.time_ns()
+            if any(size == version.size and at // 10**9 == now // 10**9 for size, at in earlier):
+                time.sleep(1 - now % 10**9 / 1e9)
+        self.note_written(path, version, time.time_ns())
+        return self._shown[path].time
+
+    def _taken_back(self, disk: Disk, path: str) -> _Laid | None:
         """After a discard, the file on disk is older than what was built, and `make` would not notice."""
-        status, shown = real_status(self._project, path), self._shown[path]
-        if (
-            status
-            and stat.S_ISREG(status.st_mode)
-            and status.st_size <= LARGE
-            and status.st_mtime_ns < shown.time
-        ):
-            with contextlib.suppress(OSError):
-                if version := version_of(Content.at(self._project / path)):
-                    return self._place(layer, path, version, self._project / path)
-        del self._shown[path]
-        return ""
-
-    def _place_stand_in(self, layer: Path, path: str) -> str:
-        source = self._project / path
         with contextlib.suppress(OSError):
-            status = source.lstat()
-            built = status_of(self._changeset.outputs_folder / path)
-            if built and not stat.S_ISDIR(built.st_mode):
-                return ""
-            if stat.S_ISDIR(status.st_mode):
-                _make_parents(layer, f"{path}/file")
-            elif stat.S_ISREG(status.st_mode) and _make_parents(layer, path) and not status_of(layer / path):
-                name = f"{path} {status.st_ctime_ns}"
-                return self._link_copy(
-                    source, layer / path, name, stat.S_IMODE(status.st_mode), status.st_mtime_ns
+            status = disk.status(path)
+            small = status and stat.S_ISREG(status.st_mode) and not is_large(status)
+            if status and small and status.st_mtime_ns < self._shown[path].time:
+                version = disk.version(path)
+                return _Laid(version, self._time(disk, path, version), from_disk=True) if version else None
+        del self._shown[path]
+        self._times_changed = True
+        return None
+
+    def _stand_in(self, disk: Disk, path: str) -> _Laid | None:
+        with contextlib.suppress(OSError):
+            status = disk.status(path)
+            if status and stat.S_ISDIR(status.st_mode):
+                return self._folder(disk, path)
+            built = os.path.lexists(self._changeset.outputs_folder / path)
+            if (
+                status
+                and stat.S_ISREG(status.st_mode)
+                and os.access(self._project / path, os.R_OK)
+                and not built
+            ):
+                copy = Version(
+                    f"copy-{status.st_ctime_ns}", status.st_size, stat.S_IMODE(status.st_mode), False
                 )
-        return ""
+                return _Laid(copy, status.st_mtime_ns, from_disk=True)
+        return None
 
-    def _link_copy(self, source: Path, target: Path, identity: str, mode: int, modified: int) -> str:
-        name = hashlib.sha256(os.fsencode(f"{identity} {modified}")).hexdigest()[:32]
-        if not (copy := self._copies / name).exists():
-            shutil.copyfile(source, scratch := self._copies / "new")
-            os.utime(scratch, ns=(modified, modified))
-            scratch.chmod(mode)
-            scratch.rename(copy)
-        os.link(copy, target)
-        return name
+    # Making it so
 
+    def _update(self, layer: Path, laid: dict[str, _Laid], wanted: dict[str, _Laid]) -> None:
+        for path in sorted(filter(lambda path: _is_locked(laid[path]), laid)):
+            (layer / path).chmod(stat.S_IRWXU)
+        for path, each in sorted(laid.items(), reverse=True):
+            stays = path in wanted and is_folder(each.version) and is_folder(wanted[path].version)
+            if wanted.get(path) != each and not stays:
+                remove_tree(layer / path)
+        changed = sorted(path for path, each in wanted.items() if laid.get(path) != each or _is_locked(each))
+        for path in changed:
+            self._place(layer / path, path, wanted[path])
+        for path in reversed(changed):
+            if (version := wanted[path].version) and version.folder:
+                (layer / path).chmod(version.mode)
 
-def _is_foreign(status: os.stat_result) -> bool:
-    return (status.st_uid, status.st_gid) != (os.getuid(), os.getgid())
+    def _place(self, target: Path, path: str, laid: _Laid) -> None:
+        version = laid.version
+        if version is None:
+            make_whiteout(target)
+        elif version.folder:
+            target.mkdir(exist_ok=True)
+        elif version.link:
+            os.symlink(self._changeset.content(version), target)
+        else:
+            source = self._project / path if laid.from_disk else self._changeset.blob_path(version)
+            if not source.exists() or (version.large and self._link_large(source, target, version)):
+                return
+            copy_file(source, target)
+            os.utime(target, ns=(laid.time, laid.time))
+            target.chmod(version.mode)
 
-
-def _make_parents(layer: Path, path: str) -> bool:
-    """False if a link, a file or a deletion in the layer stands where a folder would be."""
-    for parent in parents_of(path):
-        if (status := status_of(layer / parent)) is None:
-            (layer / parent).mkdir()
-        elif not stat.S_ISDIR(status.st_mode):
+    def _link_large(self, source: Path, target: Path, version: Version) -> bool:
+        """A large file is not copied. If it is the store's alone, it can be given the mode."""
+        try:
+            if not source.is_symlink() and source.stat().st_nlink == 1:
+                source.chmod(version.mode | stat.S_IRUSR)
+            if stat.S_IMODE(source.stat().st_mode) != version.mode:
+                return False
+            with self._keeping_identity(version):
+                os.link(source.resolve(), target)
+        except OSError:
             return False
-    return True
+        return True
+
+    def _remove_large(self, target: Path, version: Version) -> None:
+        with self._keeping_identity(version):
+            target.unlink(missing_ok=True)
+
+    def _keeping_identity(self, version: Version) -> contextlib.AbstractContextManager[None]:
+        blobs = self._changeset.blobs
+        known = blobs.is_pointer(version) and blobs.path(version).exists()
+        return keeping_identity(blobs.path(version)) if known else contextlib.nullcontext()
 
 
-def _linked_as_it_is(source: Path, target: Path, mode: int) -> bool:
-    """A large file is not copied. If it is the store's own, it can be given the mode."""
-    try:
-        if not source.is_symlink():
-            source.chmod(mode)
-        if stat.S_IMODE(source.stat().st_mode) != mode:
-            return False
-        os.link(os.path.realpath(source), target)
-    except OSError as error:
-        if error.errno not in (errno.EXDEV, errno.EPERM):
-            raise
-        return False
-    return True
+def _is_locked(laid: _Laid) -> bool:
+    """Whether it is a folder that even its owner cannot change without a `chmod`."""
+    return laid.version is not None and laid.version.folder and ~laid.version.mode & stat.S_IRWXU != 0

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from zhiling_tui.base.language import count_hooks, tr
 from zhiling_tui.base.text import printable
-from zhiling_tui.changes.blobs import Version
+from zhiling_tui.changes.blobs import Version, is_folder
 from zhiling_tui.changes.diff import FileDiff
 from zhiling_tui.changes.layers.harvest import RACED
 from zhiling_tui.changes.store import Change, Changeset
@@ -27,6 +27,10 @@ def name_of(path: str) -> str:
     return printable(path).replace("\n", "␊").replace("\t", "␉")
 
 
+def shown_path(change: Change) -> str:
+    return name_of(change.path) + ("/" if is_folder(change.proposed or change.base) else "")
+
+
 def letter(change: Change) -> Note:
     if change.moved_from:
         return "accent", "R"
@@ -36,11 +40,14 @@ def letter(change: Change) -> Note:
 
 
 def title(change: Change) -> str:
-    name = name_of(change.path)
+    name = shown_path(change)
     if change.moved_from:
         return f"{name_of(change.moved_from)} → {name}"
     if change.base is None:
-        executable = change.proposed and not change.proposed.link and change.proposed.mode & 0o111
+        new = change.proposed
+        executable = new and not new.link and not new.folder and new.mode & 0o111
+        if is_folder(new):
+            return f"{name} · {tr('new folder', '新文件夹')}"
         return f"{name} · " + (tr("new, executable", "新文件，可执行") if executable else tr("new", "新文件"))
     return name if change.proposed else f"{name} · {tr('deleted', '已删除')}"
 
@@ -54,7 +61,7 @@ def without_lines(change: Change) -> str:
         return tr("link", "链接")
     if len(versions) == 2 and versions[0].blob == versions[1].blob:
         return tr("mode", "权限")
-    return _size(versions[-1].size)
+    return tr("folder", "文件夹") if versions[-1].folder else _size(versions[-1].size)
 
 
 def as_a_whole(changeset: Changeset, diff: FileDiff) -> list[str]:
@@ -63,7 +70,7 @@ def as_a_whole(changeset: Changeset, diff: FileDiff) -> list[str]:
     parts = []
     if moved := diff.change.moved_from:
         parts.append(tr(f"Moved from {name_of(moved)}", f"从 {name_of(moved)} 移动而来"))
-    if diff.kind in ("link", "binary", "large", "empty"):
+    if diff.kind in ("link", "folder", "binary", "large", "empty"):
         was, now = _thing(changeset, diff, before), _thing(changeset, diff, after)
         if before and after:
             parts += (
@@ -75,7 +82,7 @@ def as_a_whole(changeset: Changeset, diff: FileDiff) -> list[str]:
             parts.append(
                 tr(f"New: {now}", f"新建：{now}") if after else tr(f"Deleted: {was}", f"删除：{was}")
             )
-    if before and after and diff.mode_changed and not before.link and not after.link:
+    if before and after and diff.mode_changed and diff.kind not in ("link", "folder"):
         modes = f"{before.mode:o} → {after.mode:o}"
         if bool(before.mode & 0o111) != bool(after.mode & 0o111):
             executable = after.mode & 0o111
@@ -178,6 +185,13 @@ def standing(change: Change) -> list[Note]:
         )
     elif change.label:
         notes.append(("warning", printable(change.label)))
+    if change.came_from and not change.moved_from:
+        source = name_of(change.came_from)
+        english = f"Its content was moved here from {source}. The two are applied or rejected together."
+        notes.append(("muted", tr(english, f"其内容从 {source} 移动而来，两者会一起应用或拒绝。")))
+    if change.no_undo:
+        english = "There is no room for a copy of the old file, so this cannot be undone."
+        notes.append(("warning", tr(english, "没有空间保留原文件的备份，此更改无法撤销。")))
     if change.edited:
         notes.append(("muted", tr("You edited this proposal.", "你编辑过此更改。")))
     return notes
@@ -186,6 +200,8 @@ def standing(change: Change) -> list[Note]:
 def _thing(changeset: Changeset, diff: FileDiff, version: Version | None) -> str:
     if version is None:
         return ""
+    if version.folder:
+        return tr(f"folder, mode {version.mode:o}", f"文件夹，权限 {version.mode:o}")
     if version.link:
         target = name_of(os.fsdecode(changeset.content(version)))
         return tr(f"symbolic link to {target}", f"指向 {target} 的符号链接")

@@ -66,8 +66,10 @@ class FileList(Listing[Change | Output], can_focus=False):
             right.insert(0, Segment(" ⚑", style("warning")))
         right.append(Segment(" "))
         room = width - cells(right) - 6
-        folder, slash, name = facts.name_of(item.path).rpartition("/")
-        name, folder = fit(name, room), folder + slash
+        path = facts.shown_path(item)
+        folder, slash, _name = path.removesuffix("/").rpartition("/")
+        folder += slash
+        name = fit(path.removeprefix(folder), room)
         folder = fit(folder[::-1], room - cell_len(name))[::-1]  # its end says more than its start
         left = [Segment(f" {text}", style(role)) for role, text in (mark, facts.letter(item))]
         return spread([*left, Segment(f" {folder}", style("muted")), Segment(name)], right, width)

@@ -10,8 +10,8 @@ from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.changes.blobs import TEXT_LIMIT, Content
 from zhiling_tui.changes.diff import FileDiff, stale
-from zhiling_tui.changes.reconcile import listed
 from zhiling_tui.changes.store import Change, Changeset, Comment
+from zhiling_tui.changes.wording import listed
 from zhiling_tui.ui.dialogs import Choice, ask_text, confirm, pick
 from zhiling_tui.ui.editor import edit_bytes
 from zhiling_tui.ui.keymap import key_for
@@ -35,7 +35,13 @@ async def apply(app: App[Any], review: Review, seen: dict[str, str]) -> str | No
         title = tr(f"Apply {files} that you have not opened?", f"有 {files}尚未查看，仍要应用吗？")
         if not await confirm(app, title, listed(unopened, 8), tr("Apply", "应用"), careful=True):
             return None
-    line = await review.send(do.Apply(seen=seen, only_accepted=only_accepted))
+    if for_good := [change.path for change in written if change.no_undo]:
+        title = tr("Apply without undo?", "应用后无法撤销，仍要应用吗？")
+        names = listed(for_good, 8)
+        note = tr(f"There is no room to keep a copy of {names}.", f"没有空间为 {names} 保留备份。")
+        if not await confirm(app, title, note, tr("Apply", "应用"), careful=True):
+            return None
+    line = await review.send(do.Apply(None, seen, only_accepted, without_undo=bool(for_good)))
     if any(change.comments and change.path not in review.changes for change in changes):
         line += tr(" Your comments go with your next message.", "你的评论会随下一条消息发给智能体。")
     if left_out := [path for path in review.changes if path not in seen]:
@@ -67,7 +73,9 @@ async def discard(app: App[Any], review: Review, change: Change) -> str | None:
     note = tr(
         "The file on disk stays as it is. This cannot be undone.", "磁盘上的文件保持不变。此操作无法撤销。"
     )
-    if not await confirm(app, title, f"{name_of(change.path)}\n{note}", tr("Discard", "放弃")):
+    assert review.changeset
+    names = listed([each.path for each in review.changeset.linked(change) if not each.moved_to], 8)
+    if not await confirm(app, title, f"{names}\n{note}", tr("Discard", "放弃")):
         return None
     if (now := review.changes.get(change.path)) is None or now.revision != change.revision:
         raise stale(change.path)
@@ -78,7 +86,7 @@ async def edit(app: App[Any], review: Review, diff: FileDiff, change: Change) ->
     """The editor gets the file as an apply would write it: without what is rejected."""
     proposed, name = change.proposed, name_of(change.path)
     data = None
-    if proposed and not proposed.link and proposed.size <= TEXT_LIMIT and diff.kind != "binary":
+    if proposed and proposed.size <= TEXT_LIMIT and diff.kind not in ("binary", "link", "folder"):
         data = await asyncio.to_thread(diff.bytes_with, set(diff.units()) - change.rejected) or b""
     if data is None:
         raise UserError(

@@ -151,7 +151,7 @@ class Review:
         files = self.link.files
         while len(self._requests) == 1:
             known = self.link.changeset
-            changeset = await asyncio.to_thread(Changeset, files.project, files.changes)
+            changeset = await asyncio.to_thread(Changeset, files.project, files.changes, read_only=True)
             if len(self._requests) == 1 and known is self.link.changeset:
                 self._take(changeset)
                 self._on_change()
