@@ -147,7 +147,7 @@ async def test_discard_asks_first_and_an_empty_review_can_undo(review, propose, 
         await user.press("y", "enter", "J", "down", "<")
         await user.sees("Undo the last apply?")
         await user.press("enter")
-        await user.sees("Undid the changes to 1 file")
+        await user.sees("Undid the changes to b.txt")
     assert (project / "b.txt").read_text() == "old\n"
 
 
