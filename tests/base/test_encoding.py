@@ -8,22 +8,43 @@ from zhiling_tui.base.encoding import decode, read_text
 from zhiling_tui.base.errors import Refusal, UserError
 from zhiling_tui.base.language import choose_language
 
-CHINESE = ["# 测试\nx=1\n", "中", "x的", "A与B", "文件", "打印（结果）", "測試檔案", "用GPU训练", "温度 25℃"]
-WESTERN = ["café", "Größe", "ação", "25 °C", "5 µm", "Å", "déjà vu", "años", "«\xa0été\xa0»"]
-WESTERN += ["INFORMAÇÃO ÚTIL", "5 µm at 25 °C, ± 2"]
+FEW_HANZI = ["# 测试\nx=1\n", "中", "x的", "A与B", "文件", "測試檔案", "用GPU训练", "温度 25℃"]
+FEW_ACCENTS = ["café", "Größe", "ação", "25 °C", "Å", "déjà vu", "años", "«\xa0été\xa0»", "INFORMAÇÃO ÚTIL"]
+
+
+@pytest.fixture
+def speak(monkeypatch):
+    def speak(language):
+        monkeypatch.setenv("ZHILING_LANG", language)
+        choose_language()
+
+    return speak
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "codec", "name"),
+    [
+        *(("zh", text, "gbk", "GBK") for text in FEW_HANZI),
+        ("zh", "好的😀", "gb18030", "GB18030"),
+        *(("en", text, "latin-1", "Latin-1") for text in FEW_ACCENTS),
+        ("en", "don’t “quote” – 5 €", "cp1252", "Windows-1252"),
+        ("en", "# 测试\nx=1\n", "gbk", "GBK"),
+        ("en", "# 設定\n", "cp932", "Shift-JIS"),
+        ("en", "測試檔案", "big5", "Big5"),
+    ],
+)
+def test_a_few_characters_are_guessed_by_the_users_language(language, text, codec, name, speak):
+    speak(language)
+    decoded = decode(text.encode(codec))
+    assert (decoded.text, decoded.name) == (text, name)
 
 
 @pytest.mark.parametrize(
     ("text", "codec", "name"),
     [
-        *((text, "gbk", "GBK") for text in CHINESE),
-        *((text, "latin-1", "Latin-1") for text in WESTERN),
-        ("don’t “quote” – 5 €", "cp1252", "Windows-1252"),
-        ("好的😀", "gb18030", "GB18030"),
-        ("# 設定\n", "cp932", "Shift-JIS"),
+        ("打印（结果）", "gbk", "GBK"),
         ("① 名前,年齢\r\n山田太郎,30\r\n", "cp932", "Shift-JIS"),
         ("こんにちは\n", "euc_jp", "EUC-JP"),
-        ("測試檔案", "big5", "Big5"),
         ("姓名,年齡\n王小明,30\n", "big5", "Big5"),
         ("안녕하세요 테스트 파일입니다\n", "cp949", "EUC-KR"),
         ("Привет, это тестовый файл\n", "cp1251", "Windows-1251"),
@@ -35,22 +56,26 @@ WESTERN += ["INFORMAÇÃO ÚTIL", "5 µm at 25 °C, ± 2"]
     ],
 )
 @pytest.mark.parametrize("language", ["en", "zh"])
-def test_short_files_are_recognised(text, codec, name, language, monkeypatch):
-    monkeypatch.setenv("ZHILING_LANG", language)
-    choose_language()
+def test_files_are_recognised_in_either_language(text, codec, name, language, speak):
+    speak(language)
     decoded = decode(text.encode(codec))
     assert (decoded.text, decoded.name) == (text, name)
 
 
-def test_bytes_that_are_as_good_in_another_encoding_are_a_guess_and_survive():
-    data = "INFORMAÇÃO".encode("latin-1")  # also an everyday hanzi between letters, as in "A与B"
+@pytest.mark.parametrize("data", ["5 µm".encode("latin-1"), "测试文件\n".encode("gbk") + b"\x92\n"])
+def test_what_the_detector_gets_wrong_is_marked_as_a_guess_and_loses_no_byte(data):
     decoded = decode(data)
     assert decoded.guessed and decoded.encode(decoded.text) == data
 
 
 @pytest.mark.parametrize(
     ("text", "codec"),
-    [("读取数据", "gbk"), ("設定ファイルを読み込む", "cp932"), ("讀取資料", "big5"), ("数据", "utf-8")],
+    [
+        ("读取数据并计算，", "gbk"),
+        ("設定ファイルを読み込む", "cp932"),
+        ("讀取資料", "big5"),
+        ("数据", "utf-8"),
+    ],
 )
 def test_text_that_is_cut_inside_a_character(text, codec):
     for count in (5, 20_000):
@@ -63,10 +88,10 @@ def test_a_character_that_python_would_write_with_other_bytes_does_not_spoil_the
     assert decoded.text.startswith("設定ファイルを読み込む") and decoded.encode(decoded.text) == data
 
 
-@pytest.mark.parametrize(("text", "codec"), [("测试", "utf-8"), ("café ", "utf-8"), ("测试文件\n", "gbk")])
+@pytest.mark.parametrize("text", ["测试", "café "])
 @pytest.mark.parametrize("stray", [b"\xff", b"\xe9", b"\x92"])
-def test_one_stray_byte_does_not_spoil_the_rest(text, codec, stray):
-    data = text.encode(codec) + stray + b"\n"
+def test_one_stray_byte_does_not_spoil_the_rest_of_utf8(text, stray):
+    data = text.encode() + stray + b"\n"
     decoded = decode(data)
     assert decoded.text.startswith(text)
     assert decoded.encode(decoded.text) == data

@@ -43,6 +43,6 @@ async def test_a_commands_output_is_decoded(sandboxed, project):
 
 async def test_an_edit_that_sways_the_detector_says_so(engine, project):
     (project / "a.txt").write_bytes("café\n".encode("latin-1"))
-    [result] = await engine.results(call("edit_file", path="a.txt", old="café", new="INFORMAÇÃO"))
-    assert "Encoding: Latin-1" in result and "It now reads as GBK" in result
-    assert engine.pending == {"a.txt": "INFORMAÇÃO\n".encode("latin-1")}
+    [result] = await engine.results(call("edit_file", path="a.txt", old="café", new="5 µm"))
+    assert "Encoding: Latin-1" in result and "It now reads as Big5" in result
+    assert engine.pending == {"a.txt": "5 µm\n".encode("latin-1")}

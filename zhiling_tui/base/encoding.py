@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal, UserError
-from zhiling_tui.base.language import tr
+from zhiling_tui.base.language import language, tr
 from zhiling_tui.base.text import storable
 
 _SAMPLE = 8192
 _DETECTED_BYTES = 2**15
-_FEW_HANZI = 8
+_FEW_BYTES = 8  # four hanzi
 _BOMS = (
     (codecs.BOM_UTF8, "utf-8"),
     (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose mark it starts with
@@ -38,8 +38,6 @@ _NAMES = {
     "cp949": "EUC-KR",
 }
 _NON_ASCII = re.compile(r"[^\0-\x7f]")
-_UNIT_SIGN = re.compile("[°±²³µÅ](?![\x80-\xff])".encode("latin-1"))
-_COMMON_GBK = re.compile(rb"[\xa1-\xa3\xb0-\xd7][\xa1-\xfe]")  # punctuation, and the 3,755 everyday hanzi
 _CONTROLS = bytes([*range(7), *range(14, 27), *range(28, 32)])
 
 
@@ -165,17 +163,9 @@ def _detect(sample: bytes) -> str:
     """The name of the likeliest legacy encoding, in lower case."""
     from chardetng_py import EncodingDetector
 
-    if _UNIT_SIGN.sub(b"", sample).isascii():
-        return "windows-1252"  # the detector knows prose, and takes the "µm" of a data file for Big5
-    characters = _NON_ASCII.findall(sample.decode("gbk", "replace"))
-    common = [code for each in characters if _COMMON_GBK.fullmatch(code := each.encode("gbk", "ignore"))]
-    reads_as_chinese = len(common) >= 0.8 * len(characters)
-    if reads_as_chinese:  # here too, one bad byte must not rule it out
-        sample = sample.decode("gbk", "ignore").encode("gbk")
-    # Korean has the bytes of the first half of those hanzi, and of no others.
-    may_be_korean = len(common) > _FEW_HANZI and max(common) < b"\xc9"
-    # Without the hint, short GBK is often missed. With it, even a long Shift-JIS or Big5 file is GBK.
-    hint = b"cn" if reads_as_chinese and not may_be_korean else None
+    # Without the hint, a few hanzi in GBK are often missed. With it, even a long Shift-JIS file is GBK.
+    is_short = sum(byte > 0x7F for byte in sample) <= _FEW_BYTES
+    hint = b"cn" if is_short and language() == "zh" else None
     detector = EncodingDetector()
     detector.feed(sample, last=False)  # the sample may end inside a character
     return str(detector.guess(tld=hint, allow_utf8=False)).lower()

@@ -12,6 +12,10 @@ def choose_language(setting: str | None = None) -> None:
     _chinese = (os.environ.get("ZHILING_LANG") or setting or locale).strip().lower().startswith("zh")
 
 
+def language() -> str:
+    return "zh" if _chinese else "en"
+
+
 def tr(english: str, chinese: str) -> str:
     return chinese if _chinese else english
 

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from zhiling_tui.base.child import bare_environment, child_command
 from zhiling_tui.base.errors import Refusal
+from zhiling_tui.base.language import language
 from zhiling_tui.base.text import storable
 from zhiling_tui.changes.blobs import is_folder
 from zhiling_tui.changes.edit import EDIT_LIMIT, EDIT_LIMIT_MB
@@ -209,7 +210,14 @@ def _scan(
         raise Refusal(f"That pattern is over {PATTERN_LIMIT} characters. Use a shorter one.")
     project, rg = str(changeset.project), shutil.which("rg")
     request = Request(
-        project, str(start), _pending(changeset), glob, pattern, rg and os.path.abspath(rg), TIME_LIMIT
+        project,
+        str(start),
+        _pending(changeset),
+        glob,
+        pattern,
+        rg and os.path.abspath(rg),
+        TIME_LIMIT,
+        language(),
     )
     with subprocess.Popen(
         child_command("zhiling_tui.changes.scan", "-S"),

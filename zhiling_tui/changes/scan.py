@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
+from zhiling_tui.base.language import choose_language
 from zhiling_tui.base.text import storable
 from zhiling_tui.changes.edit import EDIT_LIMIT
 from zhiling_tui.changes.reading import CHUNK, open_text, tidy
@@ -40,6 +41,7 @@ class Request:
     pattern: str | None  # None lists the files
     rg: str | None
     seconds: float
+    language: str  # the encoding of a short file is guessed by it
 
     def name(self, path: str) -> str:
         return storable(path.removeprefix(os.path.join(self.project, ""))).replace("\n", "\\n")
@@ -48,6 +50,7 @@ class Request:
 def main() -> None:
     """Read a request, then write one JSON line for each result, or one for a refusal."""
     request = Request(**json.load(sys.stdin))
+    choose_language(request.language)
     signal.alarm(int(request.seconds) + 5)  # in case the worker is gone
     try:
         results = map(request.name, _files(request)) if request.pattern is None else _matches(request)

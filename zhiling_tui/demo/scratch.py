@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from zhiling_tui.base.files import remove_layers, remove_tree
-from zhiling_tui.base.language import tr
+from zhiling_tui.base.language import language, tr
 from zhiling_tui.base.paths import bundled, config_home
 from zhiling_tui.demo.script import Script
 from zhiling_tui.demo.server import ScriptServer
@@ -28,7 +28,7 @@ def scratch_demo(own: Settings, pace: float = 1) -> Iterator[Script]:
         script = Script(root / "pendulum")
         _copy_files(bundled("demo") / "pendulum", script.project)
         _copy_files(config_home() / "themes", root / "config/zhiling/themes")
-        look = {"language": tr("en", "zh"), "theme": own.theme, "mouse": own.mouse}
+        look = {"language": language(), "theme": own.theme, "mouse": own.mouse}
         # In the foreground, workers end with this process however it does.
         (root / "config/zhiling/settings.json").write_text(json.dumps(look | {"foreground": True}))
         server = undo.enter_context(ScriptServer(script, pace))
