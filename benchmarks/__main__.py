@@ -14,7 +14,7 @@ from benchmarks.figures import Broken, Samples, Skipped, Stalled, markdown
 from benchmarks.programs import PEERS
 
 USUAL = ["screen", "scale", "link", "review", "commands", "debug", "pdf"]
-NAMES = [*USUAL, "stress"]
+NAMES = [*USUAL, "stress", "view"]
 
 
 def peer(text: str) -> tuple[str, str]:
@@ -27,7 +27,7 @@ def peer(text: str) -> tuple[str, str]:
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Measure Zhiling. Needs Linux.")
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; all but stress by default")
+    add("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; the last two only by name")
     add(
         "--peer",
         type=peer,
@@ -40,6 +40,7 @@ def read_options() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help="save every sample")
     add("--pdf", type=Path, metavar="FILE", help="the pages for `pdf` to convert")
     add("--kills", type=int, default=200, metavar="N", help="how many in `stress`")
+    add("--steps", type=int, default=10_000, metavar="N", help="how many in the random walk of `view`")
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in NAMES]:
         parser.error(f"no benchmark is called {unknown[0]}; choose from {', '.join(NAMES)}")

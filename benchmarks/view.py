@@ -1,0 +1,92 @@
+"""What following the disk costs, and a random walk that stops if the view is wrong or anything is lost."""
+
+import asyncio
+import os
+import tempfile
+import time
+import traceback
+from argparse import Namespace
+from collections import Counter
+from pathlib import Path
+from unittest.mock import patch
+
+from zhiling_tui.changes.follow import follow
+
+from benchmarks.commands import make_project, median_ms
+from benchmarks.figures import Broken, Figures, Skipped
+from tests.support.driver import Engine
+from tests.support.model import ScriptedModel
+from tests.view import trees
+from tests.view.engines import close_engine, open_engine, why_no_sandbox
+from tests.view.walk import Walk
+from zhiling_tui.base.files import remove_layers
+from zhiling_tui.changes import blobs
+from zhiling_tui.sessions.store import SessionFiles
+
+STEPS_PER_WALK = 50
+
+
+async def run_command(engine: Engine, command: str) -> float:
+    """Milliseconds for a whole turn: the model's call, the command, and the model's answer."""
+    start = time.perf_counter()
+    result = await engine.shell(command)
+    if "Exit status 0" not in result:
+        raise Broken(result)
+    return 1000 * (time.perf_counter() - start)
+
+
+async def costs_ms(project: Path, model: ScriptedModel, pending: int) -> dict[str, float]:
+    files = SessionFiles.new(make_project(project, pending, 0))
+    engine = await open_engine(files, model)
+    try:
+        if reason := await why_no_sandbox(engine):
+            raise Skipped(f"there is no sandbox to measure: {reason}")
+        await run_command(engine, "sed -i s/value/changed/ part*/*.py")
+        if len(engine.pending) != pending:
+            raise Broken(f"{len(engine.pending)} files are pending, not {pending}")
+        os.sync()
+        review = engine.agent.review
+        costs = {"The next command, ms": await run_command(engine, "true")}
+        costs["Later commands, ms"] = await median_ms(lambda: run_command(engine, "true"))
+        costs["Following, ms"] = await median_ms(lambda: asyncio.to_thread(follow, review.changes))
+        costs["Following and announcing, ms"] = await median_ms(review.announce)
+        await close_engine(engine)
+        engine = await open_engine(files, model)
+        costs["The first command after a restart, ms"] = await run_command(engine, "true")
+        return costs
+    finally:
+        await close_engine(engine)
+        remove_layers(files.changes)
+
+
+def walk(model: ScriptedModel, seed: int, steps: int) -> Counter[str]:
+    """Odd seeds keep their state on another file system, if there is one."""
+    apart = "/dev/shm" if seed % 2 and os.access("/dev/shm", os.W_OK) else None
+    with (
+        tempfile.TemporaryDirectory() as project,
+        tempfile.TemporaryDirectory(dir=apart) as state,
+        patch.dict(os.environ, XDG_STATE_HOME=state),
+        patch.object(blobs, "LARGE", trees.LARGE),
+    ):
+        walker = Walk(Path(project).resolve(), model, seed)
+        try:
+            asyncio.run(walker.run(steps))
+        except Exception:
+            raise Broken(traceback.format_exc()) from None
+        return walker.counts
+
+
+def measure(options: Namespace) -> Figures:
+    model, counts = ScriptedModel(), Counter[str]()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.update(XDG_STATE_HOME=f"{scratch}/state", XDG_CONFIG_HOME=f"{scratch}/config")
+        os.environ.update(ZHILING_BASE_URL=model.url, ZHILING_MODEL="scripted")
+        for pending in (100, 5000):
+            project = Path(scratch, str(pending)).resolve()
+            for column, value in asyncio.run(costs_ms(project, model, pending)).items():
+                yield column, f"{pending:,} files pending", value
+        for seed, done in enumerate(range(0, options.steps, STEPS_PER_WALK)):
+            counts += walk(model, seed, min(STEPS_PER_WALK, options.steps - done))
+    for name, count in counts.items():
+        yield f"Walk: {name}", "Count", count
+    model.close()
