@@ -10,8 +10,6 @@ from collections import Counter
 from pathlib import Path
 from unittest.mock import patch
 
-from zhiling_tui.changes.follow import follow
-
 from benchmarks.commands import make_project, median_ms
 from benchmarks.figures import Broken, Figures, Skipped
 from tests.support.driver import Engine
@@ -21,6 +19,7 @@ from tests.view.engines import close_engine, open_engine, why_no_sandbox
 from tests.view.walk import Walk
 from zhiling_tui.base.files import remove_layers
 from zhiling_tui.changes import blobs
+from zhiling_tui.changes.follow import follow
 from zhiling_tui.sessions.store import SessionFiles
 
 STEPS_PER_WALK = 50

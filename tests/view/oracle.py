@@ -105,6 +105,11 @@ class Proposal:
                     continue
             if arrivals:
                 self.vague |= {*sources, *arrivals}
+        for path in replaced:  # a file that was written afresh and then moved may count as the old one
+            origin = _origin(before.get(path))
+            afresh = origin and self.base[path] and path not in earlier and origin != _origin(self.base[path])
+            if afresh and (went := {to for to in replaced if _origin(self.proposed[to]) == origin} - {path}):
+                self.vague |= {path, *went}
         for to, source in earlier.items():
             if self.moves.get(to) != source and self.proposed.get(to):
                 self.vague |= {to, source} & self.base.keys()
@@ -132,6 +137,9 @@ class Proposal:
                 self.built.discard(path)
             else:
                 self.built.add(path)
+        for folder in (changed & self.base.keys()) - self.built:
+            if is_folder(self.base[folder]) and not is_folder(self.proposed[folder]):
+                self.built -= below(folder, self.built)  # all that goes with it must be reviewed too
 
     # The disk changes under it
 
@@ -153,6 +161,8 @@ class Proposal:
                 continue
             if to != path and not (is_file(mine) and not mine.large and not base.large):
                 raise Open("the source of a move is gone, or large")
+            if to != path and self.proposed[path] and path not in self.moves:
+                raise Open("the edit may be meant for what took the place of a moved file")
             if path in self.moves and to == path and (base or mine == self.proposed[path]):
                 raise Open("what a move replaces has changed")
             try:
@@ -198,6 +208,8 @@ class Proposal:
             raise Open("what may be half of a move was named")
         if name is not None and chosen & self.built:
             raise Open("build output was named")
+        if chosen & self.built & set(self.moves.values()):
+            raise Open("what was moved out of a cache may stay there too")
         return chosen
 
     def _needed_for(self, path, old, new):

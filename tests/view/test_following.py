@@ -157,3 +157,32 @@ async def test_a_large_file_that_was_only_touched_clashes_with_its_deletion(sand
     with pytest.raises(UserError, match=r"model\.pt"):
         await sandboxed.apply()
     assert (project / "model.pt").exists()
+
+
+async def test_a_clash_shows_in_the_pending_panel_unasked(workspace, project, model):
+    make(project, {"m.py": MODULE})
+    model.script(call("edit_file", path="m.py", old="x = 1", new="x = 2"), "ok")
+    async with workspace() as user:
+        await user.send("go")
+        await user.idle()
+        await user.sees("M m.py")
+        make(project, {"m.py": MODULE.replace("1", "3")})
+        await user.sees("! m.py", "conflict")
+        make(project, {"m.py": MODULE})
+        await user.sees("M m.py")
+
+
+async def test_a_removed_cache_is_back_for_tools_too_once_the_user_writes_in_it(sandboxed, project):
+    make(project, {"node_modules/old": "old\n"})
+    await sandboxed.shell("rm -r node_modules")
+    read = call("read_file", path="node_modules/old")
+    assert "does not exist" in (await sandboxed.results(read))[0]
+    make(project, {"node_modules/new": "new\n"})
+    assert "1\told" in (await sandboxed.results(read))[0]
+    assert (await sandboxed.shell("cat node_modules/*")).startswith("new\nold\n")
+
+
+async def test_a_cache_inside_an_ignored_folder_can_be_changed(sandboxed, project):
+    make(project, {".gitignore": "out/\n", "out/__pycache__/a": "old\n", "out/node_modules/b": "old\n"})
+    await sandboxed.shell("rm -r out/__pycache__; echo new > out/node_modules/b")
+    assert (await sandboxed.shell("cat out/*/*")).startswith("new\n[")

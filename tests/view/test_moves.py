@@ -63,6 +63,7 @@ EXPERIMENT = {
         "mv notes.txt exp/table.csv",
         "mv exp/results exp/kept",
         "mkdir node_modules; mv notes.txt node_modules/",
+        "mkdir node_modules; mv notes.txt node_modules/; echo new > notes.txt",
         "cp -r exp exp1 && rm -r exp",
         "rev exp/table.csv > table.gz && rm exp/table.csv",
         "cat exp/*.csv > all.tar && rm -r exp",
@@ -95,6 +96,7 @@ async def test_naming_either_path_discards_the_whole_move(sandboxed, project, na
 
 async def test_a_move_in_two_commands_is_still_a_move(sandboxed, project):
     make(project, EXPERIMENT)
+    (project / "exp/latest.csv").symlink_to("table.csv")
     expected = outcome_of(project, "mv exp exp1")
     await sandboxed.shell("cp -r exp exp1")
     await sandboxed.shell("rm -r exp")
@@ -185,7 +187,9 @@ async def test_modes_and_empty_folders_survive(sandboxed, project, command):
 
 
 @pytest.mark.parametrize("command", ["rm best.pt", "echo small > best.pt"])
-async def test_apply_refuses_beforehand_if_undo_would_have_no_room(sandboxed, project, state, monkeypatch, command):
+async def test_apply_refuses_beforehand_if_undo_would_have_no_room(
+    sandboxed, project, state, monkeypatch, command
+):
     make(project, {"best.pt": large("best")})
     before = snapshot(project)
     await sandboxed.shell(f"{command}; echo new > other")

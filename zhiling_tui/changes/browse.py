@@ -7,6 +7,7 @@ import os
 import select
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import threading
@@ -22,6 +23,7 @@ from zhiling_tui.base.language import language
 from zhiling_tui.base.text import storable
 from zhiling_tui.changes.blobs import is_folder
 from zhiling_tui.changes.edit import EDIT_LIMIT, EDIT_LIMIT_MB
+from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.reading import CHUNK, LineCounter, open_text
 from zhiling_tui.changes.scan import Request
 from zhiling_tui.changes.store import Changeset
@@ -118,6 +120,9 @@ def search(
 
 def _pending(changeset: Changeset) -> Pending:
     pending: Pending = {}
+    for path, built in outputs.covering(changeset):
+        stand_in = str(changeset.outputs_folder / path) if stat.S_ISREG(built.st_mode) else None
+        pending[os.path.join(changeset.project, path)] = stand_in
     for change in changeset.all_changes():
         version = change.proposed
         if version and version.folder:

@@ -11,6 +11,12 @@ from zhiling_tui.base.errors import Refusal, UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.blobs import Version, folder_version, is_folder, status_of
+from zhiling_tui.changes.layers.folders import (
+    changed_since,
+    is_real_folder,
+    real_status,
+    remove_empty_folders,
+)
 from zhiling_tui.changes.ledger import Ledger
 from zhiling_tui.changes.paths import parent_of, parents_of
 from zhiling_tui.changes.records import Change, Comment
@@ -165,6 +171,8 @@ class Changeset(Ledger):
                     self.drop(chosen)
                     self.drop_emptied_folders(chosen)
                 self.collect()
+            if paths is None:  # an ignored folder with no file in it has no row to be discarded by
+                remove_empty_folders(self.outputs_folder)
             return listed
 
     def _make_folder(self, path: str, label: str) -> None:
@@ -199,30 +207,40 @@ class Changeset(Ledger):
         return self.blobs.keep(self.disk().read(path))
 
     def _hidden(self, relative: str | None) -> bool:
-        """Whether a change above puts this path, as it is on disk, out of the view."""
-        above = [self._changes.get(parent) for parent in parents_of(relative or "")]
-        return any(change and not (is_folder(change.base) and is_folder(change.proposed)) for change in above)
+        """Whether a change above, or build output, puts this path as it is on disk out of the view."""
+        if not relative:
+            return False
+        above = filter(None, map(self._changes.get, parents_of(relative)))
+        if any(not (is_folder(change.base) and is_folder(change.proposed)) for change in above):
+            return True
+        for path in (*parents_of(relative), relative) if self.outputs else ():
+            if (built := real_status(self.outputs_folder, path)) and not stat.S_ISDIR(built.st_mode):
+                return not changed_since(self.project, path, built.st_ctime_ns)
+        return False
 
     def _link_target(self, file: Path) -> str | None:
         relative = self._relative(file)
         if change := self._changes.get(relative or ""):
             is_link = change.proposed and change.proposed.link
             return os.fsdecode(self.content(change.proposed)) if is_link else None
+        if built := self._built(file):
+            return os.readlink(built) if built.is_symlink() else None
         return os.readlink(file) if os.path.islink(file) and not self._hidden(relative) else None
 
     def _built(self, file: Path) -> Path | None:
-        """Where a command's output for this path lies, if there is one and no real file is newer."""
+        """Where the file or link lies that a command built at this path, if no real file is newer."""
         if not self.outputs or not (relative := self._relative(file)) or relative in self._changes:
             return None
-        built = self.outputs_folder / relative
-        if not os.path.isfile(built) or os.path.realpath(built) != str(built):
+        built = real_status(self.outputs_folder, relative)
+        if not built or not (stat.S_ISREG(built.st_mode) or stat.S_ISLNK(built.st_mode)):
             return None
-        real = self.disk().status(relative)
-        return None if real and real.st_ctime_ns > built.stat().st_ctime_ns else built
+        outdated = changed_since(self.project, relative, built.st_ctime_ns)
+        return None if outdated else self.outputs_folder / relative
 
     def _remove_built(self, relative: str) -> None:
-        if self.outputs and (built := self.outputs_folder / relative).is_file() and built.resolve() == built:
-            built.unlink()
+        built = real_status(self.outputs_folder, relative) if self.outputs else None
+        if built and not stat.S_ISDIR(built.st_mode):
+            (self.outputs_folder / relative).unlink()
 
     def _kind(self, file: Path) -> str:
         relative = self._relative(file)
@@ -235,7 +253,7 @@ class Changeset(Ledger):
         except OSError as error:
             raise Refusal(f"{relative or file} cannot be reached: {error.strerror}.") from None
         if status is None:
-            built = self.outputs and relative and os.path.isdir(self.outputs_folder / relative)
+            built = relative and is_real_folder(self.outputs_folder, relative)
             return "folder" if built else "missing"
         if stat.S_ISDIR(status.st_mode):
             return "folder"

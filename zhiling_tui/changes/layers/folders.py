@@ -58,3 +58,16 @@ def everything_below(root: Path, folder: str, deep: bool = True) -> Iterator[tup
                 yield path, status
                 if deep and stat.S_ISDIR(status.st_mode):
                     ahead.append(path)
+
+
+def changed_since(root: Path, path: str, moment: int) -> bool:
+    """At the path or anywhere below it."""
+    if (status := real_status(root, path)) and status.st_ctime_ns > moment:
+        return True
+    return any(status.st_ctime_ns > moment for _, status in everything_below(root, path))
+
+
+def remove_empty_folders(root: Path) -> None:
+    for path, status in reversed(list(everything_below(root, ""))):
+        if stat.S_ISDIR(status.st_mode) and not names_in(root, path):
+            (root / path).rmdir()

@@ -41,7 +41,7 @@ class Harvester:
     """Sorts one command's writes into changes and build output, by where their bytes came from."""
 
     def __init__(self, changeset: Changeset, layer: PendingLayer, layers: Layers) -> None:
-        self._changeset, self._layer = changeset, layer
+        self._changeset, self._layer, self._layers = changeset, layer, layers
         self._upper, self._seen, self._outputs = layers.upper, layers.seen, changeset.outputs_folder
         self._writes = writes = Survey(changeset, layers).run()
         self._result = Harvest(left_out=writes.left_out, unreadable=writes.unreadable)
@@ -56,7 +56,7 @@ class Harvester:
         with changeset.transaction():
             replaced = [*writes.removed, *(path for path, written in writes.files.items() if not written.row)]
             left = {path: version for path in replaced if (version := self._found_at(path))}
-            moves = Moves(writes, left, self._upper, changeset.blobs)
+            moves = Moves(writes, left, self._layers, changeset.blobs)
             homes = {new: changeset.first_home(old) for new, old in moves.sources.items()}
             reviewed = self._for_review(moves, left)
             check_size(len(reviewed))

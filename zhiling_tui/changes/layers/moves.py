@@ -5,11 +5,10 @@ import os
 import stat
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 
 from zhiling_tui.base.files import same_bytes
 from zhiling_tui.changes.blobs import Blobs, Content, Version, is_large
-from zhiling_tui.changes.layers.survey import Writes, Written
+from zhiling_tui.changes.layers.survey import Layers, Writes, Written
 from zhiling_tui.changes.paths import parent_of
 
 
@@ -19,8 +18,9 @@ class Moves:
     `left` has what each removed or replaced path held. Bytes are hashed or compared, never guessed at.
     """
 
-    def __init__(self, writes: Writes, left: dict[str, Version], upper: Path, blobs: Blobs) -> None:
-        self._writes, self._upper, self._blobs = writes, upper, blobs
+    def __init__(self, writes: Writes, left: dict[str, Version], layers: Layers, blobs: Blobs) -> None:
+        self._writes, self._upper, self._blobs = writes, layers.upper, blobs
+        self._started = layers.started
         self._left, self._removed = dict(left), set(writes.removed)
         self.sources: dict[str, str] = {}
         self.unchanged: set[str] = set()  # written again with the bytes that they had
@@ -42,7 +42,9 @@ class Moves:
         for path in sorted(files, key=lambda path: (files[path].cache, bool(files[path].row))):
             for source in (old for ending in _endings(path) for old in self._offered(keys[path], ending)):
                 # An install may copy a file into a cache just before the file is edited.
-                plausible = source in self._removed or not files[path].cache
+                # A move can be told from that, since it keeps the mtime.
+                copied = files[path].cache and files[path].status.st_mtime_ns > self._started
+                plausible = source in self._removed or not copied
                 if plausible and self._holds(path, keys[path], self._left[source]):
                     self._take(source, path)
                     break

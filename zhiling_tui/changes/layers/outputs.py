@@ -16,7 +16,13 @@ from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.files import remove_tree, same_bytes
 from zhiling_tui.changes.blobs import Content, Version, folder_version, is_folder, is_large, status_of
 from zhiling_tui.changes.disk import Disk
-from zhiling_tui.changes.layers.folders import everything_below, is_real_folder, is_whiteout, real_status
+from zhiling_tui.changes.layers.folders import (
+    changed_since,
+    everything_below,
+    is_real_folder,
+    is_whiteout,
+    real_status,
+)
 from zhiling_tui.changes.paths import parent_of, parents_of
 from zhiling_tui.changes.rebuildable import is_cache
 from zhiling_tui.changes.records import Output
@@ -93,13 +99,25 @@ def yield_to_disk(changeset: Changeset, caches: bool = True) -> list[str]:
                     ahead.append(path)
                     if built.st_mode != real.st_mode | stat.S_IRWXU:  # commands see the upper layer's mode
                         (root / path).chmod(stat.S_IMODE(real.st_mode) | stat.S_IRWXU)
-                elif not _within(path, cache_rows) or _changed_since(disk, path, built.st_ctime_ns):
+                elif not _in_cache(changeset, path) or changed_since(disk.project, path, built.st_ctime_ns):
                     outdated.append(path)
         for path in outdated:
             remove(changeset, path)
         if outdated:
             recount(changeset, changeset.outputs)
-        return [path for path in outdated if not _within(path, cache_rows)]
+        return [path for path in outdated if path not in cache_rows and not _in_cache(changeset, path)]
+
+
+def covering(changeset: Changeset) -> Iterator[tuple[str, os.stat_result]]:
+    """The files, links and deletions in the output that stand in for something older on disk."""
+    disk, ahead = changeset.disk(), [""] if changeset.outputs else []
+    for folder in ahead:
+        for path, built in everything_below(changeset.outputs_folder, folder, deep=False):
+            real = disk.status(path)
+            if real and stat.S_ISDIR(built.st_mode) and stat.S_ISDIR(real.st_mode):
+                ahead.append(path)
+            elif real and not changed_since(disk.project, path, built.st_ctime_ns):
+                yield path, built
 
 
 def _has_folder(changeset: Changeset, disk: Disk, path: str) -> bool:
@@ -107,15 +125,10 @@ def _has_folder(changeset: Changeset, disk: Disk, path: str) -> bool:
     return is_folder(change.proposed) if change else disk.is_folder(path)
 
 
-def _within(path: str, folders: set[str]) -> bool:
-    return not folders.isdisjoint([*parents_of(path), path])
-
-
-def _changed_since(disk: Disk, path: str, moment: int) -> bool:
-    """On disk, at the path or anywhere below it."""
-    if (status := disk.status(path)) and status.st_ctime_ns > moment:
-        return True
-    return any(status.st_ctime_ns > moment for _, status in everything_below(disk.project, path))
+def _in_cache(changeset: Changeset, path: str) -> bool:
+    """Not told by its row, since a cache may lie inside an ignored folder."""
+    folders = [*parents_of(path), *([path] if is_real_folder(changeset.project, path) else [])]
+    return any(_is_cache(changeset, f"{folder}/") for folder in folders)
 
 
 def _is_cache(changeset: Changeset, row: str) -> bool:
@@ -142,18 +155,18 @@ def promote_copies(changeset: Changeset, deleted: Iterable[str]) -> list[str]:
     with changeset.transaction():
         by_size: dict[int, dict[str, Version]] = defaultdict(dict)
         for change in filter(None, map(changeset.get, deleted)):
-            if change.base and change.base.size and not change.base.link:
+            if change.base and not change.base.folder:
                 by_size[change.base.size][change.path] = change.base
         promoted = []
         for row in list(changeset.outputs) if by_size else ():
             for path, status in list(entries(changeset, row)):
-                if not stat.S_ISREG(status.st_mode) or changeset.get(path):
+                if is_whiteout(status) or changeset.get(path):
                     continue
-                file = changeset.outputs_folder / path
                 for source, base in by_size.get(status.st_size, {}).items():
                     free = not changeset.destination(source) and _has_a_place(changeset, path)
-                    if free and same_bytes(file, changeset.blob_path(base)):
-                        _stage_output(changeset, path, Version(base.blob, base.size, _mode(status), False))
+                    if free and _is_copy(changeset, row, path, source, base):
+                        copy = base if base.link else Version(base.blob, base.size, _mode(status), False)
+                        _stage_output(changeset, path, copy)
                         changeset.link(source, path)
                         remove(changeset, path)
                         promoted.append(path)
@@ -161,6 +174,18 @@ def promote_copies(changeset: Changeset, deleted: Iterable[str]) -> list[str]:
         if promoted:
             recount(changeset, changeset.outputs)
         return promoted
+
+
+def _is_copy(changeset: Changeset, row: str, path: str, source: str, base: Version) -> bool:
+    """Empty files and links are often alike by chance, so their names must match too."""
+    file = changeset.outputs_folder / path
+    if file.is_symlink() != base.link:
+        return False
+    if (base.link or not base.size) and (file.name != os.path.basename(source) or _is_cache(changeset, row)):
+        return False
+    if base.link:
+        return os.fsencode(os.readlink(file)) == changeset.content(base)
+    return same_bytes(file, changeset.blob_path(base))
 
 
 def _stage_output(changeset: Changeset, path: str, version: Version) -> None:
