@@ -12,7 +12,9 @@ from tests.support.driver import Command, wait_for
 from tests.support.model import call
 from tests.support.old_state import HISTORY, KILLED, PARKED, PENDING, restore
 from tests.support.terminal import ZHILING, Terminal
+from zhiling_tui.base.files import remove_layers, remove_scratch
 from zhiling_tui.base.paths import project_state, state_home
+from zhiling_tui.changes.store import Changeset
 from zhiling_tui.sessions.store import SessionFiles, list_sessions
 
 MB = 2**20
@@ -149,6 +151,26 @@ def test_a_copied_state_folder_leaves_the_original_alone(project, zhiling, layer
     zhiling("storage", "--clean")
     zhiling("storage", "--forget", ".", "--yes")
     assert junk.exists()
+
+
+@pytest.mark.parametrize("outside", [False, True])
+def test_work_in_a_copied_state_folder_never_touches_the_original_layers(project, layers, tmp_path, outside):
+    changes = layers.parent
+    if outside:
+        moved_out(layers, tmp_path)
+        os.setxattr(layers := tmp_path / layers.name, "user.zhiling", os.fsencode(changes))
+    kept = [fill(layers / name) for name in ("tmp/junk", "outputs/build/app", "large/weights")]
+
+    def collect(copy):
+        Changeset(project, copy).collect()
+        assert (copy / "layers/outputs/build/app").exists() != outside
+
+    for work in (collect, remove_scratch, remove_layers):
+        work(shutil.copytree(changes, tmp_path / work.__name__ / "changes", symlinks=True))
+        assert all(map(Path.exists, kept))
+
+    remove_layers(changes.rename(changes.with_name("moved")))  # a move leaves no other owner
+    assert not layers.exists() and not list(changes.with_name("moved").glob("zhiling-layers-*"))
 
 
 def test_only_our_own_orphaned_layers_go(project, zhiling, layers, tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -109,8 +110,39 @@ def scratch_in(layers: Path) -> list[Path]:
     return []
 
 
+def layers_made_for(layers: Path) -> Path | None:
+    """The changeset's folder, which the sandbox notes in an extended attribute."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError, ValueError):
+            mark = Path(os.fsdecode(os.getxattr(layers, "user.zhiling")))
+            return Path(os.path.realpath(mark)) if mark.is_absolute() else None
+    return None
+
+
+def belongs_to_another(changes: Path) -> bool:
+    """Whether the link to the layers came along in a copy, and still leads to those of the original."""
+    layers = Path(os.path.realpath(changes / "layers"))
+    owner = layers.parent if layers.parent.name == "changes" else layers_made_for(layers)
+    # An owner that has no such link is this very folder, under the name it had before a move.
+    return bool(owner and owner != changes.resolve() and os.path.realpath(owner / "layers") == str(layers))
+
+
+def reclaim_layers(changes: Path) -> None:
+    """In a state folder that was copied or moved, use the layers that came along, and never another's."""
+    link = changes / "layers"
+    if not link.is_symlink():
+        return
+    came_along = changes / link.readlink().name
+    if came_along.is_dir() and came_along.resolve() != link.resolve():
+        link.unlink()
+        link.symlink_to(came_along)
+    elif belongs_to_another(changes):
+        link.unlink()
+
+
 def remove_scratch(changes: Path) -> None:
     with contextlib.suppress(OSError):
+        reclaim_layers(changes)
         for entry in scratch_in(changes / "layers"):
             remove_tree(entry)
 
@@ -119,6 +151,7 @@ def remove_layers(changes: Path) -> None:
     """The sandbox's layers may lie on another disk, behind a link in the changeset's folder."""
     link = changes / "layers"
     with contextlib.suppress(OSError):
+        reclaim_layers(changes)
         if link.is_symlink() and link.exists() and link.resolve().lstat().st_uid == os.getuid():
             remove_tree(link.resolve())
         link.unlink()

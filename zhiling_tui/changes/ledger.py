@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from zhiling_tui.base.files import write_atomically
+from zhiling_tui.base.files import reclaim_layers, write_atomically
 from zhiling_tui.base.paths import private_folder
 from zhiling_tui.changes.blobs import Blobs, ReadOnlyBlobs, Version, is_folder, text_of
 from zhiling_tui.changes.disk import Disk, Hashed
@@ -59,6 +59,8 @@ class Ledger:
         self._in_transaction = False
         self._awaited: Counter[str] = Counter()  # blobs handed out but not yet staged or recorded
         self.checkpoints: list[Version] = []
+        if not read_only:
+            reclaim_layers(folder)
         self.reload()
 
     @property

@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-import sys
 import tempfile
 from pathlib import Path
 
+from zhiling_tui.base.files import belongs_to_another, layers_made_for
 from zhiling_tui.base.paths import state_home
 from zhiling_tui.storage.projects import children, links_below
 
@@ -14,10 +14,8 @@ _PREFIX = "zhiling-layers-"
 
 def layers_of(session: Path) -> Path | None:
     """None if the link leads nowhere on this host, or into the state folder that this one was copied from."""
-    changes = (session / "changes").resolve()
-    layers = Path(os.path.realpath(changes / "layers"))
-    in_another_state = layers.parent.name == "changes" and layers.parent != changes
-    return layers if _is_own(layers) and not in_another_state else None
+    layers = Path(os.path.realpath(session / "changes" / "layers"))
+    return layers if _is_own(layers) and not belongs_to_another(session / "changes") else None
 
 
 def orphaned_layers() -> list[Path]:
@@ -28,7 +26,7 @@ def orphaned_layers() -> list[Path]:
         folder
         for place in sorted(places)
         for folder in children(place)
-        if _is_own(folder) and (changes := _made_for(folder)) and changes.is_relative_to(projects)
+        if _is_own(folder) and (changes := layers_made_for(folder)) and changes.is_relative_to(projects)
     ]
     if not marked:
         return []
@@ -42,12 +40,3 @@ def _is_own(folder: Path) -> bool:
         if folder.name.startswith(_PREFIX) and folder.is_dir() and not folder.is_symlink():
             return folder.stat().st_uid == os.getuid()
     return False
-
-
-def _made_for(layers: Path) -> Path | None:
-    """The changeset's folder, which the sandbox notes in an extended attribute."""
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError, ValueError):
-            mark = Path(os.fsdecode(os.getxattr(layers, "user.zhiling")))
-            return Path(os.path.realpath(mark)) if mark.is_absolute() else None
-    return None
