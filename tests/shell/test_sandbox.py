@@ -148,6 +148,21 @@ async def test_ignored_output_persists_folded_and_an_existing_ignored_file_gets_
     assert "No such file" in await sandboxed.shell("cat a.o")
 
 
+async def test_an_apply_that_deletes_names_the_ignored_copy_that_is_not_on_disk(sandboxed, project):
+    make(project, _dot_gitignore="*.csv\n", old_dot_csv="b\na\n", notes="n\n")
+    await sandboxed.shell("sort old.csv > sorted.csv; mkdir __pycache__; echo 1 > __pycache__/m.pyc")
+    await sandboxed.shell("rm old.csv; mv notes renamed")
+    review = sandboxed.agent.review
+    assert await review.discard(["renamed"]) == "Discarded the changes to 1 file."
+    assert (await review.apply(None, None, False)).endswith("not on disk until you apply it too: ./*.")
+
+
+async def test_an_apply_counts_the_rows_that_review_showed(sandboxed, project):
+    make(project, new="1\n", best="2\n", old="3\n")
+    await sandboxed.shell("mv new best; mv old renamed")
+    assert await sandboxed.agent.review.apply(None, None, False) == "Applied changes to 3 files."
+
+
 async def test_a_cache_on_disk_is_changed_and_deleted_in_its_row_alone(sandboxed, project):
     make(project, node_modules__a="1", node_modules__b="2")
     await sandboxed.shell("echo 3 > node_modules/a")

@@ -145,7 +145,8 @@ class Review:
                 rows, others = (
                     (list(changes.outputs), None) if paths is None else outputs.rows_named(changes, paths)
                 )
-                dropped = changes.discard(others) + rows
+                moved_away = {change.path for change in changes.changes() if change.moved_to}
+                dropped = [path for path in changes.discard(others) if path not in moved_away] + rows
                 outputs.drop(changes, rows)
             changes.collect()
             return dropped

@@ -13,6 +13,7 @@ from zhiling_tui.changes.decisions import comments_on, rejections
 from zhiling_tui.changes.follow import News, follow
 from zhiling_tui.changes.journal import NoRoomForUndo, carry_out, exclusively
 from zhiling_tui.changes.paths import folders_above
+from zhiling_tui.changes.rebuildable import is_cache
 from zhiling_tui.changes.reconcile import Intent, Reconciled, intents_of, reconcile
 from zhiling_tui.changes.records import Entry, Step
 from zhiling_tui.changes.store import Change, Changeset
@@ -166,8 +167,8 @@ def _nothing_to_apply(changeset: Changeset) -> Outcome:
 
 
 def _for_user(changeset: Changeset, items: list[_Item], steps: list[Step], news: News) -> str:
-    moved = {step.moved_from for step in steps}
-    files = count_files(sum(bool(step.after) or step.path not in moved for step in worth_naming(steps)))
+    written, moved = {step.path for step in steps}, {step.moved_from for step in steps}
+    files = count_files(sum(any(intent.path in written for intent in item.now) for item in items))
     line = tr(f"Applied changes to {files}.", f"已应用 {files}的更改。")
     if not steps:
         line = tr("No file needed writing.", "没有需要写入的文件。")
@@ -179,7 +180,24 @@ def _for_user(changeset: Changeset, items: list[_Item], steps: list[Step], news:
         line += tr(f" Dropped what you rejected in {names}.", f"已丢弃 {names} 中被拒绝的部分。")
     if lost := [step.path for step in steps if step.before and not changeset.blobs.holds(step.before)]:
         line += tr(f" Too large to undo: {listed(lost)}.", f"{listed(lost)} 过大，无法撤销。")
+    if any(step.before and not step.after and step.path not in moved for step in worth_naming(steps)):
+        line += _output_left_behind(changeset)
     return line + _still_pending(changeset)
+
+
+def _output_left_behind(changeset: Changeset) -> str:
+    """After `tar czf data.tgz data` and a later `rm -r data`, an ignored archive is all that is left."""
+    rows = [
+        row
+        for row in sorted(changeset.outputs)
+        if not is_cache(changeset.outputs_folder / row, changeset.project / row)
+    ]
+    if not rows:
+        return ""
+    return tr(
+        f" Git-ignored output of commands is not on disk until you apply it too: {listed(rows)}.",
+        f"命令生成的被 git 忽略的文件尚未写入磁盘，需要另行应用：{listed(rows)}。",
+    )
 
 
 def _still_pending(changeset: Changeset) -> str:

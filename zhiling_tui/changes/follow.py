@@ -58,8 +58,8 @@ class News:
         ]
         told = [(tr(english, chinese), False) for names, english, chinese in sentences if names]
         if clashed:
-            english = f"Conflict: {clashed} changed on disk and is pending too. Resolve that in review."
-            told.append((tr(english, f"冲突：{clashed} 在磁盘上也被改动了，请在审阅中解决。"), True))
+            english = f"Conflict: what is pending for {clashed} clashes with the disk. Resolve it in review."
+            told.append((tr(english, f"冲突：{clashed} 的更改与磁盘上的改动冲突，请在审阅中解决。"), True))
         return told
 
     def for_model(self) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from zhiling_tui.base.errors import UsageError, UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import project_state, state_home
-from zhiling_tui.base.text import printable
+from zhiling_tui.base.text import printable, size_in_words
 from zhiling_tui.cli.output import confirm, print_json, print_table, say
 from zhiling_tui.cli.renamed import count_sessions, move_here
 from zhiling_tui.storage.clean import Cleaned, clean, forget
@@ -30,14 +30,6 @@ def storage(arguments: Namespace) -> int:
     elif arguments.forget is None and arguments.move_from is None:
         _show(measure_state())
     return 1 if cleaned.failures else 0
-
-
-def _size(size: float) -> str:
-    for unit in ("B", "kB", "MB"):
-        if size < 999.5:
-            return f"{size:.0f} {unit}"
-        size /= 1000
-    return f"{size:.1f} GB"
 
 
 def _name(project: StoredProject) -> str:
@@ -84,13 +76,13 @@ def _show(usage: Usage) -> None:
             facts = count_sessions(project.sessions())
             facts += "" if project.exists else tr("; the folder is gone", "；文件夹已不存在")
         print(printable(f"{_name(project)}{tr(': ', '：')}{facts}"))
-        amounts = map(_size, (sizes.total, *dataclasses.astuple(sizes)))
+        amounts = map(size_in_words, (sizes.total, *dataclasses.astuple(sizes)))
         print_table([["", *headings], ["", *amounts]])
         print()
     total, other, orphaned, folder = (
-        _size(usage.total),
-        _size(usage.other),
-        _size(usage.orphaned),
+        size_in_words(usage.total),
+        size_in_words(usage.other),
+        size_in_words(usage.orphaned),
         state_home(),
     )
     if usage.orphaned:
@@ -112,7 +104,7 @@ def _show(usage: Usage) -> None:
 
 def _report(cleaned: Cleaned) -> None:
     for place, freed in cleaned.freed.items():
-        size = _size(freed)
+        size = size_in_words(freed)
         say(tr(f"Freed {size}: {place}", f"已释放 {size}：{place}"))
     if not cleaned.freed:
         say(tr("Nothing was freed.", "没有释放任何空间。"))
@@ -143,7 +135,7 @@ def _forget(project: StoredProject, yes: bool) -> None:
         ),
         yes,
     )
-    size = _size(forget(project))
+    size = size_in_words(forget(project))
     say(tr(f"Forgot {name}, and freed {size}.", f"已删除 {name} 的数据，释放了 {size}。"))
 
 

@@ -8,7 +8,7 @@ from rich.segment import Segment
 from textual.app import App
 
 from zhiling_tui.base.language import count_files, tr
-from zhiling_tui.base.text import one_line
+from zhiling_tui.base.text import one_line, size_in_words
 from zhiling_tui.changes.records import Output
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.ui.dialogs import Choice, pick
@@ -18,16 +18,8 @@ from zhiling_tui.ui.theme import style
 from zhiling_tui.worker import protocol as do
 
 
-def _size(size: float) -> str:
-    for unit in ("B", "kB", "MB"):
-        if size < 1000:
-            return f"{size:.0f} {unit}"
-        size /= 1000
-    return f"{size:.1f} GB"
-
-
 def output_row(output: Output, width: int) -> Row:
-    amount = _size(output.size) if output.files else tr("deleted", "已删除")
+    amount = size_in_words(output.size) if output.files else tr("deleted", "已删除")
     return spread(
         [Segment(f"▸ {one_line(output.name)}", style("muted"))], [Segment(amount, style("muted"))], width
     )
@@ -42,7 +34,7 @@ def contents(changeset: Changeset, output: Output, most: int = 8) -> str:
         letter = "D" if is_whiteout(status) else "M" if (changeset.project / path).exists() else "A"
         lines.append(f"  {letter} {one_line(path, 70)}")
     more = output.files + output.removed - len(lines)
-    total = f"{count_files(output.files)} · {_size(output.size)}"
+    total = f"{count_files(output.files)} · {size_in_words(output.size)}"
     heading = tr(
         f"Built by commands, and git-ignored or a cache: {total}",
         f"命令生成的缓存或被 git 忽略的文件：{total}",

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from tests.support.driver import until
+from zhiling_tui.changes.blobs import folder_version
 from zhiling_tui.ui.review.document import Document
 from zhiling_tui.ui.theme import style
 
@@ -50,7 +51,7 @@ async def test_every_kind_of_change_is_put_into_words(review, propose, pending, 
             ("Only whitespace changes", "- →   x", "+ ····x", "+ y··"),
             ("ok<U+202E><U+200B><U+001B>[2J", "added lines: 2", "Staged in plan mode, outside the plan"),
             ("Encoding GBK → UTF-8",),
-            ("Was: binary file, 2 B", "Now: binary file, 2.0 KiB"),
+            ("Was: binary file, 2 B", "Now: binary file, 2 kB"),
             ("07-gone · deleted", "- bye"),
             ("08-empty[b]␊ · new", "New: empty file"),
             ("Mode 644 → 755 (executable)",),
@@ -59,6 +60,14 @@ async def test_every_kind_of_change_is_put_into_words(review, propose, pending, 
         ]:
             await user.sees(*texts)
             await user.press("tab")
+
+
+async def test_a_folder_row_opens_and_can_be_applied(review, pending, project):
+    pending.stage("empty", folder_version(0o750))
+    async with review() as user:
+        await user.sees("New: folder, mode 750")
+        await user.press("enter")
+        await until((project / "empty").is_dir)
 
 
 async def test_colours_come_from_the_whole_file_and_changed_words_are_marked(review, propose, monkeypatch):

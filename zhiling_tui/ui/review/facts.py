@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from zhiling_tui.base.language import count_hooks, tr
-from zhiling_tui.base.text import printable
+from zhiling_tui.base.text import printable, size_in_words
 from zhiling_tui.changes.blobs import Version, is_folder
 from zhiling_tui.changes.diff import FileDiff
 from zhiling_tui.changes.layers.harvest import RACED
@@ -61,7 +61,7 @@ def without_lines(change: Change) -> str:
         return tr("link", "链接")
     if len(versions) == 2 and versions[0].blob == versions[1].blob:
         return tr("mode", "权限")
-    return tr("folder", "文件夹") if versions[-1].folder else _size(versions[-1].size)
+    return tr("folder", "文件夹") if versions[-1].folder else size_in_words(versions[-1].size)
 
 
 def as_a_whole(changeset: Changeset, diff: FileDiff) -> list[str]:
@@ -205,7 +205,7 @@ def _thing(changeset: Changeset, diff: FileDiff, version: Version | None) -> str
     if version.link:
         target = name_of(os.fsdecode(changeset.content(version)))
         return tr(f"symbolic link to {target}", f"指向 {target} 的符号链接")
-    size = _size(version.size)
+    size = size_in_words(version.size)
     if not version.size:
         return tr("empty file", "空文件")
     if diff.kind == "large":
@@ -213,13 +213,6 @@ def _thing(changeset: Changeset, diff: FileDiff, version: Version | None) -> str
     if diff.kind == "binary":
         return tr(f"binary file, {size}", f"二进制文件，{size}")
     return tr(f"file, {size}", f"文件，{size}")
-
-
-def _size(size: int) -> str:
-    for unit, name in ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB")):
-        if size >= unit:
-            return f"{size / unit:.1f} {name}"
-    return f"{size} B"
 
 
 def _endings(lines: Iterable[str]) -> str:

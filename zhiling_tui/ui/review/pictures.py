@@ -24,7 +24,7 @@ def pictures_of(changeset: Changeset, diff: FileDiff, media: Path) -> list[Pictu
 
     found: dict[str, Picture] = {}
     for name, version in ((tr("before", "更改前"), diff.before), (tr("after", "更改后"), diff.after)):
-        if version and not version.link and version.size <= LARGEST_FILE:
+        if version and not (version.link or version.folder) and version.size <= LARGEST_FILE:
             file = changeset.blob_path(version)
             with file.open("rb") as opened:
                 head = opened.read(12)
