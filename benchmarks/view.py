@@ -2,15 +2,18 @@
 
 import asyncio
 import os
+import resource
+import statistics
 import tempfile
 import time
 import traceback
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from unittest.mock import patch
 
-from benchmarks.commands import make_project, median_ms
+from benchmarks.commands import RUNS, make_project, run_true
 from benchmarks.figures import Broken, Figures, Skipped
 from tests.support.driver import Engine
 from tests.support.model import ScriptedModel
@@ -19,19 +22,39 @@ from tests.view.engines import close_engine, open_engine, why_no_sandbox
 from tests.view.walk import Walk
 from zhiling_tui.base.files import remove_layers
 from zhiling_tui.changes import blobs
-from zhiling_tui.changes.follow import follow
 from zhiling_tui.sessions.store import SessionFiles
 
 STEPS_PER_WALK = 50
 
 
-async def run_command(engine: Engine, command: str) -> float:
-    """Milliseconds for a whole turn: the model's call, the command, and the model's answer."""
-    start = time.perf_counter()
+def cpu_seconds() -> float:
+    """Of this process, and of the children that have ended."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+async def cpu_ms(work: Callable[[], Awaitable[object]], runs: int = 1) -> float:
+    times = []
+    for _ in range(runs):
+        start = cpu_seconds()
+        await work()
+        times.append(1000 * (cpu_seconds() - start))
+    return statistics.median(times)
+
+
+async def run_command(engine: Engine, command: str = "true") -> None:
+    """A whole turn: the user's message, the model's call, the command, and the model's answer."""
     result = await engine.shell(command)
     if "Exit status 0" not in result:
         raise Broken(result)
-    return 1000 * (time.perf_counter() - start)
+
+
+async def command_alone(engine: Engine) -> None:
+    """As its tool call runs it: the disk is followed before and after."""
+    agent = engine.agent
+    await agent.review.announce()
+    await run_true(agent.review.changes, await agent.jobs.shell.sandbox(agent.configuration.environment))
+    await agent.review.announce()
 
 
 async def costs_ms(project: Path, model: ScriptedModel, pending: int) -> dict[str, float]:
@@ -44,14 +67,15 @@ async def costs_ms(project: Path, model: ScriptedModel, pending: int) -> dict[st
         if len(engine.pending) != pending:
             raise Broken(f"{len(engine.pending)} files are pending, not {pending}")
         os.sync()
-        review = engine.agent.review
-        costs = {"The next command, ms": await run_command(engine, "true")}
-        costs["Later commands, ms"] = await median_ms(lambda: run_command(engine, "true"))
-        costs["Following, ms"] = await median_ms(lambda: asyncio.to_thread(follow, review.changes))
-        costs["Following and announcing, ms"] = await median_ms(review.announce)
+        costs = {
+            "The next turn with a command, CPU ms": await cpu_ms(lambda: run_command(engine)),
+            "Later turns with a command, CPU ms": await cpu_ms(lambda: run_command(engine), RUNS),
+            "The command alone, CPU ms": await cpu_ms(lambda: command_alone(engine), RUNS),
+            "Following the disk, CPU ms": await cpu_ms(engine.agent.review.announce, RUNS),
+        }
         await close_engine(engine)
         engine = await open_engine(files, model)
-        costs["The first command after a restart, ms"] = await run_command(engine, "true")
+        costs["The first such turn after a restart, CPU ms"] = await cpu_ms(lambda: run_command(engine))
         return costs
     finally:
         await close_engine(engine)

@@ -20,6 +20,24 @@ def stamp_of(status: os.stat_result) -> Stamp:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def _is_settled(status: os.stat_result, now: int) -> bool:
+    """Whether the next write is sure to change the stamp."""
+    return now - status.st_ctime_ns > (_TICK_NS if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS)
+
+
+def settled_stamps(files: list[str]) -> list[Stamp | None] | None:
+    """None if any cannot be read, or is too new to be trusted."""
+    now, stamps = time.time_ns(), list[Stamp | None]()
+    try:
+        for status in map(status_of, files):
+            if status and not _is_settled(status, now):
+                return None
+            stamps.append(stamp_of(status) if status else None)
+    except OSError:
+        return None
+    return stamps
+
+
 class Disk:
     """One look at the project's real files. Make a new one for each use.
 
@@ -57,8 +75,7 @@ class Disk:
         stamp, known = stamp_of(status), self._hashed.get(path)
         if known and known[0] == stamp:
             return known[1]
-        tick = _TICK_NS if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS
-        settled = time.time_ns() - status.st_ctime_ns > tick
+        settled = _is_settled(status, time.time_ns())
         version = version_of(self.read(path))
         if version and settled and not is_large(status):
             self._hashed[path] = stamp, version

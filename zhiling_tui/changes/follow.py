@@ -11,7 +11,9 @@ from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.blobs import Version, is_folder, version_of
 from zhiling_tui.changes.decisions import carry_decisions, is_rejected, rejections
 from zhiling_tui.changes.diff import diff_of, stale
+from zhiling_tui.changes.disk import settled_stamps
 from zhiling_tui.changes.layers import outputs
+from zhiling_tui.changes.ledger import Followed
 from zhiling_tui.changes.merge import Clash, Keep
 from zhiling_tui.changes.paths import folders_above
 from zhiling_tui.changes.reconcile import Intent, Rebase, filled_folder, intents_of
@@ -84,10 +86,25 @@ def follow(changeset: Changeset) -> News:
     with changeset.transaction():
         if changeset.journal_file.exists():  # the disk is half written, and will be put back
             return News()
-        news = _Follower(changeset).follow()
+        news = _follow_if_needed(changeset)
         if not changeset.read_only:
             news.replaced_outputs = outputs.yield_to_disk(changeset, caches=False)
         return news
+
+
+def _follow_if_needed(changeset: Changeset) -> News:
+    """Nothing is, while both the changes and the stamps are those that the last pass started from."""
+    changes = changeset.all_changes()
+    if changes != changeset.followed.changes:
+        paths = [change.path for change in changes]
+        files = [f"{changeset.project}/{path}" for path in {*paths, *folders_above(paths)}]
+        changeset.followed = Followed(changes, files)
+    stamps = settled_stamps(changeset.followed.files)
+    if stamps is not None and stamps == changeset.followed.stamps:
+        return News()
+    news = _Follower(changeset).follow()
+    changeset.followed.stamps = stamps if changeset.all_changes() == changes else None
+    return news
 
 
 def resolve(changeset: Changeset, path: str, keep: Keep) -> Change | None:

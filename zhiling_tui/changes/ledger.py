@@ -6,6 +6,7 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from zhiling_tui.base.files import reclaim_layers, write_atomically
 from zhiling_tui.base.paths import private_folder
 from zhiling_tui.changes.blobs import Blobs, ReadOnlyBlobs, Version, is_folder, text_of
-from zhiling_tui.changes.disk import Disk, Hashed
+from zhiling_tui.changes.disk import Disk, Hashed, Stamp
 from zhiling_tui.changes.lines import compare, split_lines
 from zhiling_tui.changes.migrate import migrate_change, migrate_entry, migrate_index
 from zhiling_tui.changes.paths import folders_above, implied_folders
@@ -34,6 +35,15 @@ from zhiling_tui.sessions.owner import confirm_ownership
 CHECKPOINT_BYTES = 32 * 2**20  # of contents that only checkpoints refer to; past it the oldest go
 
 
+@dataclass
+class Followed:
+    """The changes as they last followed the disk, and the stamps then of their files and folders."""
+
+    changes: list[Change] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    stamps: list[Stamp | None] | None = None
+
+
 class Ledger:
     """A session's pending changes and undo history, as stored in its `changes` folder.
 
@@ -50,6 +60,7 @@ class Ledger:
         # For each running command: the version that it found at each path that is or becomes pending.
         self.watchers: list[dict[str, Version | None]] = []
         self.known_clashes: dict[str, object] = {}  # what each path clashed with, so as not to merge it again
+        self.followed = Followed()
         self._changes: dict[str, Change] = {}
         self._destinations: dict[str, str] = {}  # the reverse of `came_from`
         self._sorted: list[Change] | None = None
