@@ -24,7 +24,7 @@ from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import SessionFiles, list_sessions
 from zhiling_tui.settings.save import save_value
 
-APPLY, TURN = 4, [0, 0, 1, 2, 3]  # steps of the work; the first, with its edits, counts twice
+APPLY, TURN = 4, [0, 1, 1, 2, 3]  # steps of the work; the second, with its edits, counts twice
 # Whom to kill, what the user is at, and in which steps.
 KILLS = [
     *[("worker", "client", TURN), ("worker", "client", [APPLY])] * 2,

@@ -57,9 +57,10 @@ def _reply(request: dict[str, Any]) -> object:
     words = [part for _ in range(15) for part in ("word ", _Pause())]
     edits = [call("edit_file", path="notes.txt", old="END", new=f"edit {n}\nEND") for n in range(EDITS)]
     replies = [
+        # First, since it would stop to ask if changes were pending.
+        call("run_shell", command="mktemp ../ran.XXXXXX", outside=True),
         [*words, *edits, call("update_board", action="add", title="A card")],
         call("run_shell", command="sed -i s/old/new/ part*/*; mkdir made; echo ran >> made/runs; sleep 0.1"),
-        call("run_shell", command="mktemp ../ran.XXXXXX", outside=True),
         [*words, LAST_WORD],
     ]
     messages = request["messages"]
@@ -161,10 +162,10 @@ class Trial:
             "a call lacks its one result",
         )
         traces = [
+            len(list(self.project.parent.glob("ran.*"))),
             *(view["notes.txt"].count(f"edit {n}\n") for n in range(EDITS)),
             len(read_cards(self.project)),
             view.get("made/runs", "").count("ran"),
-            len(list(self.project.parent.glob("ran.*"))),
         ]
         succeeded = {result.call for result in results if result.ok}
         for each, count in zip(calls, traces, strict=False):

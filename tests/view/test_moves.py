@@ -201,3 +201,15 @@ async def test_apply_refuses_beforehand_if_undo_would_have_no_room(
         with pytest.raises(UserError, match=r"best\.pt"):
             await sandboxed.apply()
     assert snapshot(project) == before
+
+
+async def test_naming_a_file_applies_the_folder_that_replaces_a_file_above_it(sandboxed, project):
+    make(project, {"a": "file\n"})
+    await round_trip(sandboxed, project, "rm a; mkdir a; echo 1 > a/b", "a/b")
+
+
+async def test_discarding_a_deletion_brings_back_the_folder_that_a_file_replaced(sandboxed, project):
+    make(project, {"a/b": "inside\n"})
+    await sandboxed.shell("rm -r a; echo 1 > a")
+    await sandboxed.agent.review.discard(["a/b"])
+    assert sandboxed.pending == {}

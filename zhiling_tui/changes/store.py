@@ -33,16 +33,31 @@ os.umask(_UMASK)
 class Changeset(Ledger):
     """The pending view of a project: the disk, plus one session's changes."""
 
-    def select(self, paths: list[str] | None) -> list[Change]:
+    def select(self, paths: list[str] | None, *, discarding: bool = False) -> list[Change]:
         """The changes at or below the paths that the user named, with those that are linked to them."""
         with self.lock:
             if paths is None:
                 return self.all_changes()
             chosen: dict[str, Change] = {}
-            for change in (change for path in paths for change in self._named_by(path)):
-                if change.path not in chosen:
-                    chosen |= {each.path: each for each in self.linked(change)}
+            ahead = [change for path in paths for change in self._named_by(path)]
+            for change in ahead:
+                for each in self.linked(change) if change.path not in chosen else ():
+                    chosen[each.path] = each
+                    ahead += self._needed_by(each, discarding)
             return [chosen[path] for path in sorted(chosen)]
+
+    def _needed_by(self, change: Change, discarding: bool) -> list[Change]:
+        """Where a file and a folder trade places: the folder for a path to be in, and all that must leave."""
+
+        def sides(each: Change) -> tuple[Version | None, Version | None]:
+            return (each.proposed, each.base) if discarding else (each.base, each.proposed)
+
+        old, new = sides(change)
+        if new is None:
+            return []
+        above = filter(None, map(self._changes.get, parents_of(change.path)))
+        needed = [each for each in above if (there := sides(each)[0]) and not there.folder]
+        return needed + (self.below(change.path) if is_folder(old) and not new.folder else [])
 
     # The pending view
 
@@ -164,7 +179,7 @@ class Changeset(Ledger):
     def discard(self, paths: list[str] | None) -> list[str]:
         """Returns the paths as review lists them."""
         with self.lock:
-            chosen = {change.path for change in self.select(paths)}
+            chosen = {change.path for change in self.select(paths, discarding=True)}
             listed = [change.path for change in self.changes() if change.path in chosen]
             if chosen:
                 with self.transaction():
