@@ -21,7 +21,7 @@ from tests.view import trees
 from tests.view.engines import close_engine, open_engine, why_no_sandbox
 from tests.view.walk import Walk
 from zhiling_tui.base.files import remove_layers
-from zhiling_tui.changes import blobs
+from zhiling_tui.changes.store import blobs
 from zhiling_tui.sessions.store import SessionFiles
 
 STEPS_PER_WALK = 50

@@ -23,12 +23,12 @@ from zhiling_tui.agent.configuration import load_configuration
 from zhiling_tui.agent.context import conversation
 from zhiling_tui.base.errors import Refusal, UserError
 from zhiling_tui.board import store as board
-from zhiling_tui.changes import edit
-from zhiling_tui.changes.apply import apply
-from zhiling_tui.changes.journal import recover
-from zhiling_tui.changes.patch import patch
+from zhiling_tui.changes.applying.apply import apply
+from zhiling_tui.changes.applying.journal import recover
+from zhiling_tui.changes.applying.undo import undo
+from zhiling_tui.changes.diffing.patch import patch
+from zhiling_tui.changes.operations import edit
 from zhiling_tui.changes.store import Changeset
-from zhiling_tui.changes.undo import undo
 from zhiling_tui.debug.added import vetted
 from zhiling_tui.debug.cleanup import hooks_on_disk
 from zhiling_tui.debug.digest import digest
@@ -46,8 +46,8 @@ from zhiling_tui.research.pdf.convert import convert
 from zhiling_tui.research.web.fetch import Fetched
 from zhiling_tui.research.web.page import page_text
 from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.export import as_markdown
 from zhiling_tui.sessions.owner import Owner
-from zhiling_tui.sessions.reading import as_markdown
 from zhiling_tui.sessions.store import SessionFiles, Summary, list_sessions
 from zhiling_tui.settings.endpoint import Endpoint
 from zhiling_tui.settings.save import save_value

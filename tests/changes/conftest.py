@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from zhiling_tui.changes.decisions import decide
-from zhiling_tui.changes.diff import diff_of
+from zhiling_tui.changes.diffing.diff import diff_of
 from zhiling_tui.changes.store import Changeset
 
 

@@ -9,10 +9,10 @@ import pytest
 from msgspec.structs import replace
 
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.changes.apply import apply
-from zhiling_tui.changes.diff import WHOLE
+from zhiling_tui.changes.applying.apply import apply
+from zhiling_tui.changes.applying.undo import undo
+from zhiling_tui.changes.diffing.diff import WHOLE
 from zhiling_tui.changes.follow import resolve
-from zhiling_tui.changes.undo import undo
 
 OLD, NEW = b"a\n-\nb\n-\nc\n", b"A\n-\nB\n-\nC\n"
 

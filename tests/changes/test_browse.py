@@ -9,9 +9,9 @@ import threading
 import pytest
 
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.changes import browse
-from zhiling_tui.changes.browse import list_files, project_files, read_page, search
-from zhiling_tui.changes.edit import EDIT_LIMIT
+from zhiling_tui.changes.operations import browse
+from zhiling_tui.changes.operations.browse import list_files, project_files, read_page, search
+from zhiling_tui.changes.operations.edit import EDIT_LIMIT
 from zhiling_tui.changes.store import Changeset
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.changes.apply import apply
+from zhiling_tui.changes.applying.apply import apply
 from zhiling_tui.changes.decisions import add_comment, decide, edit_proposal, remove_comment, take_comments
 
 

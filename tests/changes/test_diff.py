@@ -4,11 +4,11 @@ from itertools import pairwise
 import pytest
 
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.changes.blobs import Content
-from zhiling_tui.changes.diff import WHOLE, FileDiff, units_of
-from zhiling_tui.changes.lines import compare, split_lines
-from zhiling_tui.changes.store import Change
-from zhiling_tui.changes.words import changed_spans
+from zhiling_tui.changes.diffing.diff import WHOLE, FileDiff, units_of
+from zhiling_tui.changes.diffing.lines import compare, split_lines
+from zhiling_tui.changes.diffing.words import changed_spans
+from zhiling_tui.changes.store.blobs import Content
+from zhiling_tui.changes.store.changeset import Change
 
 ENCODINGS = [(b"", "utf-8"), (b"\xef\xbb\xbf", "utf-8"), (b"", "gbk"), (b"\xff\xfe", "utf-16-le")]
 

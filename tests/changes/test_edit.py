@@ -4,7 +4,7 @@ import random
 import pytest
 
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.changes.edit import EDIT_LIMIT, as_text, edit, rewrite
+from zhiling_tui.changes.operations.edit import EDIT_LIMIT, as_text, edit, rewrite
 
 BOM = codecs.BOM_UTF8
 

@@ -8,9 +8,9 @@ import pytest
 from msgspec.structs import replace
 
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.changes.apply import apply
-from zhiling_tui.changes.journal import recover
-from zhiling_tui.changes.undo import undo
+from zhiling_tui.changes.applying.apply import apply
+from zhiling_tui.changes.applying.journal import recover
+from zhiling_tui.changes.applying.undo import undo
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 CALLS = ["open", "replace", "link", "symlink", "unlink", "mkdir", "rmdir", "chmod", "ftruncate", "fsync"]

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from zhiling_tui.changes.blobs import Content
-from zhiling_tui.changes.merge import Clash, merge
+from zhiling_tui.changes.diffing.merge import Clash, merge
+from zhiling_tui.changes.store.blobs import Content
 
 
 def merged(base, mine, proposal, keep=None):

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.changes.edit import as_text, edit, rewrite
+from zhiling_tui.changes.operations.edit import as_text, edit, rewrite
 
 IMAGE = "iVBOR" * 100
 

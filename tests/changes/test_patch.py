@@ -7,9 +7,9 @@ import sys
 import pytest
 from msgspec.structs import replace
 
-from zhiling_tui.changes.apply import apply
+from zhiling_tui.changes.applying.apply import apply
+from zhiling_tui.changes.diffing.patch import patch
 from zhiling_tui.changes.follow import follow
-from zhiling_tui.changes.patch import patch
 from zhiling_tui.changes.store import Changeset
 
 NAMES = ["中文 名.txt", 'q"uo\\te', "tab\there", "new\nline", " edge ", "-dash", "a/b/c", "esc\x1b"]

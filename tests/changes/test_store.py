@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from zhiling_tui.base.errors import Refusal, UserError
-from zhiling_tui.changes.apply import apply
-from zhiling_tui.changes.journal import recover
+from zhiling_tui.changes.applying.apply import apply
+from zhiling_tui.changes.applying.journal import recover
 
 
 def test_nothing_is_made_until_something_is_staged(bench):

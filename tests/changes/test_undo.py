@@ -5,10 +5,10 @@ import tracemalloc
 import pytest
 
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.changes import undo as history
-from zhiling_tui.changes.apply import apply
-from zhiling_tui.changes.records import Entry, Step
-from zhiling_tui.changes.undo import record, redo, undo
+from zhiling_tui.changes.applying import undo as history
+from zhiling_tui.changes.applying.apply import apply
+from zhiling_tui.changes.applying.undo import record, redo, undo
+from zhiling_tui.changes.store.records import Entry, Step
 
 
 def test_undo_and_redo_walk_through_every_state(bench):

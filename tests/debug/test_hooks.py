@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.model import call
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.changes.apply import apply
+from zhiling_tui.changes.applying.apply import apply
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.debug.added import vetted
 from zhiling_tui.debug.cleanup import SessionHooks, hooks_on_disk

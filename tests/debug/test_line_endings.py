@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from zhiling_tui.changes import edit
-from zhiling_tui.changes.apply import apply
+from zhiling_tui.changes.applying.apply import apply
+from zhiling_tui.changes.operations import edit
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.debug.added import vetted
 from zhiling_tui.debug.cleanup import SessionHooks

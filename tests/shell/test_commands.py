@@ -8,8 +8,8 @@ import pytest
 from tests.support.driver import until
 from tests.support.model import call
 from zhiling_tui.agent.agent import Allowed
-from zhiling_tui.changes import watch
-from zhiling_tui.changes.undo import undo
+from zhiling_tui.changes.applying import outside
+from zhiling_tui.changes.applying.undo import undo
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.shell.prefixes import prefix_of
 
@@ -149,7 +149,7 @@ def test_what_always_would_allow(command, prefix):
 
 
 async def test_what_an_outside_command_changed_is_shown_and_undone(engine, project, monkeypatch):
-    monkeypatch.setattr(watch, "MOST_FILES", 20)
+    monkeypatch.setattr(outside, "MOST_FILES", 20)
     engine.agent.allowed = Allowed(apply=True, shell=True)
     (project / "data").mkdir()
     for name in ("a", "b", "c", *(f"data/{number}" for number in range(30))):

@@ -11,9 +11,9 @@ import pytest
 from tests.support.driver import until
 from tests.support.model import call
 from zhiling_tui.agent.agent import Allowed
-from zhiling_tui.changes.apply_outputs import apply_rows
+from zhiling_tui.changes.applying.apply_outputs import apply_rows
+from zhiling_tui.changes.applying.undo import undo
 from zhiling_tui.changes.layers import survey
-from zhiling_tui.changes.undo import undo
 from zhiling_tui.sessions import events as ev
 
 

@@ -10,8 +10,8 @@ from textual.geometry import Region
 from zhiling_tui.base.language import choose_language
 from zhiling_tui.sessions import events as e
 from zhiling_tui.ui.chat.transcript import Transcript
-from zhiling_tui.ui.lines import FRAME_SECONDS
 from zhiling_tui.ui.theme import load_theme, style, use_theme
+from zhiling_tui.ui.widgets.lines import FRAME_SECONDS
 
 NUMBERED = e.Text("".join(f"line {number}\n" for number in range(100)))
 

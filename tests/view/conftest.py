@@ -6,7 +6,7 @@ import pytest
 
 from tests.view.trees import LARGE
 from zhiling_tui.base.files import remove_tree
-from zhiling_tui.changes import blobs
+from zhiling_tui.changes.store import blobs
 
 
 @pytest.fixture(params=["state beside", "state apart"], autouse=True)

@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from tests.view.trees import LARGE
-from zhiling_tui.changes.undo import redo, undo
+from zhiling_tui.changes.applying.undo import redo, undo
 
 
 def large(mark):

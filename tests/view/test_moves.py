@@ -7,8 +7,8 @@ import pytest
 from tests.support.model import call
 from tests.view.files import large, make, outcome_of, round_trip, run, snapshot
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.changes import blobs
-from zhiling_tui.changes.undo import undo
+from zhiling_tui.changes.applying.undo import undo
+from zhiling_tui.changes.store import blobs
 
 REAL_THRESHOLD = blobs.LARGE
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.model import call
 from tests.view.files import make
-from zhiling_tui.changes import blobs
+from zhiling_tui.changes.store import blobs
 
 MB = 2**20
 REAL_THRESHOLD = blobs.LARGE

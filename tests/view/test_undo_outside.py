@@ -8,7 +8,7 @@ from tests.support.model import call
 from tests.view.files import make, run, snapshot
 from zhiling_tui.agent.agent import Allowed
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.changes.undo import undo
+from zhiling_tui.changes.applying.undo import undo
 
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 COMMIT = "git add -A; git -c user.name=n -c user.email=e commit -qm work"

@@ -19,7 +19,7 @@ from tests.view.oracle import Clash, Open, Proposal
 from tests.view.trees import differing, is_file, is_folder, read_tree, words_in
 from zhiling_tui.base.errors import Refusal, UserError
 from zhiling_tui.base.files import remove_layers
-from zhiling_tui.changes.undo import redo, undo
+from zhiling_tui.changes.applying.undo import redo, undo
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import SessionFiles
 

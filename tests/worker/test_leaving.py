@@ -12,8 +12,8 @@ from tests.support.terminal import Terminal
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.owner import birth
 from zhiling_tui.sessions.store import SessionFiles, Summary, list_sessions
-from zhiling_tui.ui.attention import Attention
 from zhiling_tui.ui.prompt.memory import Draft
+from zhiling_tui.ui.terminal.attention import Attention
 
 
 def test_another_sessions_request_rings_once_and_quitting_can_leave_work(project, model, settings, zhiling):

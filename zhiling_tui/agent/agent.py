@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from zhiling_tui.agent.configuration import Configuration, load_configuration
 from zhiling_tui.agent.context import conversation
-from zhiling_tui.agent.extras import Extras
 from zhiling_tui.agent.implement import briefing
 from zhiling_tui.agent.mentions import attach_mentions
 from zhiling_tui.agent.model import Model
 from zhiling_tui.agent.model_in_use import model_in_use
 from zhiling_tui.agent.permissions import Allowed, ScopedApply
+from zhiling_tui.agent.project_context import Extras
 from zhiling_tui.agent.review import Review
 from zhiling_tui.agent.subsessions import SubSessions
 from zhiling_tui.agent.titles import write_title
@@ -21,8 +21,8 @@ from zhiling_tui.agent.turn import run_compaction, run_turn
 from zhiling_tui.base.errors import UsageError, UserError, explain
 from zhiling_tui.base.language import choose_language, tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.changes.checkpoints import mark
-from zhiling_tui.conventions.skills import invoked
+from zhiling_tui.changes.store.checkpoints import mark
+from zhiling_tui.guidance.skills import invoked
 from zhiling_tui.providers.messages import ModelSaid
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
@@ -32,7 +32,7 @@ from zhiling_tui.settings.keys import without_keys
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.shell.job import Job
 from zhiling_tui.shell.jobs import Jobs, Shell
-from zhiling_tui.tools.known import Reading
+from zhiling_tui.tools.read_tracker import Reading
 from zhiling_tui.tools.registry import Offer
 
 MESSAGE_LIMIT = 2_000_000

@@ -11,9 +11,9 @@ from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import private_folder
-from zhiling_tui.changes.checkpoints import copy_changes, way_back
-from zhiling_tui.changes.store import Change, Changeset
-from zhiling_tui.changes.undo import redo, undo
+from zhiling_tui.changes.applying.undo import redo, undo
+from zhiling_tui.changes.store.changeset import Change, Changeset
+from zhiling_tui.changes.store.checkpoints import copy_changes, way_back
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import SessionFiles
 

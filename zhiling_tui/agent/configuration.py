@@ -9,7 +9,7 @@ from typing import Any
 from zhiling_tui.base.errors import UsageError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.conventions.skills import Skill, find_skills
+from zhiling_tui.guidance.skills import Skill, find_skills
 from zhiling_tui.modes.catalog import Modes
 from zhiling_tui.modes.custom import CustomModes
 from zhiling_tui.modes.mode import SUB_SESSION_IDS, normalise

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes.store import Changeset
-from zhiling_tui.tools.known import Reading, keep_if_picture
+from zhiling_tui.tools.read_tracker import Reading, keep_if_picture
 
 MOST_FILES = 20
 _MENTION = re.compile(r'(?<![A-Za-z0-9._])@(?:"([^"\n]+)"|([^\s，。；：！？、]+))')

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from zhiling_tui.agent.review import Review
 from zhiling_tui.base.language import tr
-from zhiling_tui.changes.apply import apply
+from zhiling_tui.changes.applying.apply import apply
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.wording import listed
 from zhiling_tui.sessions import events as ev

@@ -7,16 +7,16 @@ from typing import TypeVar
 from zhiling_tui.base.errors import explain
 from zhiling_tui.base.language import count_files, count_hooks, tr
 from zhiling_tui.base.text import storable
-from zhiling_tui.changes.apply import apply
-from zhiling_tui.changes.apply_outputs import apply_rows
+from zhiling_tui.changes.applying.apply import apply
+from zhiling_tui.changes.applying.apply_outputs import apply_rows
+from zhiling_tui.changes.applying.journal import recover
+from zhiling_tui.changes.applying.undo import Outcome
 from zhiling_tui.changes.decisions import comments_on
-from zhiling_tui.changes.diff import stale
+from zhiling_tui.changes.diffing.diff import stale
 from zhiling_tui.changes.follow import News, follow
-from zhiling_tui.changes.journal import recover
 from zhiling_tui.changes.layers import outputs
-from zhiling_tui.changes.records import Output
-from zhiling_tui.changes.store import Change, Changeset
-from zhiling_tui.changes.undo import Outcome
+from zhiling_tui.changes.store.changeset import Change, Changeset
+from zhiling_tui.changes.store.records import Output
 from zhiling_tui.changes.wording import listed
 from zhiling_tui.debug.cleanup import SessionHooks
 from zhiling_tui.sessions import events as ev

@@ -3,9 +3,9 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from zhiling_tui.agent.asking import Asker
 from zhiling_tui.agent.calls import CallRunner
 from zhiling_tui.agent.compaction import compact
+from zhiling_tui.agent.completion import Asker
 from zhiling_tui.agent.implement import check_goal
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.files import own_folder

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import fenced, one_line, printable, storable
-from zhiling_tui.changes.blobs import Content
-from zhiling_tui.changes.diff import WHOLE, FileDiff, diff_of, stale
-from zhiling_tui.changes.lines import Block, compare
-from zhiling_tui.changes.store import Change, Changeset, Comment
+from zhiling_tui.changes.diffing.diff import WHOLE, FileDiff, diff_of, stale
+from zhiling_tui.changes.diffing.lines import Block, compare
+from zhiling_tui.changes.store.blobs import Content
+from zhiling_tui.changes.store.changeset import Change, Changeset, Comment
 
 Verdict = Literal["accept", "reject", "undecided"]
 _MOST_EDIT_NOTES = 8000  # characters about one file

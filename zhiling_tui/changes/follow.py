@@ -8,16 +8,16 @@ from msgspec.structs import replace
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.changes.blobs import Version, is_folder, version_of
+from zhiling_tui.changes.applying.reconcile import Intent, Rebase, filled_folder, intents_of
 from zhiling_tui.changes.decisions import carry_decisions, is_rejected, rejections
-from zhiling_tui.changes.diff import diff_of, stale
-from zhiling_tui.changes.disk import settled_stamps
+from zhiling_tui.changes.diffing.diff import diff_of, stale
+from zhiling_tui.changes.diffing.merge import Clash, Keep
 from zhiling_tui.changes.layers import outputs
-from zhiling_tui.changes.ledger import Followed
-from zhiling_tui.changes.merge import Clash, Keep
-from zhiling_tui.changes.paths import folders_above
-from zhiling_tui.changes.reconcile import Intent, Rebase, filled_folder, intents_of
-from zhiling_tui.changes.store import Change, Changeset
+from zhiling_tui.changes.store.blobs import Version, is_folder, version_of
+from zhiling_tui.changes.store.changeset import Change, Changeset
+from zhiling_tui.changes.store.disk import settled_stamps
+from zhiling_tui.changes.store.ledger import Followed
+from zhiling_tui.changes.store.paths import folders_above
 from zhiling_tui.changes.wording import listed, named
 
 

@@ -2,8 +2,8 @@
 
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line, printable
-from zhiling_tui.changes.paths import implied_folders
-from zhiling_tui.changes.records import Step
+from zhiling_tui.changes.store.paths import implied_folders
+from zhiling_tui.changes.store.records import Step
 
 
 def listed(paths: list[str], most: int = 3) -> str:

@@ -16,8 +16,8 @@ from zhiling_tui.worker.client import request_once
 
 
 def diff(arguments: Namespace) -> int:
+    from zhiling_tui.changes.diffing.patch import patch, unsaid_by_patch
     from zhiling_tui.changes.follow import follow
-    from zhiling_tui.changes.patch import patch, unsaid_by_patch
     from zhiling_tui.changes.store import Changeset
 
     if files := existing_session(arguments):

@@ -7,7 +7,7 @@ from zhiling_tui.base.text import printable
 from zhiling_tui.cli.choose import required_session
 from zhiling_tui.cli.output import print_json, print_table, say
 from zhiling_tui.cli.renamed import name_left_behind, name_vanished
-from zhiling_tui.sessions.reading import as_markdown, search_sessions
+from zhiling_tui.sessions.export import as_markdown, search_sessions
 from zhiling_tui.sessions.store import list_sessions
 
 

@@ -6,7 +6,7 @@ from argparse import Namespace
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import project_state
 from zhiling_tui.cli.output import print_json, print_table, say
-from zhiling_tui.conventions.skills import find_skills
+from zhiling_tui.guidance.skills import find_skills
 from zhiling_tui.settings import trust as trusting
 from zhiling_tui.tools.mcp import McpTools
 from zhiling_tui.tools.registry import Offer

@@ -8,7 +8,7 @@ from itertools import count
 
 from zhiling_tui.base.encoding import decode
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.changes.lines import Block, compare
+from zhiling_tui.changes.diffing.lines import Block, compare
 from zhiling_tui.debug.hooks import (
     MARKER,
     Hook,

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from zhiling_tui.base.encoding import Decoded, decode
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.changes.blobs import Version, text_of
-from zhiling_tui.changes.browse import project_files
-from zhiling_tui.changes.lines import compare
-from zhiling_tui.changes.records import Step
+from zhiling_tui.changes.diffing.lines import compare
+from zhiling_tui.changes.operations.browse import project_files
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.changes.store.blobs import Version, text_of
+from zhiling_tui.changes.store.records import Step
 from zhiling_tui.debug.added import has_marker
 from zhiling_tui.debug.hooks import (
     Hook,

@@ -12,9 +12,9 @@ from typing import Any, Protocol
 from zhiling_tui.base.errors import Refusal, explain
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line
+from zhiling_tui.changes.applying.outside import Watch
 from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.store import Changeset
-from zhiling_tui.changes.watch import Watch
 from zhiling_tui.changes.wording import listed, named
 from zhiling_tui.shell import spool
 from zhiling_tui.shell.output import Output

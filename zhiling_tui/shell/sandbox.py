@@ -19,11 +19,11 @@ from zhiling_tui.base.mounts import file_system_of, mounts
 from zhiling_tui.base.paths import private_folder
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.layers import outputs
-from zhiling_tui.changes.layers.folders import DEBUG_FOLDER, is_real_folder, real_status
 from zhiling_tui.changes.layers.harvest import Harvest, Harvester
 from zhiling_tui.changes.layers.pending import PendingLayer
 from zhiling_tui.changes.layers.survey import Layers
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.changes.store.overlay_format import DEBUG_FOLDER, is_real_folder, real_status
 from zhiling_tui.shell import exposure
 from zhiling_tui.shell.process import LaunchFailed, launch, run_process
 

@@ -62,7 +62,7 @@ def _fits(old: Path, sessions: list[Summary], project: Path) -> bool:
 
 
 def _base_sizes(old: Path, sessions: list[Summary]) -> dict[str, int]:
-    from zhiling_tui.changes.store import Changeset  # most starts never get here
+    from zhiling_tui.changes.store.changeset import Changeset  # most starts never get here
 
     sizes: dict[str, int] = {}
     for files in (SessionFiles(old, session.id) for session in sessions if session.pending):

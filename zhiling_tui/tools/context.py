@@ -16,7 +16,7 @@ from zhiling_tui.settings.keys import without_keys
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.shell.job import Job
 from zhiling_tui.shell.jobs import Jobs
-from zhiling_tui.tools.known import Reading
+from zhiling_tui.tools.read_tracker import Reading
 
 APPLY, ALLOW, ALWAYS, DENY = "apply", "allow", "always", "deny"
 OUTSIDE_PLAN = "outside-plan"

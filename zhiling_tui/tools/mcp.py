@@ -10,8 +10,8 @@ from typing import Any
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.conventions.mcp import CallFailed, Connection, Listed
-from zhiling_tui.conventions.mcp_schema import DESCRIPTION_LIMIT, plain_schema, tool_name
+from zhiling_tui.mcp.connection import CallFailed, Connection, Listed
+from zhiling_tui.mcp.schema import DESCRIPTION_LIMIT, plain_schema, tool_name
 from zhiling_tui.providers.messages import ToolSchema
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.tools.context import ALLOW, DENY, ToolContext

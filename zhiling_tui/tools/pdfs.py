@@ -6,7 +6,7 @@ from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal, UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.changes.browse import PAGE_BYTES
+from zhiling_tui.changes.operations.browse import PAGE_BYTES
 from zhiling_tui.research.pdf import cache
 from zhiling_tui.research.pdf.gaps import font_warning
 from zhiling_tui.sessions.events import Notice, ToolOutput

@@ -7,7 +7,7 @@ from zhiling_tui.base.errors import Refusal
 from zhiling_tui.modes.mode import Mode
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.tools import (
-    asking,
+    ask_user,
     board,
     debugging,
     delegating,
@@ -15,16 +15,15 @@ from zhiling_tui.tools import (
     pictures,
     planning,
     plotting,
-    reading,
-    running,
     scholar,
+    shell,
     skills,
     web,
-    writing,
+    write_files,
 )
 from zhiling_tui.tools.tool import Effect, Tool
 
-_MODULES = [reading, asking, writing, running, planning, delegating, debugging, board]
+_MODULES = [reading, ask_user, write_files, shell, planning, delegating, debugging, board]
 _MODULES += [pdfs, scholar, web, pictures, plotting, skills]
 TOOLS = {tool.name: tool for module in _MODULES for tool in vars(module).values() if isinstance(tool, Tool)}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from zhiling_tui.base.encoding import read_text
 from zhiling_tui.base.errors import Refusal, UserError
-from zhiling_tui.conventions.skills import FILE_LIMIT, Skill, find_skills
+from zhiling_tui.guidance.skills import FILE_LIMIT, Skill, find_skills
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.tool import Effect, Result, tool
 

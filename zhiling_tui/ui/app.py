@@ -12,11 +12,11 @@ from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.actions.view import copy
-from zhiling_tui.ui.dialogs import Dialog
 from zhiling_tui.ui.internals import OrderlyApp
 from zhiling_tui.ui.keymap import key_for, use_keys
-from zhiling_tui.ui.palette import show_keys, show_palette
 from zhiling_tui.ui.theme import colours_of, default_theme, load_theme, use_theme
+from zhiling_tui.ui.widgets.dialogs import Dialog
+from zhiling_tui.ui.widgets.palette import show_keys, show_palette
 from zhiling_tui.ui.workspace import Workspace
 
 _QUIT_WITHIN_S = 2

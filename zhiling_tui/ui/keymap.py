@@ -16,7 +16,7 @@ from zhiling_tui.base.text import one_line
 from zhiling_tui.settings.document import nearest, plain_key
 from zhiling_tui.ui.internals import rebind
 from zhiling_tui.ui.key_names import key_name, possible_keys, spelled_keys
-from zhiling_tui.ui.lines import Lines
+from zhiling_tui.ui.widgets.lines import Lines
 
 NO_KEY = "none"  # of a command that has a key only if the user gives it one
 Keymap = dict[str, list[str]]

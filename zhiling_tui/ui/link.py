@@ -9,8 +9,8 @@ from collections.abc import Callable
 from zhiling_tui.agent.model_in_use import other_model_warning
 from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
-from zhiling_tui.changes.records import Output
-from zhiling_tui.changes.store import Change, Changeset
+from zhiling_tui.changes.store.changeset import Change, Changeset
+from zhiling_tui.changes.store.records import Output
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.owner import Owner
 from zhiling_tui.sessions.state import SessionState

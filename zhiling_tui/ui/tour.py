@@ -10,11 +10,11 @@ from zhiling_tui.demo.script import Script
 from zhiling_tui.demo.steps import TESTS, holds
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.app import ZhilingApp
-from zhiling_tui.ui.lines import Lines
-from zhiling_tui.ui.listing import spread
 from zhiling_tui.ui.prompt.options import REPRODUCE, REVIEW_FIRST
 from zhiling_tui.ui.review.screen import ReviewScreen
 from zhiling_tui.ui.theme import style
+from zhiling_tui.ui.widgets.lines import Lines
+from zhiling_tui.ui.widgets.listing import spread
 
 Hint = tuple[str, str]  # a key, and what it does
 

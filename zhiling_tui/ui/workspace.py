@@ -12,24 +12,21 @@ from zhiling_tui.agent.configuration import Configuration
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.changes.records import Output
+from zhiling_tui.changes.store.records import Output
 from zhiling_tui.modes.mode import Mode
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import SessionFiles, Summary
 from zhiling_tui.settings.keys import without_keys
 from zhiling_tui.ui import actions
 from zhiling_tui.ui.actions import ACTIONS
-from zhiling_tui.ui.attention import Attention
-from zhiling_tui.ui.bars import hints, shown_bindings
 from zhiling_tui.ui.chat.transcript import Transcript
-from zhiling_tui.ui.dialogs import set_title
 from zhiling_tui.ui.internals import OrderlyApp
 from zhiling_tui.ui.keymap import NO_KEY, key_for
 from zhiling_tui.ui.link import Link
-from zhiling_tui.ui.listing import Row
-from zhiling_tui.ui.outputs import decide_on_output
-from zhiling_tui.ui.panes import NARROW, Panes
-from zhiling_tui.ui.pending import PendingList
+from zhiling_tui.ui.panels.outputs import decide_on_output
+from zhiling_tui.ui.panels.panes import NARROW, Panes
+from zhiling_tui.ui.panels.pending import PendingList
+from zhiling_tui.ui.panels.sessions import SessionList
 from zhiling_tui.ui.plan.panel import PlanPanel
 from zhiling_tui.ui.prompt import status
 from zhiling_tui.ui.prompt.box import Prompt
@@ -38,10 +35,13 @@ from zhiling_tui.ui.prompt.composer import Composer
 from zhiling_tui.ui.prompt.memory import Entry
 from zhiling_tui.ui.prompt.options import REPRODUCE, REVIEW_FIRST
 from zhiling_tui.ui.prompt.request import RequestBar
-from zhiling_tui.ui.sessions import SessionList
-from zhiling_tui.ui.setup import Setup
+from zhiling_tui.ui.settings.setup import Setup
+from zhiling_tui.ui.terminal.attention import Attention
 from zhiling_tui.ui.text.wrap import cells
 from zhiling_tui.ui.theme import style
+from zhiling_tui.ui.widgets.bars import hints, shown_bindings
+from zhiling_tui.ui.widgets.dialogs import set_title
+from zhiling_tui.ui.widgets.listing import Row
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.client import request_once
 

@@ -4,10 +4,10 @@ from zhiling_tui.agent.agent import Agent
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes import decisions
+from zhiling_tui.changes.applying.undo import redo, undo
+from zhiling_tui.changes.diffing.merge import Keep
 from zhiling_tui.changes.follow import resolve
-from zhiling_tui.changes.merge import Keep
 from zhiling_tui.changes.store import Changeset
-from zhiling_tui.changes.undo import redo, undo
 from zhiling_tui.sessions.events import Note, Titled
 from zhiling_tui.worker import protocol as do
 

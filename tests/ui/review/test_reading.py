@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.support.driver import until
-from zhiling_tui.changes.blobs import folder_version
+from zhiling_tui.changes.store.blobs import folder_version
 from zhiling_tui.ui.review.document import Document
 from zhiling_tui.ui.theme import style
 

@@ -10,16 +10,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from zhiling_tui.base.files import own_folder, remove_tree
-from zhiling_tui.changes.blobs import Version, folder_version
+from zhiling_tui.changes.diffing.merge import Clash, merge
 from zhiling_tui.changes.layers import outputs
-from zhiling_tui.changes.layers.folders import DEBUG_FOLDER, is_real_folder, make_whiteout, real_status
 from zhiling_tui.changes.layers.moves import Moves
 from zhiling_tui.changes.layers.pending import PendingLayer
 from zhiling_tui.changes.layers.survey import Layers, Survey, Written, check_size
-from zhiling_tui.changes.merge import Clash, merge
-from zhiling_tui.changes.paths import folders_above, implied_folders, parents_of
 from zhiling_tui.changes.rebuildable import is_compiled
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.changes.store.blobs import Version, folder_version
+from zhiling_tui.changes.store.overlay_format import DEBUG_FOLDER, is_real_folder, make_whiteout, real_status
+from zhiling_tui.changes.store.paths import folders_above, implied_folders, parents_of
 
 RACED = "raced"
 _WORTH_COLLECTING = 2**20  # bytes of earlier proposals that a command replaced

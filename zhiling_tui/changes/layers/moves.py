@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from zhiling_tui.base.files import same_bytes
-from zhiling_tui.changes.blobs import Blobs, Content, Version, is_large
 from zhiling_tui.changes.layers.survey import Layers, Writes, Written
-from zhiling_tui.changes.paths import parent_of
+from zhiling_tui.changes.store.blobs import Blobs, Content, Version, is_large
+from zhiling_tui.changes.store.paths import parent_of
 
 
 class Moves:

@@ -14,19 +14,19 @@ from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.files import remove_tree, same_bytes
-from zhiling_tui.changes.blobs import Content, Version, folder_version, is_folder, is_large, status_of
-from zhiling_tui.changes.disk import Disk
-from zhiling_tui.changes.layers.folders import (
+from zhiling_tui.changes.rebuildable import is_cache
+from zhiling_tui.changes.store import Changeset
+from zhiling_tui.changes.store.blobs import Content, Version, folder_version, is_folder, is_large, status_of
+from zhiling_tui.changes.store.disk import Disk
+from zhiling_tui.changes.store.overlay_format import (
     changed_since,
     everything_below,
     is_real_folder,
     is_whiteout,
     real_status,
 )
-from zhiling_tui.changes.paths import parent_of, parents_of
-from zhiling_tui.changes.rebuildable import is_cache
-from zhiling_tui.changes.records import Output
-from zhiling_tui.changes.store import Changeset
+from zhiling_tui.changes.store.paths import parent_of, parents_of
+from zhiling_tui.changes.store.records import Output
 
 
 def entries(changeset: Changeset, row: str) -> Iterator[tuple[str, os.stat_result]]:

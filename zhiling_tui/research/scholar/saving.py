@@ -4,7 +4,7 @@ import contextlib
 
 from zhiling_tui.base.encoding import decode
 from zhiling_tui.base.errors import Refusal, UserError
-from zhiling_tui.changes.edit import EDIT_LIMIT
+from zhiling_tui.changes.operations.edit import EDIT_LIMIT
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.research.scholar import bibtex
 from zhiling_tui.research.scholar.finding import more_pdfs

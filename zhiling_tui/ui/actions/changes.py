@@ -7,7 +7,7 @@ from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import count_hooks, tr
 from zhiling_tui.shell.prefixes import allowed_prefixes, set_allowed
 from zhiling_tui.ui.actions.action import action
-from zhiling_tui.ui.dialogs import Choice, confirm, pick
+from zhiling_tui.ui.widgets.dialogs import Choice, confirm, pick
 from zhiling_tui.worker import protocol as do
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.sessions.events import UserMessage
-from zhiling_tui.sessions.reading import as_markdown, search_sessions
+from zhiling_tui.sessions.export import as_markdown, search_sessions
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.actions.action import action
-from zhiling_tui.ui.dialogs import Choice, ask_text, pick
 from zhiling_tui.ui.prompt.status import usage_report
 from zhiling_tui.ui.text.wrap import fit
+from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, pick
 from zhiling_tui.worker import protocol as do
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from zhiling_tui.base.language import tr
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.actions.action import action
-from zhiling_tui.ui.dialogs import Choice, confirm, pick
+from zhiling_tui.ui.widgets.dialogs import Choice, confirm, pick
 from zhiling_tui.worker import protocol as do
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @action("mode", tr("choose a mode", "选择模式"), takes=".+")
 async def choose_mode(workspace: "Workspace", name: str) -> None:
     from zhiling_tui.tools.registry import Offer
-    from zhiling_tui.ui.preferences import powers, show_custom_modes
+    from zhiling_tui.ui.settings.preferences import powers, show_custom_modes
 
     modes = workspace.configuration.modes
     order = list(modes.by_id.values())
@@ -85,13 +85,13 @@ async def board(workspace: "Workspace", _: str) -> None:
 
 @action("settings", tr("change the settings", "修改设置"))
 async def settings(workspace: "Workspace", _: str) -> None:
-    from zhiling_tui.ui.preferences import show_settings
+    from zhiling_tui.ui.settings.preferences import show_settings
 
     await show_settings(workspace)
 
 
 @action("trust", tr("trust this project's settings", "信任此项目的设置"))
 async def trust(workspace: "Workspace", _: str) -> str | None:
-    from zhiling_tui.ui.preferences import ask_for_trust
+    from zhiling_tui.ui.settings.preferences import ask_for_trust
 
     return await ask_for_trust(workspace)

@@ -12,7 +12,7 @@ from zhiling_tui.base.text import one_line, printable
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.actions.action import action
 from zhiling_tui.ui.actions.changes import offer_to_remove_hooks
-from zhiling_tui.ui.dialogs import Choice, ask_text, confirm, pick
+from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, confirm, pick
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.client import tied
 

@@ -9,7 +9,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import private_folder, state_home
 from zhiling_tui.base.text import storable
 from zhiling_tui.ui.actions.action import action
-from zhiling_tui.ui.editor import edit_bytes
+from zhiling_tui.ui.terminal.editor import edit_bytes
 
 if TYPE_CHECKING:
     from zhiling_tui.ui.workspace import Workspace
@@ -80,7 +80,7 @@ async def picture(workspace: "Workspace", _: str) -> None:
 
 @action("theme", tr("choose a theme", "选择主题"), takes=".+")
 async def theme(workspace: "Workspace", name: str) -> None:
-    from zhiling_tui.ui.preferences import choose_theme
+    from zhiling_tui.ui.settings.preferences import choose_theme
 
     await choose_theme(workspace, name)
 

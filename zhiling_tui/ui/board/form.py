@@ -6,8 +6,8 @@ from textual.widgets import Input, TextArea
 from textual.widgets.text_area import Selection
 
 from zhiling_tui.base.language import tr
-from zhiling_tui.ui.dialogs import Dialog
 from zhiling_tui.ui.keymap import key_for
+from zhiling_tui.ui.widgets.dialogs import Dialog
 
 
 class CardForm(Dialog[tuple[str, str]]):

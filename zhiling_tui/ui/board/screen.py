@@ -20,12 +20,12 @@ from zhiling_tui.base.watch import watch_folders
 from zhiling_tui.board import store
 from zhiling_tui.board.document import FILE, STATES, Board, Card
 from zhiling_tui.sessions.store import SessionFiles, Summary, sessions_folder
-from zhiling_tui.ui.bars import Flash, Footer
 from zhiling_tui.ui.board.column import Column, Details
 from zhiling_tui.ui.board.form import CardForm
-from zhiling_tui.ui.dialogs import confirm, plain
-from zhiling_tui.ui.editor import edit_file
 from zhiling_tui.ui.keymap import key_for
+from zhiling_tui.ui.terminal.editor import edit_file
+from zhiling_tui.ui.widgets.bars import Flash, Footer
+from zhiling_tui.ui.widgets.dialogs import confirm, plain
 
 
 class Start(NamedTuple):

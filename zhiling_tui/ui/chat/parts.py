@@ -8,12 +8,12 @@ from rich.style import Style
 from textual.strip import Strip
 
 from zhiling_tui.base.text import printable
-from zhiling_tui.ui.lines import BLANK
 from zhiling_tui.ui.pictures.picture import Picture, Terminal
 from zhiling_tui.ui.text.markdown import hang, render_piece
 from zhiling_tui.ui.text.pieces import Piece
 from zhiling_tui.ui.text.wrap import cells, fit_row, wrap
 from zhiling_tui.ui.theme import Palette, palette, style
+from zhiling_tui.ui.widgets.lines import BLANK
 
 Span = tuple[str, str]  # text and its theme role, which may follow "bold "
 INDENT: Span = ("  ", "text")

@@ -16,12 +16,12 @@ from zhiling_tui.ui.chat.entries import Shown
 from zhiling_tui.ui.chat.history import History
 from zhiling_tui.ui.chat.view import Place, View
 from zhiling_tui.ui.chat.welcome import welcome
-from zhiling_tui.ui.lines import Lines
 from zhiling_tui.ui.pictures.picture import Picture, terminal_of
 from zhiling_tui.ui.pictures.screen import PictureScreen
 from zhiling_tui.ui.text.markdown import CONTINUED
 from zhiling_tui.ui.text.wrap import fit_row
 from zhiling_tui.ui.theme import style
+from zhiling_tui.ui.widgets.lines import Lines
 
 _WIDEST = 120  # longer lines are hard to read
 _WHEEL_ROWS = 3

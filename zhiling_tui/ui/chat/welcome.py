@@ -6,9 +6,9 @@ from textual.strip import Strip
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.ui.keymap import key_for
-from zhiling_tui.ui.lines import BLANK
 from zhiling_tui.ui.text.wrap import cells, wrap
 from zhiling_tui.ui.theme import style
+from zhiling_tui.ui.widgets.lines import BLANK
 
 
 def welcome(width: int, height: int) -> list[Strip]:

@@ -12,14 +12,14 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line, printable
 from zhiling_tui.debug.records import Record, parse_line
 from zhiling_tui.sessions.events import Asked
-from zhiling_tui.ui.bars import Flash
 from zhiling_tui.ui.debug.feed import Feed
 from zhiling_tui.ui.debug.source import show_source
-from zhiling_tui.ui.dialogs import ask_filter, set_title
 from zhiling_tui.ui.keymap import key_for
-from zhiling_tui.ui.listing import Listing, Row, spread
 from zhiling_tui.ui.text.wrap import cells, fit_row, wrap
 from zhiling_tui.ui.theme import style
+from zhiling_tui.ui.widgets.bars import Flash
+from zhiling_tui.ui.widgets.dialogs import ask_filter, set_title
+from zhiling_tui.ui.widgets.listing import Listing, Row, spread
 
 _parse = lru_cache(512)(parse_line)
 _FEW = 3  # so few lines are wrapped, to so many rows

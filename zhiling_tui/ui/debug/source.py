@@ -13,15 +13,15 @@ from textual.strip import Strip
 from zhiling_tui.base.encoding import read_text
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import printable
-from zhiling_tui.changes.walk import walk
+from zhiling_tui.changes.operations.walk import walk
 from zhiling_tui.debug.cleanup import LARGEST_SOURCE
 from zhiling_tui.debug.records import Record
-from zhiling_tui.ui.dialogs import Dialog
-from zhiling_tui.ui.lines import Lines
-from zhiling_tui.ui.listing import Row
 from zhiling_tui.ui.text.highlight import highlight
 from zhiling_tui.ui.text.wrap import fit_row
 from zhiling_tui.ui.theme import style
+from zhiling_tui.ui.widgets.dialogs import Dialog
+from zhiling_tui.ui.widgets.lines import Lines
+from zhiling_tui.ui.widgets.listing import Row
 
 _AROUND, _MOST_LOOKED_AT = 100, 20_000
 

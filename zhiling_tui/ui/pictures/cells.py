@@ -8,7 +8,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from zhiling_tui.media.pixels import on_white
-from zhiling_tui.ui.listing import Row
+from zhiling_tui.ui.widgets.listing import Row
 
 _SHADES = " ░▒▓█"
 _MOST_ENLARGED = 4

@@ -11,9 +11,9 @@ from textual.app import App
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line, printable
-from zhiling_tui.ui.listing import Row
 from zhiling_tui.ui.text.wrap import fit_row
 from zhiling_tui.ui.theme import Palette, palette, style
+from zhiling_tui.ui.widgets.listing import Row
 
 if TYPE_CHECKING:
     from zhiling_tui.media.charts.preview import Preview

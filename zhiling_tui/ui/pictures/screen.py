@@ -11,11 +11,11 @@ from textual.strip import Strip
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.ui.bars import Footer
-from zhiling_tui.ui.lines import BLANK, Lines
 from zhiling_tui.ui.pictures.picture import Picture, terminal_of
 from zhiling_tui.ui.text.wrap import cells, fit_row
 from zhiling_tui.ui.theme import style
+from zhiling_tui.ui.widgets.bars import Footer
+from zhiling_tui.ui.widgets.lines import BLANK, Lines
 
 if TYPE_CHECKING:
     from zhiling_tui.ui.chat.transcript import Transcript

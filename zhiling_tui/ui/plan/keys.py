@@ -11,11 +11,11 @@ from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.plans.files import plan_paths, plan_reference, read_plan
 from zhiling_tui.plans.plan import Todo, status_label
-from zhiling_tui.ui.bars import Flash
-from zhiling_tui.ui.dialogs import Choice, pick
-from zhiling_tui.ui.editor import edit_file
-from zhiling_tui.ui.lines import Lines
 from zhiling_tui.ui.plan.followed import FollowedPlan
+from zhiling_tui.ui.terminal.editor import edit_file
+from zhiling_tui.ui.widgets.bars import Flash
+from zhiling_tui.ui.widgets.dialogs import Choice, pick
+from zhiling_tui.ui.widgets.lines import Lines
 
 
 class PlanKeys(Lines):

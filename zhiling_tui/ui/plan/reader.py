@@ -12,14 +12,14 @@ from textual.strip import Strip
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.plans.plan import Plan, Todo
-from zhiling_tui.ui.bars import Flash, Footer
-from zhiling_tui.ui.dialogs import plain, set_title
 from zhiling_tui.ui.plan.followed import FollowedPlan
 from zhiling_tui.ui.plan.keys import PlanKeys
 from zhiling_tui.ui.plan.page import Page, Stop
 from zhiling_tui.ui.plan.parts import as_picked
 from zhiling_tui.ui.text.mermaid import draw_diagram
 from zhiling_tui.ui.theme import style
+from zhiling_tui.ui.widgets.bars import Flash, Footer
+from zhiling_tui.ui.widgets.dialogs import plain, set_title
 
 _COLUMN = 104  # longer lines are hard to read
 _GUTTER = 2

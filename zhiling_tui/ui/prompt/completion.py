@@ -13,8 +13,8 @@ from rich.segment import Segment
 
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.store import Changeset
-from zhiling_tui.ui.listing import Listing, Row
 from zhiling_tui.ui.theme import style
+from zhiling_tui.ui.widgets.listing import Listing, Row
 
 _SHOWN, _OFFERED = 8, 50
 _MOST_FILES, _WALK_S, _FRESH_S = 100_000, 1.0, 10.0
@@ -71,7 +71,7 @@ class Completions(Listing[Suggestion], can_focus=False):
             self._offer(word, [Suggestion(f'@"{path}"' if " " in path else f"@{path}") for path in paths])
 
     def _matching_files(self, wanted: str, changes: Changeset) -> list[str]:
-        from zhiling_tui.changes.browse import project_files
+        from zhiling_tui.changes.operations.browse import project_files
 
         if time.monotonic() - self._listed_at > _FRESH_S:
             enough = threading.Event()

@@ -13,13 +13,13 @@ from zhiling_tui.base.text import printable
 from zhiling_tui.sessions.events import Asked
 from zhiling_tui.sessions.requests import option_named
 from zhiling_tui.sessions.state import SessionState
-from zhiling_tui.ui.dialogs import plain
 from zhiling_tui.ui.keymap import key_for
-from zhiling_tui.ui.listing import Listing, Row
 from zhiling_tui.ui.prompt import options
 from zhiling_tui.ui.text.highlight import highlight
 from zhiling_tui.ui.text.wrap import chop, wrap
 from zhiling_tui.ui.theme import style
+from zhiling_tui.ui.widgets.dialogs import plain
+from zhiling_tui.ui.widgets.listing import Listing, Row
 
 SETTLE_S = 0.6  # keys within this time of a request, or of other typing, were not meant for it
 

@@ -10,18 +10,18 @@ from textual.containers import Container
 
 from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
-from zhiling_tui.changes.records import Output
-from zhiling_tui.changes.store import Change
-from zhiling_tui.ui.bars import Flash
-from zhiling_tui.ui.dialogs import Choice, ask_text, pick, plain
+from zhiling_tui.changes.store.changeset import Change
+from zhiling_tui.changes.store.records import Output
 from zhiling_tui.ui.link import Link
-from zhiling_tui.ui.outputs import contents
+from zhiling_tui.ui.panels.outputs import contents
 from zhiling_tui.ui.pictures.screen import PictureScreen
 from zhiling_tui.ui.review import facts
 from zhiling_tui.ui.review.document import Document, Row
 from zhiling_tui.ui.review.files import FileList, counts, summary
 from zhiling_tui.ui.review.state import Review
 from zhiling_tui.ui.review.view import DiffView
+from zhiling_tui.ui.widgets.bars import Flash
+from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, pick, plain
 
 NARROW = 100  # columns of the screen, below which the list goes on top
 SPLIT_FROM = 130  # columns of the diff

@@ -9,7 +9,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from zhiling_tui.base.language import tr
-from zhiling_tui.changes.words import Span, changed_spans
+from zhiling_tui.changes.diffing.words import Span, changed_spans
 from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.review.colours import Runs
 from zhiling_tui.ui.review.facts import HIDDEN

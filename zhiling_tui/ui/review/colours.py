@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from rich.style import Style
 
-from zhiling_tui.changes.diff import FileDiff
+from zhiling_tui.changes.diffing.diff import FileDiff
 from zhiling_tui.ui.text.highlight import highlight
 from zhiling_tui.ui.theme import palette
 

@@ -8,9 +8,9 @@ from itertools import chain, repeat
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from zhiling_tui.changes.diff import WHOLE, diff_of, units_of
-from zhiling_tui.changes.lines import Block, hunks
-from zhiling_tui.changes.store import Change, Changeset, Comment
+from zhiling_tui.changes.diffing.diff import WHOLE, diff_of, units_of
+from zhiling_tui.changes.diffing.lines import Block, hunks
+from zhiling_tui.changes.store.changeset import Change, Changeset, Comment
 from zhiling_tui.ui.review.colours import Colours
 from zhiling_tui.ui.review.encoding import encoding_notes
 from zhiling_tui.ui.review.facts import as_a_whole, warnings_about

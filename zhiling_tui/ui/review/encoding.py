@@ -1,9 +1,9 @@
 """Naming a reviewed file's encoding, since a wrong guess shows other characters than the file holds."""
 
 from zhiling_tui.base.language import tr
-from zhiling_tui.changes.blobs import text_of
-from zhiling_tui.changes.diff import FileDiff
+from zhiling_tui.changes.diffing.diff import FileDiff
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.changes.store.blobs import text_of
 from zhiling_tui.ui.review.facts import Note
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from zhiling_tui.base.language import count_hooks, tr
 from zhiling_tui.base.text import printable, size_in_words
-from zhiling_tui.changes.blobs import Version, is_folder
-from zhiling_tui.changes.diff import FileDiff
+from zhiling_tui.changes.diffing.diff import FileDiff
 from zhiling_tui.changes.layers.harvest import RACED
-from zhiling_tui.changes.store import Change, Changeset
+from zhiling_tui.changes.store.blobs import Version, is_folder
+from zhiling_tui.changes.store.changeset import Change, Changeset
 from zhiling_tui.debug.hooks import MARKER, find_hooks, hook_lines, without
 from zhiling_tui.ui.keymap import key_for
 

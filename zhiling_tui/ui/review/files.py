@@ -7,14 +7,14 @@ from rich.cells import cell_len
 from rich.segment import Segment
 
 from zhiling_tui.base.language import count_files, tr
-from zhiling_tui.changes.records import Output
-from zhiling_tui.changes.store import Change
-from zhiling_tui.ui.listing import Listing, Row, spread
-from zhiling_tui.ui.outputs import output_row
+from zhiling_tui.changes.store.changeset import Change
+from zhiling_tui.changes.store.records import Output
+from zhiling_tui.ui.panels.outputs import output_row
 from zhiling_tui.ui.review import facts
 from zhiling_tui.ui.review.state import Review
 from zhiling_tui.ui.text.wrap import cells, fit
 from zhiling_tui.ui.theme import Palette, palette, style
+from zhiling_tui.ui.widgets.listing import Listing, Row, spread
 
 _MARKS = {
     "accepted": ("success", "✓"),

@@ -8,15 +8,15 @@ from textual.app import App
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.language import count_files, tr
-from zhiling_tui.changes.blobs import TEXT_LIMIT, Content
-from zhiling_tui.changes.diff import FileDiff, stale
-from zhiling_tui.changes.store import Change, Changeset, Comment
+from zhiling_tui.changes.diffing.diff import FileDiff, stale
+from zhiling_tui.changes.store.blobs import TEXT_LIMIT, Content
+from zhiling_tui.changes.store.changeset import Change, Changeset, Comment
 from zhiling_tui.changes.wording import listed
-from zhiling_tui.ui.dialogs import Choice, ask_text, confirm, pick
-from zhiling_tui.ui.editor import edit_bytes
 from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.review.facts import name_of
 from zhiling_tui.ui.review.state import Review
+from zhiling_tui.ui.terminal.editor import edit_bytes
+from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, confirm, pick
 from zhiling_tui.worker import protocol as do
 
 

@@ -9,14 +9,14 @@ from rich.style import Style
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line, printable
-from zhiling_tui.changes.diff import WHOLE
-from zhiling_tui.changes.store import Comment
-from zhiling_tui.ui.listing import Row as Cells
+from zhiling_tui.changes.diffing.diff import WHOLE
+from zhiling_tui.changes.store.changeset import Comment
 from zhiling_tui.ui.review import code
 from zhiling_tui.ui.review.colours import Colours
 from zhiling_tui.ui.review.document import Document, Row
 from zhiling_tui.ui.text.wrap import cells, fit_row, wrap
 from zhiling_tui.ui.theme import palette, style
+from zhiling_tui.ui.widgets.listing import Row as Cells
 
 _SIGNS = {"added": "+", "removed": "-", "": " "}
 

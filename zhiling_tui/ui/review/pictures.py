@@ -6,13 +6,13 @@ from pathlib import Path
 from rich.segment import Segment
 
 from zhiling_tui.base.language import tr
-from zhiling_tui.changes.diff import FileDiff
+from zhiling_tui.changes.diffing.diff import FileDiff
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.media.formats import LARGEST_FILE, format_of
-from zhiling_tui.ui.listing import Row
 from zhiling_tui.ui.pictures.picture import Picture
 from zhiling_tui.ui.text.wrap import cells, fit_row
 from zhiling_tui.ui.theme import style
+from zhiling_tui.ui.widgets.listing import Row
 
 _GAP = 3
 _WIDEST = 110

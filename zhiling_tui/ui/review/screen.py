@@ -10,14 +10,14 @@ from textual.screen import Screen
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.changes.decisions import Verdict
-from zhiling_tui.changes.store import Change
-from zhiling_tui.ui.bars import Flash, Footer
+from zhiling_tui.changes.store.changeset import Change
 from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.link import Link
-from zhiling_tui.ui.outputs import decide_on_output
+from zhiling_tui.ui.panels.outputs import decide_on_output
 from zhiling_tui.ui.review import flows
 from zhiling_tui.ui.review.browser import Browser
 from zhiling_tui.ui.review.document import Document, Row
+from zhiling_tui.ui.widgets.bars import Flash, Footer
 from zhiling_tui.worker import protocol as do
 
 

@@ -8,9 +8,9 @@ from typing import Literal
 from msgspec.structs import replace
 
 from zhiling_tui.changes.decisions import Verdict
-from zhiling_tui.changes.diff import WHOLE
-from zhiling_tui.changes.records import Output
-from zhiling_tui.changes.store import Change, Changeset
+from zhiling_tui.changes.diffing.diff import WHOLE
+from zhiling_tui.changes.store.changeset import Change, Changeset
+from zhiling_tui.changes.store.records import Output
 from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.review.document import Document
 from zhiling_tui.worker import protocol as do

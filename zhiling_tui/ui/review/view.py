@@ -10,8 +10,6 @@ from textual.binding import Binding
 from textual.strip import Strip
 
 from zhiling_tui.base.language import tr
-from zhiling_tui.ui.lines import Lines
-from zhiling_tui.ui.listing import Row as Cells
 from zhiling_tui.ui.pictures.picture import terminal_of
 from zhiling_tui.ui.review.document import CONTEXT, Document, Row
 from zhiling_tui.ui.review.facts import Note
@@ -19,6 +17,8 @@ from zhiling_tui.ui.review.painter import Painter
 from zhiling_tui.ui.review.pictures import side_by_side
 from zhiling_tui.ui.text.wrap import wrap
 from zhiling_tui.ui.theme import style
+from zhiling_tui.ui.widgets.lines import Lines
+from zhiling_tui.ui.widgets.listing import Row as Cells
 
 _FAR = 10**9
 

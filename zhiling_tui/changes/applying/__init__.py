@@ -1,0 +1,1 @@
+"""Writing reviewed changes to the project, and undoing them."""

@@ -1,0 +1,1 @@
+"""The model's file operations on the pending view: read, list, search and edit."""

@@ -1,1 +1,0 @@
-"""What the wider ecosystem has agreed on: AGENTS.md, skills and MCP servers."""

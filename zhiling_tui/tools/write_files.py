@@ -1,0 +1,110 @@
+"""Changing files. Everything goes into the pending changeset; nothing here touches the project."""
+
+import asyncio
+from collections.abc import Callable
+
+from zhiling_tui.base.errors import Refusal
+from zhiling_tui.changes.diffing.lines import compare, split_lines
+from zhiling_tui.changes.operations import edit
+from zhiling_tui.debug.added import vetted
+from zhiling_tui.tools.context import ToolContext
+from zhiling_tui.tools.hidden_keys import keeping_keys, refuse_edit_inside_key
+from zhiling_tui.tools.read_files import with_guidance
+from zhiling_tui.tools.tool import Effect, Result, tool
+
+_STAGED = "pending the user's review"
+
+
+def _exists(context: ToolContext, path: str) -> bool:
+    try:
+        return bool(context.changes.source(path))
+    except Refusal:
+        return False
+
+
+def _current_bytes(context: ToolContext, path: str) -> bytes:
+    source = context.changes.source(path)
+    if source.stat().st_size > edit.EDIT_LIMIT:
+        raise Refusal(f"{path} is over {edit.EDIT_LIMIT >> 20} MB, too large to edit. Use a command.")
+    return source.read_bytes()
+
+
+def _stage(
+    context: ToolContext, verb: str, path: str, before: bytes | None, after: bytes
+) -> tuple[Result, bytes]:
+    """Also returns the bytes that were staged."""
+    if context.planning and context.changes.writable(path).startswith(".zhiling/plans/"):
+        raise Refusal("Revise a plan with write_plan, under the same name.")
+    after, remark = vetted(path, before or b"", after) if context.base_mode == "debug" else (after, "")
+    if before == after:
+        return Result(f"{path} already has that content."), after
+    context.changes.write(path, after, context.label)
+    blocks = compare(*(split_lines(data.decode("latin-1")) for data in (before or b"", after)))
+    added = sum(block.new_end - block.new_start for block in blocks)
+    removed = sum(block.old_end - block.old_start for block in blocks)
+    if note := edit.written_encoding_note(before or b"", after):
+        remark += f"\n{note}"
+    return Result(f"{verb} {path}; {_STAGED}.{remark}", added=added, removed=removed), after
+
+
+async def _locked(context: ToolContext, work: Callable[[], Result]) -> Result:
+    def run() -> Result:
+        with context.changes.lock:
+            return work()
+
+    return await asyncio.to_thread(run)
+
+
+@tool(Effect.WRITE)
+async def write_file(context: ToolContext, path: str, content: str) -> Result:
+    """Create a file, or replace all of one, with `content`."""
+
+    def write() -> Result:
+        place = context.project / context.changes.writable(path)
+        before = _current_bytes(context, path) if _exists(context, path) else None
+        if before:
+            contested = context.shared and context.changes.get(context.changes.writable(path)) is not None
+            context.reading.require_known(place, path, before, contested)
+        verb = "Created" if before is None else "Replaced all of the existing"
+        after, remark = keeping_keys(
+            context, path, before or b"", [content], lambda data: edit.rewrite(path, data, content)
+        )
+        result, after = _stage(context, verb, path, before, after)
+        result.output += remark
+        context.reading.rewrote(place, after)
+        return result
+
+    return await with_guidance(context, path, await _locked(context, write))
+
+
+@tool(Effect.WRITE)
+async def edit_file(context: ToolContext, path: str, old: str, new: str, all: bool = False) -> Result:
+    """Replace the text `old` with `new` in a file. `old` must stand there once, unless `all` is set."""
+
+    def replace() -> Result:
+        place = context.project / context.changes.writable(path)
+        before = _current_bytes(context, path)
+        after, remark = keeping_keys(
+            context, path, before, [old, new], lambda data: edit.edit(path, data, old, new, all)
+        )
+        refuse_edit_inside_key(context, path, before, after, old)
+        result, after = _stage(context, "Changed", path, before, after)
+        result.output += remark
+        context.reading.edited(place, before, after)
+        return result
+
+    return await with_guidance(context, path, await _locked(context, replace))
+
+
+@tool(Effect.WRITE)
+async def delete_file(context: ToolContext, path: str) -> Result:
+    """Delete one file."""
+    change = await asyncio.to_thread(context.changes.delete, path, context.label)
+    return Result(f"Deleted {path}; {_STAGED}.", removed=change.removed if change else 0)
+
+
+@tool(Effect.WRITE)
+async def move_file(context: ToolContext, path: str, to: str) -> Result:
+    """Move or rename one file."""
+    await asyncio.to_thread(context.changes.move, path, to, context.label)
+    return Result(f"Moved {path} to {to}; {_STAGED}.")

@@ -1,0 +1,1 @@
+"""The workspace's side panels and their layout."""

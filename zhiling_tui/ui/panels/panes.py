@@ -1,0 +1,97 @@
+"""The chat between its side panels, which fold away on a narrow screen."""
+
+from pathlib import Path
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.widget import Widget
+
+from zhiling_tui.sessions.events import Asked
+from zhiling_tui.ui.chat.transcript import Transcript
+from zhiling_tui.ui.panels.pending import PendingList
+from zhiling_tui.ui.panels.sessions import SessionList
+from zhiling_tui.ui.plan.panel import PlanPanel
+
+NARROW = 100
+_SHORT = 28  # with fewer rows, a debug round needs them all
+
+
+class Panes(Horizontal):
+    DEFAULT_CSS = """
+    Panes { height: 1fr; }
+    Panes Lines {
+        border: round $border; border-title-color: $muted; border-subtitle-color: $muted; padding: 0 1;
+    }
+    Panes Lines:focus { border: round $accent; border-title-color: $accent; border-title-style: bold; }
+    Panes Transcript { padding: 0; border-title-color: $foreground; height: 2fr; }
+    Panes SessionList { width: 19%; min-width: 24; max-width: 34; }
+    Panes #side { width: 23%; min-width: 28; max-width: 44; }
+    Panes PlanPanel { height: 3fr; }
+    Panes PendingList { height: 2fr; }
+    """
+
+    def __init__(self, project: Path) -> None:
+        super().__init__()
+        self.sessions = SessionList(project)
+        self.chat = Transcript()
+        self.plan = PlanPanel(project)
+        self.pending = PendingList()
+        self.debug: Widget | None = None
+        self._project, self._round, self._ran = project, "", False
+        self._middle = Vertical(self.chat)
+        self._side = Vertical(self.plan, self.pending, id="side")
+        self._hidden: set[Widget] = set()
+
+    def compose(self) -> ComposeResult:
+        self._fold()
+        yield self.sessions
+        yield self._middle
+        yield self._side
+
+    def show_round(self, asked: Asked | None) -> None:
+        """The debug pane stands under the chat while a round waits."""
+        if (asked.id if asked else "") == self._round:
+            return
+        if self.debug:
+            if self.debug.has_focus:
+                self.screen.set_focus(self.screen.query_one("Prompt"))
+            self.debug.remove()
+        self.debug, self._round, self._ran = None, asked.id if asked else "", False
+        if asked:
+            from zhiling_tui.ui.debug.pane import DebugPane
+
+            self.debug = DebugPane(self._project, asked)
+            self._middle.mount(self.debug)
+        self._fold()
+
+    def show_own_command(self) -> None:
+        """Its output tells whether the fault is gone, so even a short screen makes room for the chat."""
+        self._ran = True
+        self._fold()
+
+    def toggle(self, pane: Widget) -> None:
+        """Bring a pane up with the focus, or put it away if it has the focus already."""
+        column = pane if pane is self.sessions else self._side
+        if self._focused_in(column):
+            self._hidden.add(column)
+            self.screen.set_focus(self.screen.query_one("Prompt"))
+        else:
+            self._hidden.discard(column)
+            column.display = True
+            self.screen.set_focus(pane)
+
+    def _focused_in(self, column: Widget) -> bool:
+        focused = self.screen.focused
+        return focused is not None and column in focused.ancestors_with_self
+
+    def _fold(self) -> None:
+        self.chat.display = self.debug is None or self._ran or self.app.size.height >= _SHORT
+        wide = self.app.size.width >= NARROW
+        for column in (self.sessions, self._side):
+            column.display = self._focused_in(column) or (wide and column not in self._hidden)
+
+    def on_resize(self) -> None:
+        self._fold()
+
+    def on_descendant_blur(self) -> None:
+        self.call_next(self._fold)
