@@ -2,7 +2,7 @@ from tests.support.model import call
 from zhiling_tui.plans.files import plan_paths, read_plan, write_plan
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.commands import carry_out
+from zhiling_tui.worker.commands import dispatch
 
 TODOS = [{"id": "a", "content": "First"}, {"id": "b", "content": "Second"}]
 
@@ -13,7 +13,7 @@ async def implement(engine, *steps, todos=()):
         call("write_plan", name="能带/../x", overview="o", todos=TODOS, body="The body."), mode="plan"
     )
     engine.model.script(*steps)
-    await carry_out(engine.agent, do.Implement("能带/../x", list(todos)))
+    await dispatch(engine.agent, do.Implement("能带/../x", list(todos)))
     await engine.settle()
 
 

@@ -8,7 +8,7 @@ from zhiling_tui.base.errors import UserError
 from zhiling_tui.changes.applying import undo as history
 from zhiling_tui.changes.applying.apply import apply
 from zhiling_tui.changes.applying.undo import record, redo, undo
-from zhiling_tui.changes.store.records import Entry, Step
+from zhiling_tui.changes.store.records import HistoryEntry, Step
 
 
 def test_undo_and_redo_walk_through_every_state(bench):
@@ -99,7 +99,7 @@ def test_what_a_command_wrote_can_be_undone(bench):
     bench.save("edited", b"3")
     (bench.project / "removed").rename(bench.project / "made")
     steps = [Step(path, old, bench.changes.snapshot(path)) for path, old in before.items()]
-    record(bench.changes, Entry(steps, unsaved=["data.h5"]))
+    record(bench.changes, HistoryEntry(steps, unsaved=["data.h5"]))
     assert "No copy to restore: data.h5" in undo(bench.open()).for_user
     assert bench.tree() == tree
 

@@ -13,7 +13,7 @@ from zhiling_tui.debug.digest import digest
 from zhiling_tui.debug.hooks import find_hooks, hook_lines
 from zhiling_tui.debug.records import parse_line
 from zhiling_tui.debug.tail import Tail, begin_round
-from zhiling_tui.tools.registry import Offer
+from zhiling_tui.tools.registry import Toolset
 
 
 @pytest.fixture
@@ -154,7 +154,7 @@ def test_each_recipe_logs_from_any_folder_never_fails_and_is_a_hook(project, fol
     ):
         pytest.skip("needs Node.js 20.16")
     configuration = load_configuration(project)
-    taught = instructions(Offer(configuration.modes.named("debug"), configuration.settings), project)
+    taught = instructions(Toolset(configuration.modes.named("debug"), configuration.settings), project)
     recipe = re.search(rf"```{language}\n(.*?)\n```", taught, re.DOTALL)[1]
     lines = recipe.split("\n")
     assert hook_lines(find_hooks(name, lines)) == set(range(len(lines)))

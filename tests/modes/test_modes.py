@@ -7,7 +7,7 @@ from zhiling_tui.agent.agent import Allowed
 from zhiling_tui.agent.configuration import load_configuration
 from zhiling_tui.modes.mode import builtin
 from zhiling_tui.tools import registry
-from zhiling_tui.tools.registry import Offer
+from zhiling_tui.tools.registry import Toolset
 from zhiling_tui.tools.tool import Effect, Result, tool
 
 
@@ -26,7 +26,7 @@ def mode_file(folder, name, text):
 
 
 def having(name, configuration):
-    offers = (Offer(mode, configuration.settings) for mode in configuration.modes.by_id.values())
+    offers = (Toolset(mode, configuration.settings) for mode in configuration.modes.by_id.values())
     return [offer.mode.id for offer in offers if name in [tool.name for tool in offer.tools]]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.model import call
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.settings.keys import known_keys, refuse_hidden_key, without_keys
+from zhiling_tui.settings.keys import known_keys, redact, refuse_hidden_key
 from zhiling_tui.settings.schema import Settings
 
 A, B, HIDDEN = "sk-first-4f9a1c77e2", "sk-other-b83d05aa19", "[hidden key]"
@@ -95,7 +95,7 @@ def test_only_well_known_stand_ins_are_not_hidden(monkeypatch):
 
 
 def test_a_key_that_starts_with_another_is_hidden_whole():
-    assert without_keys(f"{A}-more", [A, f"{A}-more"]) == HIDDEN
+    assert redact(f"{A}-more", [A, f"{A}-more"]) == HIDDEN
 
 
 def test_a_command_with_the_placeholder_is_refused():

@@ -9,7 +9,7 @@ from textual.events import Paste
 
 from tests.support.driver import until
 from zhiling_tui.base.paths import private_folder, project_state
-from zhiling_tui.ui.prompt.memory import Entry, read_history
+from zhiling_tui.ui.prompt.memory import PromptText, read_history
 from zhiling_tui.ui.terminal.input import Input
 
 TEX = "! Undefined control sequence.\nl.7 \\foo\necho > fig.pdf"
@@ -97,4 +97,4 @@ def test_older_history_keeps_its_commands_unless_a_key_was_taken_out(project):
     texts = ["!make", TEX, "hello", "!login [hidden key]"]
     lines = (json.dumps({"version": 1, "text": text}) + "\n" for text in texts)
     (private_folder(project_state(project)) / "history.jsonl").write_text("".join(lines))
-    assert read_history(project) == [Entry(text, text == "!make") for text in texts]
+    assert read_history(project) == [PromptText(text, text == "!make") for text in texts]

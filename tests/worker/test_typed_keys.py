@@ -8,7 +8,7 @@ import pytest
 from tests.support.driver import until
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.commands import carry_out
+from zhiling_tui.worker.commands import dispatch
 
 KEY = "sk-secret-for-tests"
 
@@ -30,7 +30,7 @@ async def test_a_command_runs_as_typed_and_no_key_is_kept(workspace, model, proj
 async def test_no_command_runs_with_the_placeholder_in_it(engine, project):
     assert (await engine.shell("mkdir [hidden key]-notes")).startswith("Not run")
     with pytest.raises(UserError, match="Not run"):
-        await carry_out(engine.agent, do.RunOwn("mkdir [hidden key]-notes"))
+        await dispatch(engine.agent, do.RunOwn("mkdir [hidden key]-notes"))
     assert os.listdir(project) == [] and not engine.pending
 
 

@@ -13,7 +13,7 @@ from zhiling_tui.agent.mentions import attach_mentions
 from zhiling_tui.agent.model import Model
 from zhiling_tui.agent.model_in_use import model_in_use
 from zhiling_tui.agent.permissions import Allowed, ScopedApply
-from zhiling_tui.agent.project_context import Extras
+from zhiling_tui.agent.project_context import ProjectContext
 from zhiling_tui.agent.review import Review
 from zhiling_tui.agent.subsessions import SubSessions
 from zhiling_tui.agent.titles import write_title
@@ -28,12 +28,12 @@ from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.sessions.requests import Requests
 from zhiling_tui.settings.endpoint import choose_endpoint
-from zhiling_tui.settings.keys import without_keys
+from zhiling_tui.settings.keys import redact
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.shell.job import Job
 from zhiling_tui.shell.jobs import Jobs, Shell
-from zhiling_tui.tools.read_tracker import Reading
-from zhiling_tui.tools.registry import Offer
+from zhiling_tui.tools.read_tracker import ReadTracker
+from zhiling_tui.tools.registry import Toolset
 
 MESSAGE_LIMIT = 2_000_000
 Work = Callable[["Agent"], Awaitable[None]]
@@ -73,8 +73,8 @@ class Agent:
         self._later_news: list[tuple[ev.Note, Allowed]] = []  # of jobs that are not the running turn's
         log.keys = configuration.keys
         self.model = Model()
-        self.extras = Extras()
-        self.reading = Reading()
+        self.project_context = ProjectContext()
+        self.read_tracker = ReadTracker()
         self.has_news = False  # a job ended, and the model has not heard yet
         self.titling: asyncio.Task[None] | None = None
         self._turn: asyncio.Task[None] | None = None
@@ -86,11 +86,11 @@ class Agent:
         return working or any(child.busy for child in self.sub_sessions.open.values())
 
     @property
-    def offer(self) -> Offer:
+    def toolset(self) -> Toolset:
         configuration = self.main.configuration
         mode, main_mode = (configuration.modes.stored(agent.state.turn_mode) for agent in (self, self.main))
-        parent_mode, extra = None if self.main is self else main_mode, self.main.extras.mcp.tools
-        return Offer(mode, configuration.settings, parent_mode, extra, bool(configuration.skills))
+        parent_mode, extra = None if self.main is self else main_mode, self.main.project_context.mcp.tools
+        return Toolset(mode, configuration.settings, parent_mode, extra, bool(configuration.skills))
 
     # What clients ask for
 
@@ -159,9 +159,7 @@ class Agent:
         await self.check_ready()
         modes = self.main.configuration.modes
         mode = (modes.named if self.main is self else modes.stored)(mode_id or self.state.mode)
-        message = ev.Queued(
-            os.urandom(4).hex(), without_keys(text, self.main.configuration.keys), mode.id, goal
-        )
+        message = ev.Queued(os.urandom(4).hex(), redact(text, self.main.configuration.keys), mode.id, goal)
         allowed = allowed or Allowed()
         self._sent[message.id] = _Sent(text, allowed)
         await self._scoped_apply.admit(allowed, behind_a_turn=self._turn is not None)
@@ -182,7 +180,7 @@ class Agent:
         """The rest of the turn has the answer's permissions, unless it still has those of its sender."""
         main, keys = self.main, self.main.configuration.keys
         await self._scoped_apply.admit(allowed, behind_a_turn=False)
-        self.requests.answer(request_id, without_keys(answer, keys), without_keys(note, keys))
+        self.requests.answer(request_id, redact(answer, keys), redact(note, keys))
         self._tell_of_hidden_key(f"{answer}\n{note}")
         if not main.allowed.anything:
             for job, permissions in main._job_permissions.items():
@@ -197,7 +195,7 @@ class Agent:
             self.log.record(ev.Notice(unused, "warning"))
 
     def _tell_of_hidden_key(self, typed: str) -> None:
-        if without_keys(typed, self.main.configuration.keys) != typed:
+        if redact(typed, self.main.configuration.keys) != typed:
             hidden = tr(
                 "Your text holds an API key. The model gets a placeholder in its place.",
                 "你输入的内容含有 API 密钥，模型收到的是占位符。",
@@ -293,14 +291,14 @@ class Agent:
     async def _with_context(self, message: ev.Queued) -> ev.UserMessage:
         configuration = self.main.configuration
         await self.review.announce()
-        mentioned = self.review.changes, self.reading, self.log.files.media, self._as_sent(message).text
+        mentioned = self.review.changes, self.read_tracker, self.log.files.media, self._as_sent(message).text
         parts, images = await asyncio.to_thread(attach_mentions, *mentioned)
         parts += filter(None, [await asyncio.to_thread(invoked, configuration.skills, message.text)])
         if message.goal:
             parts.append(await asyncio.to_thread(briefing, self.log.files.project, message.goal))
         if reminder := configuration.modes.stored(message.mode).reminder:
             parts.append(f"[{reminder}]")
-        context = without_keys("\n\n".join(parts), configuration.keys)
+        context = redact("\n\n".join(parts), configuration.keys)
         checkpoint = "gone"
         with contextlib.suppress(OSError):
             checkpoint = await asyncio.to_thread(mark, self.review.changes) if self.main is self else ""
@@ -322,7 +320,7 @@ class Agent:
         except asyncio.CancelledError:
             ending = ev.TurnEnded("interrupted")
         except Exception as error:
-            ending = ev.TurnEnded("failed", without_keys(explain(error), self.main.configuration.keys))
+            ending = ev.TurnEnded("failed", redact(explain(error), self.main.configuration.keys))
         following = None  # a message that could not join this turn
         with contextlib.suppress(asyncio.CancelledError), self.log.reporting():
             await self.announce_changes()
@@ -363,7 +361,7 @@ class Agent:
             await self._scoped_apply.credit(Allowed() if mixed else author)
         allowed = self._job_permissions.pop(job.id, None) or Allowed()
         who = "The user ran" if self.state.jobs[job.id].by_user else f"Job {job.id} ended:"
-        command = one_line(without_keys(job.command, self.log.keys), 500)
+        command = one_line(redact(job.command, self.log.keys), 500)
         note = ev.Note(f"{who} `{command}`\n{job.report}")
         if wakes and self._turn and self.allowed.anything and allowed is not self.allowed:
             self._later_news.append((note, allowed))  # what the model does about it is not this turn's

@@ -50,7 +50,7 @@ class CallRunner:
 
     def _effect(self, call: ev.Call) -> Effect | None:
         try:
-            return (TOOLS.get(call.name) or self._agent.offer.tool(call.name)).effect
+            return (TOOLS.get(call.name) or self._agent.toolset.tool(call.name)).effect
         except Refusal:
             return None
 
@@ -66,9 +66,9 @@ class CallRunner:
                 result.output += "\nThis very call failed before. Do something else, or tell the user."
         elif self._effect(call) is not Effect.READ:
             self._failures.clear()
-        output, summary = (context.without_keys(storable(text)) for text in (result.output, result.summary))
+        output, summary = (context.redact(storable(text)) for text in (result.output, result.summary))
         summary = one_line(summary, 100)
-        shown = result.added, result.removed, context.without_keys(storable(result.markdown)), result.images
+        shown = result.added, result.removed, context.redact(storable(result.markdown)), result.images
         self._log.record(ev.ToolFinished(call.id, output, result.ok, summary, *shown))
 
     async def _result(self, call: ev.Call, context: ToolContext) -> Result:
@@ -77,7 +77,7 @@ class CallRunner:
                 self._log.record(ev.ToolStarted(call.id))
             elif self._effect(call) is not Effect.DELEGATE:  # a sub-session rejoins its own request
                 await context.rejoin_request()
-            tool = self._agent.offer.tool(call.name)
+            tool = self._agent.toolset.tool(call.name)
             # After a kill, only the log can tell that this call must not run again.
             if not await self._log.flush() and tool.effect is Effect.RUN:
                 raise Refusal("Not run: the session cannot be saved. Ask the user to free some disk space.")
@@ -90,18 +90,18 @@ class CallRunner:
 
 
 def _tool_context(agent: "Agent", call: ev.Call) -> ToolContext:
-    offer, main = agent.offer, agent.main
+    toolset, main = agent.toolset, agent.main
     return ToolContext(
         call=call,
-        planning=offer.planning,
-        base_mode=offer.mode.base,
-        settings=offer.settings,
+        planning=toolset.planning,
+        base_mode=toolset.mode.base,
+        settings=toolset.settings,
         keys=main.configuration.keys,
         log=agent.log,
         requests=agent.requests,
         changes=agent.review.changes,
         jobs=agent.jobs,
-        reading=agent.reading,
+        read_tracker=agent.read_tracker,
         shared=bool(main.sub_sessions.open),
         shell_allowed=main.allowed.shell,
         start_job=agent.start_job,

@@ -14,7 +14,7 @@ from zhiling_tui.changes.wording import named
 from zhiling_tui.plans.files import read_plan
 from zhiling_tui.providers.messages import Message, ModelSaid, TooLarge, ToolSaid, UserSaid
 from zhiling_tui.sessions import events as ev
-from zhiling_tui.settings.keys import without_keys
+from zhiling_tui.settings.keys import redact
 
 if TYPE_CHECKING:
     from zhiling_tui.agent.agent import Agent
@@ -90,7 +90,7 @@ async def compact(agent: "Agent", window: int = 0) -> None:
     try:
         summary = await _summary(agent, messages[: len(messages) - keep], min(_MOST_SUMMED_UP, window // 2))
     except UserError as error:
-        cause = without_keys(str(error), agent.main.configuration.keys)
+        cause = redact(str(error), agent.main.configuration.keys)
         raise UserError(
             tr(f"Could not compact; nothing has changed. {cause}", f"压缩失败，内容未变。{cause}")
         ) from None
@@ -107,7 +107,7 @@ async def compact(agent: "Agent", window: int = 0) -> None:
 
 
 async def _summary(agent: "Agent", messages: list[Message], room: int) -> str:
-    main, settings = agent.main, agent.offer.settings
+    main, settings = agent.main, agent.toolset.settings
     earlier_summary, *others = map(_spelled, messages)
     transcript = "\n\n".join([earlier_summary, *(_clipped(text, 1000) for text in others)])
 

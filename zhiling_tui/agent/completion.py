@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MOST_IMAGES = 8
 
 
-class Asker:
+class ReplyRequester:
     """One for each turn."""
 
     def __init__(self, agent: "Agent") -> None:
@@ -55,16 +55,16 @@ class Asker:
 
     async def _request(self) -> ModelSaid:
         agent = self._agent
-        offer, main, files = agent.offer, agent.main, agent.log.files
+        toolset, main, files = agent.toolset, agent.main, agent.log.files
         self._record(ev.Requested())
         agent.has_news = False
         messages = conversation(agent.log.events)
-        system = instructions(offer, files.project, main.extras.guidance)
-        request = Request(system, messages, [tool.schema for tool in offer.tools])
+        system = instructions(toolset, files.project, main.project_context.guidance)
+        request = Request(system, messages, [tool.schema for tool in toolset.tools])
         if keys := [key for message in messages if isinstance(message, UserSaid) for key in message.images]:
             found = {key: await asyncio.to_thread(for_model, files.media, key) for key in keys[-MOST_IMAGES:]}
             request.images = {key: image for key, image in found.items() if image}
-        reply = await main.model.ask(offer.settings, main.state.model, request, self._record)
+        reply = await main.model.ask(toolset.settings, main.state.model, request, self._record)
         if not (reply.text.strip() or reply.calls):
             empty = ProviderError(
                 tr("The model gave an empty reply. Try again.", "模型返回了空回复，请重试。")

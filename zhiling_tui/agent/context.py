@@ -8,7 +8,7 @@ from zhiling_tui.debug.tail import debug_folder
 from zhiling_tui.providers.messages import Message, ModelSaid, ToolSaid, UserSaid
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.tools import board
-from zhiling_tui.tools.registry import Offer
+from zhiling_tui.tools.registry import Toolset
 
 _OPENING = """\
 You are Zhiling, an AI agent in a terminal, working in the user's project. Give relative paths, like main.py.
@@ -23,17 +23,17 @@ _GO_ON = "[The connection broke there, and none of that reply's calls ran. Go on
 _CUT_OFF = "[Your reply was cut off here.]"
 
 
-def instructions(offer: Offer, project: Path, guidance: str = "") -> str:
-    mode = offer.mode
+def instructions(toolset: Toolset, project: Path, guidance: str = "") -> str:
+    mode = toolset.mode
     parts = [_OPENING if mode.readonly else f"{_OPENING}\n{_REVIEW}"]
     parts.append(
         mode.instructions.replace(
             "DEBUG_FOLDER", json.dumps(str(debug_folder(project)), ensure_ascii=False)[1:-1]
         )
     )
-    if offer.settings.agent_task_board_mode_enabled:
+    if toolset.settings.agent_task_board_mode_enabled:
         parts.append(board.READONLY_INSTRUCTIONS if mode.readonly else board.INSTRUCTIONS)
-    return "\n\n".join(filter(None, [*parts, guidance, _SUB_SESSION if offer.parent_mode else ""]))
+    return "\n\n".join(filter(None, [*parts, guidance, _SUB_SESSION if toolset.parent_mode else ""]))
 
 
 def conversation(events: Sequence[ev.Event]) -> list[Message]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes.store import Changeset
-from zhiling_tui.tools.read_tracker import Reading, keep_if_picture
+from zhiling_tui.tools.read_tracker import ReadTracker, keep_if_picture
 
 MOST_FILES = 20
 _MENTION = re.compile(r'(?<![A-Za-z0-9._])@(?:"([^"\n]+)"|([^\s，。；：！？、]+))')
@@ -14,7 +14,7 @@ _LONGEST_PATH = 300
 
 
 def attach_mentions(
-    changes: Changeset, reading: Reading, media: Path, text: str
+    changes: Changeset, reading: ReadTracker, media: Path, text: str
 ) -> tuple[list[str], list[str]]:
     """The texts, and the keys of the pictures."""
     attached: dict[str, str] = {}

@@ -7,11 +7,11 @@ from zhiling_tui.guidance.agents_md import standing_guidance
 from zhiling_tui.guidance.skills import catalogue
 from zhiling_tui.sessions.events import Notice
 from zhiling_tui.sessions.log import SessionLog
-from zhiling_tui.settings.keys import without_keys
+from zhiling_tui.settings.keys import redact
 from zhiling_tui.tools.mcp import McpTools
 
 
-class Extras:
+class ProjectContext:
     def __init__(self) -> None:
         self.guidance = ""
         self.mcp = McpTools()
@@ -20,8 +20,8 @@ class Extras:
         """Once a turn, so that the requests within one keep the same start."""
         project = log.files.project
         parts = await asyncio.to_thread(standing_guidance, project), catalogue(configuration.skills)
-        self.guidance = without_keys("\n\n".join(filter(None, parts)), configuration.keys)
+        self.guidance = redact("\n\n".join(filter(None, parts)), configuration.keys)
         for warning in await self.mcp.refresh(
             project, configuration.settings, configuration.environment, log.files.folder
         ):
-            log.record(Notice(without_keys(warning, configuration.keys), "warning"))
+            log.record(Notice(redact(warning, configuration.keys), "warning"))

@@ -11,7 +11,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.providers.messages import ModelSaid, ProviderError
 from zhiling_tui.sessions import events as ev
-from zhiling_tui.settings.keys import without_keys
+from zhiling_tui.settings.keys import redact
 
 if TYPE_CHECKING:
     from zhiling_tui.agent.agent import Agent
@@ -31,7 +31,7 @@ async def with_retries(agent: "Agent", request: Callable[[], Awaitable[ModelSaid
             wait = FIRST_WAIT_S * 2**retries * random.uniform(0.8, 1.2) if error.wait is None else error.wait
             if not error.passing or retries >= most or wait > LONGEST_WAIT_S:
                 raise
-            cause = without_keys(_TRY_AGAIN.sub("", str(error)), agent.main.configuration.keys)
+            cause = redact(_TRY_AGAIN.sub("", str(error)), agent.main.configuration.keys)
             record(ev.Retrying(one_line(cause, 300) + tr(" Retrying.", "正在重试。")))
         retries += 1
         for left in range(math.ceil(wait), 0, -1):

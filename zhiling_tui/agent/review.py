@@ -16,7 +16,7 @@ from zhiling_tui.changes.diffing.diff import stale
 from zhiling_tui.changes.follow import News, follow
 from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.store.changeset import Change, Changeset
-from zhiling_tui.changes.store.records import Output
+from zhiling_tui.changes.store.records import OutputRow
 from zhiling_tui.changes.wording import listed
 from zhiling_tui.debug.cleanup import SessionHooks
 from zhiling_tui.sessions import events as ev
@@ -62,7 +62,7 @@ class Review:
             )
         self._announced = now
 
-    def _look(self) -> tuple[News | OSError, tuple[list[Change], list[Output], tuple[int, int]]]:
+    def _look(self) -> tuple[News | OSError, tuple[list[Change], list[OutputRow], tuple[int, int]]]:
         with self.changes.lock:
             try:
                 news: News | OSError = follow(self.changes)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from zhiling_tui.agent.calls import CallRunner
 from zhiling_tui.agent.compaction import compact
-from zhiling_tui.agent.completion import Asker
+from zhiling_tui.agent.completion import ReplyRequester
 from zhiling_tui.agent.implement import check_goal
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.files import own_folder
@@ -21,17 +21,17 @@ _JOBS_LEFT = (
 
 
 async def run_turn(agent: "Agent") -> None:
-    if agent.offer.mode.base == "debug":
+    if agent.toolset.mode.base == "debug":
         await asyncio.to_thread(own_folder, agent.log.files.project, "debug")
     if agent.main is agent:
-        await agent.extras.refresh(agent.log, agent.configuration)
-    asker, calls = Asker(agent), CallRunner(agent)
+        await agent.project_context.refresh(agent.log, agent.configuration)
+    requester, calls = ReplyRequester(agent), CallRunner(agent)
     while True:
         await calls.run_open_calls()
         for message in agent.steering():
             await agent.deliver(message)
         await agent.review.announce()
-        if not (await asker.ask() or await _remind(agent) or agent.has_news or agent.steering()):
+        if not (await requester.ask() or await _remind(agent) or agent.has_news or agent.steering()):
             break
     if agent.main is agent:
         await agent.auto_apply()

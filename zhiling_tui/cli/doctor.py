@@ -17,7 +17,7 @@ from zhiling_tui.cli.output import print_table
 from zhiling_tui.providers.check import check_endpoint
 from zhiling_tui.providers.local.catalog import require_extra
 from zhiling_tui.settings.endpoint import choose_endpoint
-from zhiling_tui.settings.keys import child_environment, without_keys
+from zhiling_tui.settings.keys import child_environment, redact
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.shell.sandbox import NoSandbox, open_sandbox
 
@@ -59,7 +59,7 @@ def _model(configuration: Configuration) -> list[str]:
             require_extra()
             verdict = tr("is embedded; not loaded for this check", "为内置模型，本次检查未加载")
     except UserError as error:
-        return ["✗", tr("model", "模型"), without_keys(str(error), configuration.keys)]
+        return ["✗", tr("model", "模型"), redact(str(error), configuration.keys)]
     return ["✓", tr("model", "模型"), f"{endpoint.model} {verdict}"]
 
 

@@ -9,7 +9,7 @@ from zhiling_tui.cli.output import print_json, print_table, say
 from zhiling_tui.guidance.skills import find_skills
 from zhiling_tui.settings import trust as trusting
 from zhiling_tui.tools.mcp import McpTools
-from zhiling_tui.tools.registry import Offer
+from zhiling_tui.tools.registry import Toolset
 from zhiling_tui.tools.tool import Tool
 
 
@@ -31,7 +31,7 @@ def modes(arguments: Namespace) -> int:
     extra = asyncio.run(_mcp_tools(arguments))
     skilled = bool(find_skills(arguments.project)[0])
     listed = [
-        (mode, [tool.name for tool in Offer(mode, configuration.settings, None, extra, skilled).tools])
+        (mode, [tool.name for tool in Toolset(mode, configuration.settings, None, extra, skilled).tools])
         for mode in configuration.modes.by_id.values()
     ]
     if arguments.json:

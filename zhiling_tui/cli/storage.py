@@ -12,13 +12,13 @@ from zhiling_tui.base.paths import project_state, state_home
 from zhiling_tui.base.text import printable, size_in_words
 from zhiling_tui.cli.output import confirm, print_json, print_table, say
 from zhiling_tui.cli.renamed import count_sessions, move_here
-from zhiling_tui.storage.clean import Cleaned, clean, forget
+from zhiling_tui.storage.clean import FreedSpace, clean, forget
 from zhiling_tui.storage.projects import StoredProject, find_project
-from zhiling_tui.storage.usage import Usage, measure_state
+from zhiling_tui.storage.usage import DiskUsage, measure_state
 
 
 def storage(arguments: Namespace) -> int:
-    cleaned = Cleaned()
+    cleaned = FreedSpace()
     if arguments.forget is not None:
         _forget(find_project(arguments.forget), arguments.yes)
     elif arguments.move_from is not None:
@@ -36,7 +36,7 @@ def _name(project: StoredProject) -> str:
     return str(project.path or project.state.name)
 
 
-def _as_json(usage: Usage, cleaned: Cleaned) -> dict[str, object]:
+def _as_json(usage: DiskUsage, cleaned: FreedSpace) -> dict[str, object]:
     projects = []
     for project, sizes in usage.projects:
         sessions = project.sessions()
@@ -60,7 +60,7 @@ def _as_json(usage: Usage, cleaned: Cleaned) -> dict[str, object]:
     }
 
 
-def _show(usage: Usage) -> None:
+def _show(usage: DiskUsage) -> None:
     headings = [
         tr("total", "合计"),
         tr("conversations", "对话"),
@@ -102,7 +102,7 @@ def _show(usage: Usage) -> None:
         )
 
 
-def _report(cleaned: Cleaned) -> None:
+def _report(cleaned: FreedSpace) -> None:
     for place, freed in cleaned.freed.items():
         size = size_in_words(freed)
         say(tr(f"Freed {size}: {place}", f"已释放 {size}：{place}"))

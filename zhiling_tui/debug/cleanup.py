@@ -24,15 +24,15 @@ from zhiling_tui.debug.hooks import (
     unended,
     without,
 )
-from zhiling_tui.debug.own import Written, recognised, words, written_by
+from zhiling_tui.debug.own import WrittenHook, recognised, words, written_by
 
 LARGEST_SOURCE = 8 * 2**20
-_Found = list[tuple[Hook, Written]]
-_ByPath = dict[str, tuple[list[Written], Counter[str]]]
+_Found = list[tuple[Hook, WrittenHook]]
+_ByPath = dict[str, tuple[list[WrittenHook], Counter[str]]]
 
 
 @dataclass
-class Cleaned:
+class CleanupResult:
     hooks: int = 0
     doubtful: list[str] = field(
         default_factory=list
@@ -40,7 +40,7 @@ class Cleaned:
     fix: str = ""  # what the session changed besides, as a diff
 
 
-def _untouched(lines: list[str], hook: Hook, written: Written) -> bool:
+def _untouched(lines: list[str], hook: Hook, written: WrittenHook) -> bool:
     return words(lines[hook.start : hook.end]) == words(written.lines)
 
 
@@ -64,7 +64,7 @@ class SessionHooks:
     def __init__(self, changeset: Changeset) -> None:
         self._changeset = changeset
         self._entries: dict[str, list[Step]] = {}
-        self._added: dict[Step, list[Written]] = {}
+        self._added: dict[Step, list[WrittenHook]] = {}
         self._known: tuple[object, _ByPath] = None, {}
 
     def counts(self) -> tuple[int, int]:
@@ -79,9 +79,9 @@ class SessionHooks:
                 )
         return remaining, unapplied
 
-    def clean(self, everywhere: bool = False) -> Cleaned:
+    def clean(self, everywhere: bool = False) -> CleanupResult:
         """Stage the removal of the session's hooks, or with `everywhere` of all in the project."""
-        changeset, cleaned = self._changeset, Cleaned()
+        changeset, cleaned = self._changeset, CleanupResult()
         with changeset.transaction():
             by_path = self._by_path()
             # The user may have renamed a file, with its hooks.
@@ -103,7 +103,7 @@ class SessionHooks:
         return bool(last) and not self._changeset.get(path) and not (self._changeset.project / path).exists()
 
     def _remove(
-        self, path: str, decoded: Decoded, found: _Found, own: list[Written], cleaned: Cleaned
+        self, path: str, decoded: Decoded, found: _Found, own: list[WrittenHook], cleaned: CleanupResult
     ) -> None:
         lines, gone, restored = split_lines(decoded.text), set[int](), {}
         intact = [written for hook, written in found if _untouched(lines, hook, written)]
@@ -145,7 +145,7 @@ class SessionHooks:
         self,
         path: str,
         file: Path | None,
-        own: list[Written],
+        own: list[WrittenHook],
         foreign: Counter[str],
         everywhere: bool = False,
     ) -> tuple[Decoded | None, _Found]:
@@ -156,7 +156,7 @@ class SessionHooks:
         if everywhere:
             taken = hook_lines([hook for hook, _ in found])
             others = (hook for hook in outside_strings(path, lines, hooks) if hook.start not in taken)
-            found += [(hook, Written()) for hook in others]
+            found += [(hook, WrittenHook()) for hook in others]
         return decoded, found
 
     def _steps(self) -> list[Step]:
@@ -200,7 +200,7 @@ class SessionHooks:
                 by_path[step.path][0].extend(self._added[step])
         return by_path
 
-    def _added_by(self, step: Step) -> list[Written]:
+    def _added_by(self, step: Step) -> list[WrittenHook]:
         after = step.after
         if not after or after.link or not _marked_text(self._changeset.blob_path(after)):
             return []

@@ -5,7 +5,7 @@ from itertools import groupby
 from pathlib import Path
 
 from zhiling_tui.debug.records import count_hypotheses, parse_line
-from zhiling_tui.debug.tail import Piece, Tail
+from zhiling_tui.debug.tail import LogChunk, Tail
 from zhiling_tui.sessions.events import LogMark
 
 READ_BYTES, MOST_ROWS, MOST_SHOWN_FILES, ROW_WIDTH, MOST_CHARACTERS = 2 * 2**20, 200, 20, 1000, 40_000
@@ -29,7 +29,7 @@ def digest(project: Path, marks: list[LogMark], hypotheses: list[str]) -> tuple[
     return "\n".join(parts), total
 
 
-def _file(piece: Piece, most_rows: int, most_characters: int) -> str:
+def _file(piece: LogChunk, most_rows: int, most_characters: int) -> str:
     texts = (record.without_time for line in piece.lines for record in parse_line(line))
     rows = [(text[:ROW_WIDTH], sum(1 for _ in run)) for text, run in groupby(texts)]
     head = _within(rows, most_rows // 2, most_characters // 2)

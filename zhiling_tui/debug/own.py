@@ -14,7 +14,7 @@ _MOST_WRAPPED_LINES = 60
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenHook:
     """A hook, and what else must be undone for the file to be as it was."""
 
     lines: tuple[str, ...] = ()
@@ -25,7 +25,7 @@ class Written:
     doubtful: bool = False
 
 
-def written_by(path: str, old: list[str], new: list[str]) -> Iterator[Written]:
+def written_by(path: str, old: list[str], new: list[str]) -> Iterator[WrittenHook]:
     found = addition(path, old, new)
     for hook in outside_strings(path, new, found.hooks):
         start, end, above, below = hook.start, hook.end, 0, 0
@@ -37,7 +37,7 @@ def written_by(path: str, old: list[str], new: list[str]) -> Iterator[Written]:
         while end + below in found.padding:
             below += 1
         found.padding.difference_update(range(start - above, end + below))
-        yield Written(
+        yield WrittenHook(
             tuple(line.rstrip() for line in new[start:end]),
             "".join(found.covered.get(number, "") for number in range(start, end)),
             above,
@@ -53,8 +53,8 @@ def words(lines: Sequence[str]) -> str:
 
 
 def recognised(
-    own: list[Written], lines: list[str], hooks: list[Hook], foreign: Counter[str]
-) -> Iterator[tuple[Hook, Written]]:
+    own: list[WrittenHook], lines: list[str], hooks: list[Hook], foreign: Counter[str]
+) -> Iterator[tuple[Hook, WrittenHook]]:
     """Those of `hooks` that are the session's, each at its full extent."""
     unseen, foreign, known = list(own), foreign.copy(), {words(each.lines): each for each in own}
     for hook in hooks if own else ():
@@ -69,14 +69,14 @@ def recognised(
         if match := same or (known[close[0]] if close else None):
             yield hook, match
         elif not hook.closed or open_brackets(now[0]) < 0:
-            yield hook, Written()
+            yield hook, WrittenHook()
 
 
 def _depth(lines: Sequence[str]) -> int:
     return sum(map(open_brackets, lines))
 
 
-def _unwrapped(known: dict[str, Written], lines: list[str], hook: Hook) -> Hook:
+def _unwrapped(known: dict[str, WrittenHook], lines: list[str], hook: Hook) -> Hook:
     """A formatter spreads a hook over several lines, and leaves the marker on the last."""
     for start in range(hook.start, max(-1, hook.start - _MOST_WRAPPED_LINES), -1):
         whole = lines[start : hook.end]
@@ -85,7 +85,7 @@ def _unwrapped(known: dict[str, Written], lines: list[str], hook: Hook) -> Hook:
     return hook
 
 
-def _extent(own: list[Written], lines: list[str], edge: Hook) -> Hook:
+def _extent(own: list[WrittenHook], lines: list[str], edge: Hook) -> Hook:
     """Half a block reaches as far as the lines that the session wrote into a block."""
     step = -1 if " END" in lines[edge.start] else 1
     reach = 1

@@ -20,7 +20,7 @@ _MOST_HYPOTHESES = 100
 
 
 @dataclass(frozen=True)
-class Record:
+class LogRecord:
     text: str
     hypothesis: str = ""
     location: str = ""
@@ -36,7 +36,7 @@ class Record:
         return (match[1], int(match[2])) if match else None
 
 
-def parse_line(line: bytes) -> list[Record]:
+def parse_line(line: bytes) -> list[LogRecord]:
     """Several, where one writer was cut off and the next went on in the same line."""
     decoded = decode(line)
     text = (decoded.text if decoded else line.decode("utf-8", "replace")).rstrip("\r")
@@ -51,14 +51,14 @@ def parse_line(line: bytes) -> list[Record]:
     return records + _plain(text[done:])
 
 
-def _plain(text: str) -> list[Record]:
+def _plain(text: str) -> list[LogRecord]:
     with contextlib.suppress(ValueError, RecursionError):
         if text.lstrip().startswith("{") and isinstance(value := _JSON.decode(text), dict):
             return [_record(value)]
-    return [Record(printable(text).expandtabs(4))] if text.strip() else []
+    return [LogRecord(printable(text).expandtabs(4))] if text.strip() else []
 
 
-def _record(value: dict[str, Any]) -> Record:
+def _record(value: dict[str, Any]) -> LogRecord:
     hypothesis, location, stamp = (value.pop(key, "") for key in ("hypothesis", "location", "timestamp"))
     message, data = value.pop("message", ""), value.pop("data", {})
     fields = (data if isinstance(data, dict) else {"data": data}) | value
@@ -67,7 +67,7 @@ def _record(value: dict[str, Any]) -> Record:
         printable(" ".join(str(part or "").split("\n"))).expandtabs(1)
         for part in (" ".join([str(message or ""), *pairs]).strip(), hypothesis, location, _clock(stamp))
     )
-    return Record(text, hypothesis[:24], location[:200], clock)
+    return LogRecord(text, hypothesis[:24], location[:200], clock)
 
 
 def _clock(stamp: object) -> str:

@@ -53,7 +53,7 @@ def begin_round(project: Path) -> list[LogMark]:
 
 
 @dataclass
-class Piece:
+class LogChunk:
     name: str
     lines: list[bytes]
     skipped: int  # bytes that were passed over
@@ -73,7 +73,7 @@ class Tail:
         """Last lines that have no line end yet."""
         return [line for line in self._unfinished.values() if line]
 
-    def read(self, first_bytes: int, last_bytes: int, finish: bool = False) -> list[Piece]:
+    def read(self, first_bytes: int, last_bytes: int, finish: bool = False) -> list[LogChunk]:
         """What is new. Of more than both limits together, the middle is skipped."""
         pieces, marks = [], {}
         crowd = max(1, sum(len(names) for _, _, names in os.walk(self._folder)) // _FULL_SHARES)
@@ -92,7 +92,7 @@ class Tail:
             lines = [*head, *lines[bool(skipped) :], *[rest] * finish]
             marks[status.st_ino], self._unfinished[status.st_ino] = _mark(file, status), rest[:LONGEST_LINE]
             if any(lines) or skipped:
-                pieces.append(Piece(name, [line[:LONGEST_LINE] for line in lines], skipped))
+                pieces.append(LogChunk(name, [line[:LONGEST_LINE] for line in lines], skipped))
         self._marks, self._unfinished = marks, {inode: self._unfinished[inode] for inode in marks}
         return pieces
 

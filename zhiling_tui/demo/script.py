@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from zhiling_tui.base.language import tr
-from zhiling_tui.demo.steps import Reply, Step, Turn, draw, holds, tour
+from zhiling_tui.demo.steps import Reply, TourStep, Turn, draw, holds, tour
 from zhiling_tui.modes.mode import MAIN_IDS, SUB_SESSION_IDS, builtin
 
 _NOT_RUN = ("Not run:", "Stopped midway")
@@ -22,7 +22,7 @@ class Script:
         self._lock = threading.Lock()
 
     @property
-    def step(self) -> Step:
+    def step(self) -> TourStep:
         return self.steps[self.at]
 
     @property

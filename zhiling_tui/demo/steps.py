@@ -36,7 +36,7 @@ class Reply(NamedTuple):
 Turn = Generator[Reply, list[str], str]
 
 
-class Step(NamedTuple):
+class TourStep(NamedTuple):
     title: str
     mode: str
     message: str  # offered in the prompt
@@ -44,18 +44,18 @@ class Step(NamedTuple):
     fresh: bool = False  # it wants a session of its own
 
 
-def tour() -> list[Step]:
+def tour() -> list[TourStep]:
     feature = tr(
         "pendulum.py measures gravity. Have it report how fast the swing dies away.",
         "pendulum.py 用单摆测重力加速度。请让它再算出摆幅衰减得有多快。",
     )
     fault = tr("Why is g 39 m/s²?", "g 怎么算成了 39？")
     return [
-        Step(tr("plan", "计划"), "plan", feature, _plan),
-        Step(tr("implement", "实施"), "agent", "", _implement),
-        Step(tr("debug", "调试"), "debug", fault, _debug, fresh=True),
-        Step(tr("chart", "绘图"), "agent", tr("Plot the swing.", "把摆动过程画出来。"), _chart),
-        Step(tr("done", "完成"), "", "", _after),
+        TourStep(tr("plan", "计划"), "plan", feature, _plan),
+        TourStep(tr("implement", "实施"), "agent", "", _implement),
+        TourStep(tr("debug", "调试"), "debug", fault, _debug, fresh=True),
+        TourStep(tr("chart", "绘图"), "agent", tr("Plot the swing.", "把摆动过程画出来。"), _chart),
+        TourStep(tr("done", "完成"), "", "", _after),
     ]
 
 

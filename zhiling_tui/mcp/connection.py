@@ -19,7 +19,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import private_folder
 from zhiling_tui.base.text import one_line
 from zhiling_tui.mcp.schema import safe_name
-from zhiling_tui.settings.keys import without_keys
+from zhiling_tui.settings.keys import redact
 from zhiling_tui.settings.schema import McpServer, ProjectMcpServer
 
 START_LIMIT_S = 120  # `npx` and `uvx` download on first use
@@ -40,7 +40,7 @@ class Listed:
     read_only: bool
 
 
-class Connection:
+class McpConnection:
     def __init__(
         self, name: str, server: McpServer, project: Path, environment: dict[str, str], log_folder: Path
     ) -> None:
@@ -190,7 +190,7 @@ class Connection:
     def _cause(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        cause = one_line(without_keys(str(error), self._secrets)) or type(error).__name__
+        cause = one_line(redact(str(error), self._secrets)) or type(error).__name__
         if isinstance(error, UserError) or self.server.url:
             return cause
         return tr(f"{cause}; see {self._log}", f"{cause}；详见 {self._log}")

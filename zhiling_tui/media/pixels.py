@@ -13,12 +13,12 @@ MOST_PIXELS = 80_000_000
 Image.MAX_IMAGE_PIXELS = None  # `decode` has a lower limit, and Pillow's would warn on the terminal
 
 
-class Decoded(NamedTuple):
+class DecodedImage(NamedTuple):
     image: Image.Image  # RGB or RGBA, upright
     size: tuple[int, int]  # before it was shrunk
 
 
-def decode(data: bytes, longest_side: int) -> Decoded:
+def decode(data: bytes, longest_side: int) -> DecodedImage:
     if not (kind := format_of(data)):
         english = "That is not a PNG, JPEG, GIF, WebP, BMP or TIFF picture."
         raise _refusal(english, tr("not a picture", "不是图片"))
@@ -39,7 +39,7 @@ def decode(data: bytes, longest_side: int) -> Decoded:
     except Exception:  # Pillow's decoders raise a dozen kinds
         english = "The picture is damaged or cut short, and cannot be read."
         raise _refusal(english, tr("the picture is damaged", "图片已损坏")) from None
-    return Decoded(image, size)
+    return DecodedImage(image, size)
 
 
 def encode(image: Image.Image, kind: str) -> bytes:

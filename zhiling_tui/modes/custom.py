@@ -15,7 +15,7 @@ from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line, storable
 from zhiling_tui.modes.mode import MAIN_IDS, SUB_SESSION_IDS, Mode, builtin, normalise
-from zhiling_tui.settings.document import Document, Key, split_front_matter
+from zhiling_tui.settings.document import Key, SettingsDocument, split_front_matter
 from zhiling_tui.settings.load import Loaded
 from zhiling_tui.settings.save import save_value
 
@@ -33,11 +33,11 @@ class Definition(Struct, rename="camel"):
 
 
 @dataclass
-class Entry:
+class ModeDefinition:
     """A definition, and where it stands: at `key` in a settings file, or with no key in a file of its own."""
 
     definition: Definition
-    document: Document
+    document: SettingsDocument
     key: Key
 
     def save(self, field: str, value: object) -> None:
@@ -64,7 +64,7 @@ class CustomModes:
 
     def __init__(self, loaded: Loaded, last: "CustomModes | None") -> None:
         self.modes: dict[str, Mode] = {}
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, ModeDefinition] = {}
         self.warnings: list[str] = []
         self._broken: set[tuple[Path | None, str | None]] = set()
         for document, items in loaded.custom_modes:
@@ -95,7 +95,7 @@ class CustomModes:
             if (mode.source, None if own_file else mode.id) in self._broken and mode.id not in self.modes:
                 self.modes[mode.id] = mode  # with no entry, since its place in the file is unknown
 
-    def _add(self, document: Document, key: Key, data: object) -> None:
+    def _add(self, document: SettingsDocument, key: Key, data: object) -> None:
         known = len(document.warnings)
         definition = document.read(Definition, data, key)
         self.warnings += document.warnings[known:]
@@ -124,7 +124,7 @@ class CustomModes:
             name = f"{name} ({mode_id})"  # or it could pass for the built-in mode
         parts = [base.instructions, markdown] if definition.reuse_builtin_instructions else [markdown]
         description = one_line(definition.description or markdown, 80)
-        self.entries[mode_id] = Entry(definition, document, key)
+        self.entries[mode_id] = ModeDefinition(definition, document, key)
         self.modes[mode_id] = replace(
             base,
             id=mode_id,

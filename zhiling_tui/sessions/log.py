@@ -14,7 +14,7 @@ from zhiling_tui.base.text import storable
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.owner import confirm_ownership
 from zhiling_tui.sessions.store import SessionFiles, Summary
-from zhiling_tui.settings.keys import without_keys
+from zhiling_tui.settings.keys import redact
 
 FRAME_S = 0.02  # stream pieces go to listeners together, at most this often
 BATCH_S = 1.0  # and to the disk this often
@@ -75,11 +75,11 @@ class SessionLog:
         """A command runs as it was typed, so it and the files that it names may hold a key."""
         match event:
             case ev.JobStarted():
-                return replace(event, command=without_keys(event.command, self.keys))
+                return replace(event, command=redact(event.command, self.keys))
             case ev.JobEnded():
-                return replace(event, output=without_keys(event.output, self.keys))
+                return replace(event, output=redact(event.output, self.keys))
             case ev.Note() | ev.Notice():
-                return replace(event, text=without_keys(event.text, self.keys))
+                return replace(event, text=redact(event.text, self.keys))
         return event
 
     @contextlib.contextmanager

@@ -47,7 +47,7 @@ def read_source(path: Path) -> str:
         raise UsageError(str(error)) from None
 
 
-class Document:
+class SettingsDocument:
     """The keys and values of one file, or of its front matter."""
 
     def __init__(self, path: Path, text: str, first_line: int = 1) -> None:
@@ -200,11 +200,13 @@ def _expected(kind: Any) -> str:
     return names.get(origin or kind, tr("keys and values", "一组键值"))
 
 
-def split_front_matter(path: Path) -> tuple[Document, str]:
+def split_front_matter(path: Path) -> tuple[SettingsDocument, str]:
     """A Markdown file's front matter, which may be absent, and its body."""
     text = read_source(path)
     if match := FRONT_MATTER.match(text):
-        return Document(path, match[1], text.count("\n", 0, match.start(1)) + 1), text[match.end() :].strip()
+        return SettingsDocument(path, match[1], text.count("\n", 0, match.start(1)) + 1), text[
+            match.end() :
+        ].strip()
     if stray := re.search(r"(?im)^\s*tool[-_ ]?policy\s*[:：]", text[:2000]):  # as a body, it would be lost
         place = f"{path}:{text.count(chr(10), 0, stray.end()) + 1}"
         raise UsageError(
@@ -213,4 +215,4 @@ def split_front_matter(path: Path) -> tuple[Document, str]:
                 f"{place}：toolPolicy 不在文件头中。文件头须以 --- 开始，并以 --- 结束。",
             )
         )
-    return Document(path, ""), text.strip()
+    return SettingsDocument(path, ""), text.strip()

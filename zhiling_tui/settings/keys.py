@@ -7,7 +7,7 @@ from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.paths import config_home, private_folder
-from zhiling_tui.settings.document import Document, read_source
+from zhiling_tui.settings.document import SettingsDocument, read_source
 from zhiling_tui.settings.save import save_value
 from zhiling_tui.settings.schema import Settings
 
@@ -30,7 +30,7 @@ def keys_file() -> Path:
 
 def stored_keys() -> dict[str, str]:
     path = keys_file()
-    data = Document(path, read_source(path)).data if path.exists() else {}
+    data = SettingsDocument(path, read_source(path)).data if path.exists() else {}
     return {str(name): str(key).strip() for name, key in data.items() if key}
 
 
@@ -53,7 +53,7 @@ def _is_secret(key: str) -> bool:
     return len(key) >= _SHORTEST_KEY and not _PLACEHOLDER.fullmatch(key)
 
 
-def without_keys(text: str, keys: Iterable[str]) -> str:
+def redact(text: str, keys: Iterable[str]) -> str:
     for key in sorted(keys, key=len, reverse=True):  # one key may be the start of another
         text = text.replace(key, HIDDEN_KEY)
     return text

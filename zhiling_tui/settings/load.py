@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from zhiling_tui.base.errors import UsageError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import config_home
-from zhiling_tui.settings.document import Document, plain_key, read_source
+from zhiling_tui.settings.document import SettingsDocument, plain_key, read_source
 from zhiling_tui.settings.schema import McpServer, ProjectMcpServer, Settings
 from zhiling_tui.settings.trust import is_trusted, needs_trust
 
@@ -20,7 +20,7 @@ class Loaded:
     warnings: list[str]
     untrusted: dict[str, Any]  # what the project sets, and does not count yet
     set_by_project: dict[str, str]  # the place of each key, spelled plainly
-    custom_modes: list[tuple[Document, list[Any]]]  # each file's `customAgentModes`
+    custom_modes: list[tuple[SettingsDocument, list[Any]]]  # each file's `customAgentModes`
 
 
 def settings_folders(project: Path) -> tuple[Path, Path]:
@@ -33,9 +33,9 @@ def settings_file(folder: Path) -> Path:
     return next((present[name] for name in names if name in present), folder / names[0])
 
 
-def _document(folder: Path) -> Document:
+def _document(folder: Path) -> SettingsDocument:
     path = settings_file(folder)
-    return Document(path, read_source(path) if path.exists() else "")
+    return SettingsDocument(path, read_source(path) if path.exists() else "")
 
 
 def _shared_servers(project: Path) -> tuple[dict[str, McpServer], str, list[str]]:
@@ -44,7 +44,7 @@ def _shared_servers(project: Path) -> tuple[dict[str, McpServer], str, list[str]
     try:
         if not path.exists():
             return {}, "", []
-        document = Document(path, read_source(path))
+        document = SettingsDocument(path, read_source(path))
         ours = {key: value for key, value in document.data.items() if plain_key(key) == "mcpservers"}
         servers = document.fields(Settings, ours).get("mcp_servers", {})
         return servers, document.place(["mcpServers"]), document.warnings

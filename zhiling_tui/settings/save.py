@@ -14,7 +14,13 @@ from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import config_home, private_folder
-from zhiling_tui.settings.document import FRONT_MATTER, Document, plain_key, read_source, split_front_matter
+from zhiling_tui.settings.document import (
+    FRONT_MATTER,
+    SettingsDocument,
+    plain_key,
+    read_source,
+    split_front_matter,
+)
 from zhiling_tui.settings.load import settings_file
 
 _PLAIN: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": 2**30}
@@ -27,7 +33,7 @@ def save_setting(key: Sequence[str], value: object) -> None:
 
 def save_value(path: Path, key: Sequence[str | int], value: object, mode: int | None = None) -> None:
     source = read_source(path) if path.exists() else ""
-    document = split_front_matter(path)[0] if path.suffix.lower() == ".md" else Document(path, source)
+    document = split_front_matter(path)[0] if path.suffix.lower() == ".md" else SettingsDocument(path, source)
     expected = _with(document.data, key, value)
     if path.suffix.lower() == ".json":
         text = json.dumps(expected, ensure_ascii=False, indent=2) + "\n"

@@ -155,13 +155,13 @@ class Job:
     async def _run_inside(self, sandbox: Sandbox) -> None:
         again = True
         while again:
-            visit, again = await asyncio.to_thread(sandbox.enter, self.environment), False
+            run, again = await asyncio.to_thread(sandbox.enter, self.environment), False
             try:
-                await self._execute(visit.environment, visit.view)
+                await self._execute(run.environment, run.view)
                 if _FOREIGN_FILE.search(self.output.text()) and not self._stop.is_set():
                     again = await asyncio.to_thread(sandbox.layer.stand_in_for_foreign)
             finally:
-                harvest = await asyncio.to_thread(sandbox.leave, visit, self.label, keep=not again)
+                harvest = await asyncio.to_thread(sandbox.leave, run, self.label, keep=not again)
             if again:  # nothing of the first try was kept
                 self.output.clear()
         pending = {change.path for change in await asyncio.to_thread(self.changes.changes)}

@@ -4,7 +4,7 @@ import re
 
 from zhiling_tui.base.encoding import decode
 from zhiling_tui.base.text import storable
-from zhiling_tui.settings.keys import without_keys
+from zhiling_tui.settings.keys import redact
 
 HEAD_BYTES, TAIL_BYTES, SAVED_BYTES = 8 * 1024, 16 * 1024, 8 * 2**20
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B]|[=>78M])")
@@ -51,16 +51,16 @@ class Output:
     def take_unsaved(self) -> bytes:
         data, self._unsaved = bytes(self._unsaved), bytearray()
         self._room -= len(data)
-        return without_keys(_collapsed(data).decode("latin-1"), self._keys).encode("latin-1")
+        return redact(_collapsed(data).decode("latin-1"), self._keys).encode("latin-1")
 
     def text(self) -> str:
         text = readable(self._tail)
         if self.clipped:
             gap = f"[{self._lines_dropped:,} lines left out here; the output was {self.size:,} bytes in all]"
             text = f"{readable(self._head).rstrip()}\n{gap}\n{text}"
-        return storable(without_keys(text, self._keys))
+        return storable(redact(text, self._keys))
 
     def last_lines(self, count: int) -> str:
         lines = self._tail.rstrip().rsplit(b"\n", count)[-count:]
-        text = storable(without_keys(readable(b"\n".join(lines)), self._keys))
+        text = storable(redact(readable(b"\n".join(lines)), self._keys))
         return "\n".join(line[:300] for line in text.split("\n"))

@@ -43,7 +43,7 @@ class NoSandbox(Exception):
 
 
 @dataclass(eq=False)
-class Visit:
+class SandboxRun:
     """One command's stay in the sandbox."""
 
     folder: Path
@@ -57,57 +57,57 @@ class Sandbox:
     def __init__(self, changeset: Changeset, folder: Path, namespaces: list[int]) -> None:
         self.folder = folder
         self._changeset, self._project, self._namespaces = changeset, changeset.project, namespaces
-        self._visits: list[Visit] = []
+        self._runs: list[SandboxRun] = []
         remove_tree(folder / "runs")
         for name in ("runs", "outputs", "tmp"):
             (folder / name).mkdir(exist_ok=True)
         outputs.recount(changeset, changeset.outputs)
         self.layer = PendingLayer(changeset, folder)
 
-    def enter(self, environment: dict[str, str]) -> Visit:
+    def enter(self, environment: dict[str, str]) -> SandboxRun:
         changeset = self._changeset
         with changeset.lock:
-            slot = min(set(range(len(self._visits) + 1)) - {visit.slot for visit in self._visits})
+            slot = min(set(range(len(self._runs) + 1)) - {run.slot for run in self._runs})
             outputs.yield_to_disk(changeset)
             pending = self.layer.build(slot)
             folder = Path(tempfile.mkdtemp(dir=self.folder / "runs"))
             (folder / "upper").mkdir()
             (folder / "upper").chmod(self._project.stat().st_mode | stat.S_IRWXU)
             seen = {change.path: change.proposed for change in changeset.all_changes()}
-            visit = Visit(folder, slot, Layers(pending, folder / "upper", seen, time.time_ns()))
+            run = SandboxRun(folder, slot, Layers(pending, folder / "upper", seen, time.time_ns()))
             changeset.watchers.append(seen)
-            self._visits.append(visit)
-        self._describe(visit, environment)
-        return visit
+            self._runs.append(run)
+        self._describe(run, environment)
+        return run
 
-    def leave(self, visit: Visit, label: str = "", keep: bool = True) -> Harvest:
-        changeset, layers = self._changeset, visit.layers
+    def leave(self, run: SandboxRun, label: str = "", keep: bool = True) -> Harvest:
+        changeset, layers = self._changeset, run.layers
         with changeset.lock:
             changeset.watchers = [seen for seen in changeset.watchers if seen is not layers.seen]
-            self._visits.remove(visit)
+            self._runs.remove(run)
             try:
                 layers.upper.chmod(0o700)
                 if keep and os.listdir(layers.upper):
                     return Harvester(changeset, self.layer, layers).harvest(label)
                 return Harvest()
             finally:
-                self.layer.release(visit.slot)
-                remove_tree(visit.folder)
+                self.layer.release(run.slot)
+                remove_tree(run.folder)
 
-    def _describe(self, visit: Visit, environment: dict[str, str]) -> None:
+    def _describe(self, run: SandboxRun, environment: dict[str, str]) -> None:
         project, replaced = self._project, exposure.temporary_folders(self._project)
         covered, moved = exposure.caches(environment, project)
-        caches = self.folder / "caches" / str(visit.slot)
+        caches = self.folder / "caches" / str(run.slot)
         git = real_status(project, ".git") and not (project / ".git").is_symlink()
-        visit.environment = (
+        run.environment = (
             {k: v for k, v in environment.items() if k not in _NOT_INHERITED} | moved | {"TMPDIR": "/tmp"}
         )
-        visit.view = {
+        run.view = {
             "namespaces": self._namespaces,
             "project": str(project),
-            "scratch": str(visit.folder),
-            "lowers": [str(visit.layers.pending), str(self.folder / "outputs")],
-            "upper": str(visit.layers.upper),
+            "scratch": str(run.folder),
+            "lowers": [str(run.layers.pending), str(self.folder / "outputs")],
+            "upper": str(run.layers.upper),
             "caches": [
                 (path, str(private_folder(caches / path.replace("/", "_")[-200:]))) for path in covered
             ],
@@ -141,13 +141,13 @@ async def open_sandbox(changeset: Changeset, environment: dict[str, str]) -> San
     while folder := await asyncio.to_thread(next, homes, None):
         try:
             sandbox = await asyncio.to_thread(Sandbox, changeset, folder, namespaces)
-            visit = await asyncio.to_thread(sandbox.enter, environment)
+            run = await asyncio.to_thread(sandbox.enter, environment)
             try:
                 await run_process(
-                    ":", changeset.project, visit.environment, visit.view, lambda _: None, asyncio.Event()
+                    ":", changeset.project, run.environment, run.view, lambda _: None, asyncio.Event()
                 )
             finally:
-                await asyncio.to_thread(sandbox.leave, visit, keep=False)
+                await asyncio.to_thread(sandbox.leave, run, keep=False)
         except (LaunchFailed, OSError) as error:
             reason = await asyncio.to_thread(_explained, error, changeset.project)
         else:

@@ -23,14 +23,14 @@ _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 @dataclass
-class Cleaned:
+class FreedSpace:
     freed: dict[Path, int] = field(default_factory=dict)  # bytes, by project or orphaned folder
     in_use: list[str] = field(default_factory=list)  # the ids of sessions that were left alone
     failures: list[str] = field(default_factory=list)
 
 
-def clean() -> Cleaned:
-    cleaned = Cleaned()
+def clean() -> FreedSpace:
+    cleaned = FreedSpace()
     for layers in orphaned_layers():
         try:
             size = Meter().measure([layers])

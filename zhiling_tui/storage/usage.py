@@ -30,7 +30,7 @@ class Sizes:
 
 
 @dataclass
-class Usage:
+class DiskUsage:
     projects: list[tuple[StoredProject, Sizes]]  # largest first
     orphaned: int  # layer folders that no session has any more
     other: int  # logs, and the caches of charts and local models
@@ -59,11 +59,11 @@ class Meter:
         return size
 
 
-def measure_state() -> Usage:
+def measure_state() -> DiskUsage:
     meter = Meter()
     projects = [(project, measure_project(project, meter)) for project in stored_projects()]
     projects.sort(key=lambda row: row[1].total, reverse=True)
-    return Usage(projects, meter.measure(orphaned_layers()), meter.measure([state_home().resolve()]))
+    return DiskUsage(projects, meter.measure(orphaned_layers()), meter.measure([state_home().resolve()]))
 
 
 def measure_project(project: StoredProject, meter: Meter) -> Sizes:

@@ -54,7 +54,7 @@ async def update_board(
     (id, state) or remove one (id). in_progress records this session on the card. Set take_over only if the
     user wants you to move or remove a card that another session holds."""
     session, parent = context.log.state.id, context.log.state.parent
-    title, notes = context.without_keys(title.strip()), notes and context.without_keys(notes)
+    title, notes = context.redact(title.strip()), notes and context.redact(notes)
     if action == "add" and not title:
         raise Refusal("A new card needs a title.")
     if action != "add" and id == "":

@@ -12,11 +12,11 @@ from zhiling_tui.changes.store import Changeset
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.sessions.requests import Requests
-from zhiling_tui.settings.keys import without_keys
+from zhiling_tui.settings.keys import redact
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.shell.job import Job
 from zhiling_tui.shell.jobs import Jobs
-from zhiling_tui.tools.read_tracker import Reading
+from zhiling_tui.tools.read_tracker import ReadTracker
 
 APPLY, ALLOW, ALWAYS, DENY = "apply", "allow", "always", "deny"
 OUTSIDE_PLAN = "outside-plan"
@@ -33,7 +33,7 @@ class ToolContext:
     requests: Requests
     changes: Changeset
     jobs: Jobs
-    reading: Reading
+    read_tracker: ReadTracker
     shared: bool  # other sessions write to this changeset too
     shell_allowed: bool
     start_job: Callable[[Job], None]
@@ -52,8 +52,8 @@ class ToolContext:
     def label(self) -> str:
         return OUTSIDE_PLAN if self.planning else ""
 
-    def without_keys(self, text: str) -> str:
-        return without_keys(text, self.keys)
+    def redact(self, text: str) -> str:
+        return redact(text, self.keys)
 
     async def request(
         self, kind: ev.RequestKind, text: str, options: list[str], round: ev.Round | None = None

@@ -25,7 +25,7 @@ def keeping_keys(
     old = decode(before) if any(HIDDEN_KEY in text for text in given) else None
     if not old or not _may_have_hidden(context):
         return change(before), ""
-    seen = old.encode(context.without_keys(old.text))
+    seen = old.encode(context.redact(old.text))
     after = change(seen)
     if after == seen:
         return before, ""
@@ -61,7 +61,7 @@ def _with_keys(context: ToolContext, path: str, old: str, new: str) -> tuple[str
     """
     originals: dict[str, list[str]] = defaultdict(list)
     for line in old.splitlines():
-        if HIDDEN_KEY in (seen := context.without_keys(line.strip())):
+        if HIDDEN_KEY in (seen := context.redact(line.strip())):
             originals[seen].append(line.strip())
     lines, unknown = new.splitlines(keepends=True), []
     for index, line in enumerate(lines):

@@ -51,7 +51,7 @@ async def _read(context: ToolContext, path: str, offset: int, limit: int | None)
         return await pdfs.read_pdf(context, path, offset, limit)
     if key := await asyncio.to_thread(_picture_at, context, path):
         return Result(f"{path} is a picture. It follows.", images=[key])
-    page = await asyncio.to_thread(context.reading.read, context.changes, path, offset, limit)
+    page = await asyncio.to_thread(context.read_tracker.read, context.changes, path, offset, limit)
     return Result(f"{page.text}\n[{CELL_HELP}]" if "⟦cell " in page.text[:200] else page.text)
 
 

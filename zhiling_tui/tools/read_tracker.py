@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.changes.operations.browse import PAGE_BYTES, PAGE_LINES, Page, read_page
+from zhiling_tui.changes.operations.browse import PAGE_BYTES, PAGE_LINES, FilePage, read_page
 from zhiling_tui.changes.operations.edit import EDIT_LIMIT, encoding_note
 from zhiling_tui.changes.operations.line_reader import HEAD
 from zhiling_tui.changes.store import Changeset
@@ -13,13 +13,13 @@ from zhiling_tui.changes.store.blobs import LARGE
 from zhiling_tui.media.store import is_picture, keep
 
 
-class Reading:
+class ReadTracker:
     def __init__(self) -> None:
         self._digests: dict[Path, bytes] = {}
         self._spans: dict[Path, list[tuple[int, int]]] = {}
         self._whole: set[Path] = set()
 
-    def read(self, changes: Changeset, path: str, offset: int = 1, limit: int | None = None) -> Page:
+    def read(self, changes: Changeset, path: str, offset: int = 1, limit: int | None = None) -> FilePage:
         page = read_page(changes, path, offset, limit)
         place, source = changes.locate(path), changes.source(path)
         editable = source.stat().st_size <= EDIT_LIMIT

@@ -15,6 +15,7 @@ from zhiling_tui.tools import (
     pictures,
     planning,
     plotting,
+    read_files,
     scholar,
     shell,
     skills,
@@ -23,13 +24,13 @@ from zhiling_tui.tools import (
 )
 from zhiling_tui.tools.tool import Effect, Tool
 
-_MODULES = [reading, ask_user, write_files, shell, planning, delegating, debugging, board]
+_MODULES = [read_files, ask_user, write_files, shell, planning, delegating, debugging, board]
 _MODULES += [pdfs, scholar, web, pictures, plotting, skills]
 TOOLS = {tool.name: tool for module in _MODULES for tool in vars(module).values() if isinstance(tool, Tool)}
 
 
 @dataclass(frozen=True)
-class Offer:
+class Toolset:
     mode: Mode
     settings: Settings
     parent_mode: Mode | None = None  # in a sub-session
@@ -78,7 +79,7 @@ class Offer:
         if tool.needs == "debug" and self.mode.base != "debug":
             return "it is for debug mode"
         if tool.needs == "web" and not self.settings.web_access:
-            if not self._why_not(asking.enable_web_access):
+            if not self._why_not(ask_user.enable_web_access):
                 return "web access is off. If the task needs it, call enable_web_access"
             return "web access is off. The user can switch on agentAllowWebAccess in /settings"
         if tool.needs == "no web" and self.settings.web_access:

@@ -60,6 +60,6 @@ async def fetch_page(context: ToolContext, url: str, offset: int = 0) -> Result:
 
 
 async def _prepare(context: ToolContext, outgoing: str) -> None:
-    if context.without_keys(outgoing) != outgoing:
+    if context.redact(outgoing) != outgoing:
         raise Refusal("This holds one of the user's keys, so it was not sent.")
     await asyncio.to_thread(import_module, "httpx")

@@ -64,14 +64,14 @@ async def write_file(context: ToolContext, path: str, content: str) -> Result:
         before = _current_bytes(context, path) if _exists(context, path) else None
         if before:
             contested = context.shared and context.changes.get(context.changes.writable(path)) is not None
-            context.reading.require_known(place, path, before, contested)
+            context.read_tracker.require_known(place, path, before, contested)
         verb = "Created" if before is None else "Replaced all of the existing"
         after, remark = keeping_keys(
             context, path, before or b"", [content], lambda data: edit.rewrite(path, data, content)
         )
         result, after = _stage(context, verb, path, before, after)
         result.output += remark
-        context.reading.rewrote(place, after)
+        context.read_tracker.rewrote(place, after)
         return result
 
     return await with_guidance(context, path, await _locked(context, write))
@@ -90,7 +90,7 @@ async def edit_file(context: ToolContext, path: str, old: str, new: str, all: bo
         refuse_edit_inside_key(context, path, before, after, old)
         result, after = _stage(context, "Changed", path, before, after)
         result.output += remark
-        context.reading.edited(place, before, after)
+        context.read_tracker.edited(place, before, after)
         return result
 
     return await with_guidance(context, path, await _locked(context, replace))

@@ -10,7 +10,7 @@ from zhiling_tui.agent.model_in_use import other_model_warning
 from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes.store.changeset import Change, Changeset
-from zhiling_tui.changes.store.records import Output
+from zhiling_tui.changes.store.records import OutputRow
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.owner import Owner
 from zhiling_tui.sessions.state import SessionState
@@ -37,7 +37,7 @@ class Link:
         self.last_notice = ""
         self.changeset: Changeset | None = None  # for reading; only the worker writes
         self.changes: list[Change] = []
-        self.outputs: list[Output] = []
+        self.outputs: list[OutputRow] = []
         self.change_listeners: list[Callable[[], None]] = []
         self.loaded = asyncio.Event()
         self._wanted = True  # not after it was handed to another host, until the user does something here

@@ -15,7 +15,7 @@ from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import bundled, config_home
 from zhiling_tui.base.text import one_line
-from zhiling_tui.settings.document import Document, nearest, plain_key, read_source
+from zhiling_tui.settings.document import SettingsDocument, nearest, plain_key, read_source
 
 _ALL = 1 << 24
 _ANSI_NAMES = {number: name for name, number in ANSI_COLOR_NAMES.items() if number < 16}
@@ -62,7 +62,7 @@ def load_theme(name: str, colours: int = _ALL) -> Palette:
 
 
 def _read(path: Path, colours: int) -> Palette:
-    document = Document(path, read_source(path))
+    document = SettingsDocument(path, read_source(path))
     file, bases = document.read(_File, document.data), _files(bundled("themes"))
     if document.warnings:
         raise UsageError(document.warnings[0])

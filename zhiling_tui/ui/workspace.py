@@ -12,11 +12,11 @@ from zhiling_tui.agent.configuration import Configuration
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.changes.store.records import Output
+from zhiling_tui.changes.store.records import OutputRow
 from zhiling_tui.modes.mode import Mode
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import SessionFiles, Summary
-from zhiling_tui.settings.keys import without_keys
+from zhiling_tui.settings.keys import redact
 from zhiling_tui.ui import actions
 from zhiling_tui.ui.actions import ACTIONS
 from zhiling_tui.ui.chat.transcript import Transcript
@@ -32,7 +32,7 @@ from zhiling_tui.ui.prompt import status
 from zhiling_tui.ui.prompt.box import Prompt
 from zhiling_tui.ui.prompt.completion import Suggestion
 from zhiling_tui.ui.prompt.composer import Composer
-from zhiling_tui.ui.prompt.memory import Entry
+from zhiling_tui.ui.prompt.memory import PromptText
 from zhiling_tui.ui.prompt.options import REPRODUCE, REVIEW_FIRST
 from zhiling_tui.ui.prompt.request import RequestBar
 from zhiling_tui.ui.settings.setup import Setup
@@ -98,9 +98,7 @@ class Workspace(Screen[None]):
         self.setup = Setup(self, configuration)
         self.mode = configuration.modes.stored(mode or "agent")
         self.panes = Panes(self.project)
-        self.composer = Composer(
-            self._above, self._below, lambda text: without_keys(text, self.configuration.keys)
-        )
+        self.composer = Composer(self._above, self._below, lambda text: redact(text, self.configuration.keys))
         self.attempt = self.composer.flash.attempt
         self.visited: set[SessionFiles] = set()
         self._attention = Attention()
@@ -274,7 +272,7 @@ class Workspace(Screen[None]):
         self.composer.flash.show("")
         self.attempt(self._submit(message.entry, self.mode, message.answers))
 
-    async def _submit(self, entry: Entry, mode: Mode, answers: str) -> str | None:
+    async def _submit(self, entry: PromptText, mode: Mode, answers: str) -> str | None:
         text = entry.text
         command, state = _SLASH_COMMAND.fullmatch(text.strip()), self.link.state
         try:
@@ -326,7 +324,7 @@ class Workspace(Screen[None]):
             self.attempt(self.open(files))
 
     def on_pending_list_chosen(self, message: PendingList.Chosen) -> None:
-        if isinstance(message.item, Output):
+        if isinstance(message.item, OutputRow):
             self.attempt(decide_on_output(self.app, self.link, message.item))
         else:
             self.attempt(actions.changes.review(self, message.item.path))

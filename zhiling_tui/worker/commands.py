@@ -14,7 +14,7 @@ from zhiling_tui.plans.files import find_plan, plan_reference
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.settings.keys import HIDDEN_KEY
 from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.review_commands import carry_out_review
+from zhiling_tui.worker.review_commands import dispatch_review
 
 _FOR_MAIN_ONLY = (
     do.Send,
@@ -41,7 +41,7 @@ async def stop_work(main: Agent) -> None:
             await main.deliver(message)
 
 
-async def carry_out(agent: Agent, command: do.Command, allowed: Allowed | None = None) -> str:
+async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = None) -> str:
     """Returns a line for the user, where the command has one. `allowed` is what came with it."""
     record, main, project = agent.log.record, agent.main, agent.log.files.project
     keys = main.configuration.keys
@@ -116,5 +116,5 @@ async def carry_out(agent: Agent, command: do.Command, allowed: Allowed | None =
         case do.Rename():
             record(ev.Titled(one_line(command.title, 120)))
         case _:
-            return await carry_out_review(main, command)
+            return await dispatch_review(main, command)
     return ""

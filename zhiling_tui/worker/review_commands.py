@@ -12,7 +12,7 @@ from zhiling_tui.sessions.events import Note, Titled
 from zhiling_tui.worker import protocol as do
 
 
-async def carry_out_review(agent: Agent, command: do.Command) -> str:
+async def dispatch_review(agent: Agent, command: do.Command) -> str:
     review = agent.review
     match command:
         case do.Apply(paths, seen, only_accepted, without_undo):

@@ -24,7 +24,7 @@ from zhiling_tui.sessions.owner import confirm_ownership
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.shell.jobs import Shell
 from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.commands import carry_out, stop_work
+from zhiling_tui.worker.commands import dispatch, stop_work
 
 FIRST_CLIENT_S = 30
 STOP_S = 5  # for the work to stop in, once the worker is told to end
@@ -101,7 +101,7 @@ class Worker:
         await asyncio.wait([asyncio.create_task(stop_work(self._agent))], timeout=STOP_S)
         await asyncio.to_thread(confirm_ownership)
         await self._agent.jobs.shell.close()
-        await self._agent.extras.mcp.close()
+        await self._agent.project_context.mcp.close()
         for agent in (*self._agent.sub_sessions.open.values(), self._agent):
             await agent.log.close()
 
@@ -175,7 +175,7 @@ class Worker:
                     self._warming = asyncio.create_task(Model.warm_up())
                 async with self._one_at_a_time:
                     if not client.has_left():
-                        return await carry_out(client.agent, command, client.permissions_of(command))
+                        return await dispatch(client.agent, command, client.permissions_of(command))
         return ""
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.driver import until
 from zhiling_tui.changes.store.blobs import folder_version
-from zhiling_tui.ui.review.document import Document
+from zhiling_tui.ui.review.document import DiffDocument
 from zhiling_tui.ui.theme import style
 
 CODE = "def outer():\n" + "".join(f"    step_{number}()\n" for number in range(2, 121))
@@ -151,7 +151,7 @@ def test_the_rows_account_for_every_line_and_unit_once(propose, pending, split):
             at = rng.randrange(len(new) + 1)
             new[at : at + rng.randrange(4)] = [f"new {rng.randrange(9)}\n" for _ in range(rng.randrange(4))]
         propose(str(number), "".join(old), "".join(new))
-        document = Document(pending, pending.get(str(number)), split, pending.folder)
+        document = DiffDocument(pending, pending.get(str(number)), split, pending.folder)
         for _ in range(4):
             rows = document.rows
             for side, lines in ((1, old), (2, new)):

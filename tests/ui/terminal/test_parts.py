@@ -6,14 +6,14 @@ from rich.color import ColorSystem
 from rich.segment import Segment
 from rich.style import Style
 
-from zhiling_tui.ui.terminal.grid import Grid
+from zhiling_tui.ui.terminal.grid import ScreenGrid
 from zhiling_tui.ui.terminal.input import Input, Token
 from zhiling_tui.ui.terminal.pacing import Pacing
 
 
 def test_any_frames_with_any_skipped_leave_the_last_on_screen():
     rng, styles = random.Random(1), [None, Style(bold=True), Style(color="red"), Style(bgcolor="blue")]
-    grid, screen = Grid(ColorSystem.STANDARD), pyte.Screen(31, 3)
+    grid, screen = ScreenGrid(ColorSystem.STANDARD), pyte.Screen(31, 3)
     grid.resize(30, 3)
     stream, wanted = pyte.Stream(screen), {}
     for _ in range(1500):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import printable
-from zhiling_tui.changes.applying.journal import NoRoomForUndo, carry_out, exclusively
+from zhiling_tui.changes.applying.journal import NoRoomForUndo, dispatch, exclusively
 from zhiling_tui.changes.applying.reconcile import Intent, Reconciled, intents_of, reconcile
 from zhiling_tui.changes.applying.undo import Outcome, remember
 from zhiling_tui.changes.decisions import comments_on, rejections
@@ -17,7 +17,7 @@ from zhiling_tui.changes.rebuildable import is_cache
 from zhiling_tui.changes.store.blobs import Content, version_of
 from zhiling_tui.changes.store.changeset import Change, Changeset
 from zhiling_tui.changes.store.paths import folders_above
-from zhiling_tui.changes.store.records import Entry, Step
+from zhiling_tui.changes.store.records import HistoryEntry, Step
 from zhiling_tui.changes.wording import listed, named, worth_naming
 
 _MOST_DETAIL = 12_000  # characters of excerpts for the model
@@ -67,13 +67,13 @@ def apply(
             steps = _steps(changeset, items)
             for_model = _for_model(changeset, items, steps, news, automatic)
 
-            def note(entry: Entry) -> None:
+            def note(entry: HistoryEntry) -> None:
                 _leave_the_rest(changeset, items, steps)
                 if entry.steps:
                     remember(changeset, entry)
 
             try:
-                carry_out(changeset, steps, note, without_undo=without_undo)
+                dispatch(changeset, steps, note, without_undo=without_undo)
             except NoRoomForUndo as error:
                 raise _mark_no_undo(changeset, error.paths) from None
         return Outcome(_for_user(changeset, items, steps, news), for_model)

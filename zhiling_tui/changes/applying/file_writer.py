@@ -26,7 +26,7 @@ from zhiling_tui.changes.store.identity import inode_stamp, note_identity
 from zhiling_tui.changes.store.records import Attributes, Name, Step
 
 
-class Job(msgspec.Struct):
+class JournalStep(msgspec.Struct):
     """A step as the journal holds it."""
 
     step: Step
@@ -40,7 +40,7 @@ class Job(msgspec.Struct):
 class Writer:
     """Carries out one step on a file or link."""
 
-    def __init__(self, changeset: Changeset, job: Job) -> None:
+    def __init__(self, changeset: Changeset, job: JournalStep) -> None:
         self.changeset, self.job = changeset, job
         self.file = changeset.project / job.step.path
         self.new = changeset.project / f"{job.scratch}.new"

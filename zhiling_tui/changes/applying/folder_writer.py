@@ -6,7 +6,7 @@ import os
 import stat
 
 from zhiling_tui.changes.applying.attributes import give
-from zhiling_tui.changes.applying.file_writer import Job, changed_meanwhile
+from zhiling_tui.changes.applying.file_writer import JournalStep, changed_meanwhile
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import status_of
 from zhiling_tui.changes.store.records import Attributes
@@ -15,7 +15,7 @@ from zhiling_tui.changes.store.records import Attributes
 class FolderWriter:
     """Carries out one step on a folder. Its owner can write in it until `finish` gives it its real mode."""
 
-    def __init__(self, changeset: Changeset, job: Job) -> None:
+    def __init__(self, changeset: Changeset, job: JournalStep) -> None:
         self.job = job
         self.file = changeset.project / job.step.path
 

@@ -21,13 +21,13 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import private_folder, project_state
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.applying.attributes import attributes_of
-from zhiling_tui.changes.applying.file_writer import Job, Writer
+from zhiling_tui.changes.applying.file_writer import JournalStep, Writer
 from zhiling_tui.changes.applying.folder_writer import FolderWriter
 from zhiling_tui.changes.git import head_of
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import is_folder
 from zhiling_tui.changes.store.paths import parents_of
-from zhiling_tui.changes.store.records import Attributes, Entry, Name, Step, damaged, dump, load
+from zhiling_tui.changes.store.records import Attributes, HistoryEntry, Name, Step, damaged, dump, load
 from zhiling_tui.changes.wording import listed
 from zhiling_tui.sessions.owner import live_owner
 
@@ -36,7 +36,7 @@ class Journal(msgspec.Struct):
     """A write that is under way. Its jobs remove things, innermost first, and then make them."""
 
     id: str
-    jobs: list[Job]
+    jobs: list[JournalStep]
     started: bool = False
     # Format 1 had no jobs for folders.
     new_folders: list[Name] = []
@@ -92,10 +92,10 @@ def _abandoned(changeset: Changeset) -> Path | None:
     return None
 
 
-def carry_out(
+def dispatch(
     changeset: Changeset,
     steps: list[Step],
-    note: Callable[[Entry], None],
+    note: Callable[[HistoryEntry], None],
     *,
     remembered: dict[str, Attributes] | None = None,
     without_undo: bool = False,
@@ -108,7 +108,7 @@ def carry_out(
     try:
         attributes = _write(changeset, journal, remembered or {}, without_undo)
         with changeset.transaction():
-            note(Entry(steps, attributes, head=head_of(changeset.project)))
+            note(HistoryEntry(steps, attributes, head=head_of(changeset.project)))
             changeset.committed = journal.id
     except BaseException as error:
         try:
@@ -148,7 +148,7 @@ def _plan(changeset: Changeset, steps: list[Step]) -> Journal:
     for number, step in enumerate(removals[::-1] + arrivals):
         # The hidden files go in the nearest folder that is there now and will stay.
         staying = list(itertools.takewhile(lambda parent: parent not in passing, parents_of(step.path)))
-        journal.jobs.append(Job(step, os.path.join(*staying[-1:], f".zhiling-{journal.id}-{number}")))
+        journal.jobs.append(JournalStep(step, os.path.join(*staying[-1:], f".zhiling-{journal.id}-{number}")))
     return journal
 
 

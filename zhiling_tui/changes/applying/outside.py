@@ -17,7 +17,7 @@ from zhiling_tui.changes.rebuildable import is_cache, is_compiled
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import Content, Version, folder_version
 from zhiling_tui.changes.store.disk import stamp_of
-from zhiling_tui.changes.store.records import Attributes, Entry, Step
+from zhiling_tui.changes.store.records import Attributes, HistoryEntry, Step
 from zhiling_tui.changes.wording import worth_naming
 
 # Folders are taken nearest first, until one of these is reached. The old bytes wait in memory.
@@ -67,7 +67,7 @@ class Watch:
             now = head_of(self._project)
             moved_head = bool(steps and self._head and now and now.commit != self._head.commit)
             attributes = {path: self._attributes[path] for path in vanished if path in self._attributes}
-            undo.record(self._changeset, Entry(steps, attributes, unsaved, self._head, moved_head))
+            undo.record(self._changeset, HistoryEntry(steps, attributes, unsaved, self._head, moved_head))
         written = [step.path for step in worth_naming(steps) if step.before != step.after]
         return Difference(sorted({*written, *unsaved}), unsaved, self._unwatched, moved_head)
 

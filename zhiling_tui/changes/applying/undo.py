@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.changes.applying.journal import NoRoomForUndo, carry_out, exclusively
+from zhiling_tui.changes.applying.journal import NoRoomForUndo, dispatch, exclusively
 from zhiling_tui.changes.applying.reconcile import Intent, Reconciled, reconcile
 from zhiling_tui.changes.git import head_of
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import Version
-from zhiling_tui.changes.store.records import Entry, dump
+from zhiling_tui.changes.store.records import HistoryEntry, dump
 from zhiling_tui.changes.wording import listed, named, worth_naming
 
 # The oldest entries go when there are more, or they take more room. The newest always stays.
@@ -35,7 +35,7 @@ def redo(changeset: Changeset) -> Outcome:
     return _reverse(changeset, undoing=False)
 
 
-def record(changeset: Changeset, entry: Entry) -> None:
+def record(changeset: Changeset, entry: HistoryEntry) -> None:
     """Make undoable what was written some other way, with versions from `Changeset.snapshot`."""
     with changeset.lock:
         steps = [step for step in entry.steps if step.before != step.after]
@@ -48,7 +48,7 @@ def record(changeset: Changeset, entry: Entry) -> None:
         changeset.collect()
 
 
-def remember(changeset: Changeset, entry: Entry) -> None:
+def remember(changeset: Changeset, entry: HistoryEntry) -> None:
     """Add new work to the history, inside a transaction."""
     history = [*changeset.undoable, _stored(changeset, entry)][-MOST_ENTRIES:]
     arrived = {step.after.blob for step in entry.steps if step.after and step.after.large}
@@ -66,7 +66,7 @@ def remember(changeset: Changeset, entry: Entry) -> None:
     changeset.undoable, changeset.redoable = history, []
 
 
-def _stored(changeset: Changeset, entry: Entry) -> Version:
+def _stored(changeset: Changeset, entry: HistoryEntry) -> Version:
     return changeset.blobs.put(dump(entry), 0o600)
 
 
@@ -92,14 +92,14 @@ def _reverse(changeset: Changeset, undoing: bool) -> Outcome:
                     )
                 )
 
-            def note(reversal: Entry) -> None:
+            def note(reversal: HistoryEntry) -> None:
                 (changeset.undoable if undoing else changeset.redoable).pop()
                 if reversal.steps:
                     stored = _stored(changeset, reversal)
                     (changeset.redoable if undoing else changeset.undoable).append(stored)
 
             try:
-                carry_out(changeset, result.steps, note, remembered=entry.attributes)
+                dispatch(changeset, result.steps, note, remembered=entry.attributes)
             except NoRoomForUndo as error:
                 names = listed(error.paths)
                 raise UserError(
@@ -112,7 +112,7 @@ def _reverse(changeset: Changeset, undoing: bool) -> Outcome:
     return _outcome(result, lost, undoing)
 
 
-def _require_same_checkout(changeset: Changeset, entry: Entry) -> None:
+def _require_same_checkout(changeset: Changeset, entry: HistoryEntry) -> None:
     """A new commit on the same branch, or a new branch at the same commit, leaves the files as they were."""
     then, now = entry.head, head_of(changeset.project)
     if not then or not now or then.commit == now.commit:
@@ -129,7 +129,7 @@ def _require_same_checkout(changeset: Changeset, entry: Entry) -> None:
         )
 
 
-def _opposite(changeset: Changeset, entry: Entry) -> tuple[list[Intent], list[str]]:
+def _opposite(changeset: Changeset, entry: HistoryEntry) -> tuple[list[Intent], list[str]]:
     """What reverses an entry, and the files for which nothing can."""
     blobs = changeset.blobs
     went_to = {step.moved_from: step.path for step in entry.steps}

@@ -26,7 +26,7 @@ from zhiling_tui.changes.store.overlay_format import (
     real_status,
 )
 from zhiling_tui.changes.store.paths import parent_of, parents_of
-from zhiling_tui.changes.store.records import Output
+from zhiling_tui.changes.store.records import OutputRow
 
 
 def entries(changeset: Changeset, row: str) -> Iterator[tuple[str, os.stat_result]]:
@@ -49,7 +49,7 @@ def recount(changeset: Changeset, rows: Iterable[str]) -> None:
             revision = hashlib.sha256(stamps.encode()).hexdigest()[:16]
             changeset.outputs.pop(row, None)
             if found:
-                changeset.outputs[row] = Output(
+                changeset.outputs[row] = OutputRow(
                     row, len(sizes), sum(sizes), len(found) - len(sizes), revision
                 )
 

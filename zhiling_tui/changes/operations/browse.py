@@ -24,7 +24,7 @@ from zhiling_tui.base.text import storable
 from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.operations.edit import EDIT_LIMIT, EDIT_LIMIT_MB
 from zhiling_tui.changes.operations.line_reader import CHUNK, LineCounter, open_text
-from zhiling_tui.changes.operations.scan import Request
+from zhiling_tui.changes.operations.scan import ScanRequest
 from zhiling_tui.changes.operations.walk import Pending, walk
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import is_folder
@@ -39,7 +39,7 @@ TIME_LIMIT = 20.0
 
 
 @dataclass(frozen=True)
-class Page:
+class FilePage:
     text: str
     first: int
     last: int
@@ -47,7 +47,7 @@ class Page:
     clipped: bool  # some line was too long to show whole
 
 
-def read_page(changeset: Changeset, path: str, offset: int = 1, limit: int | None = None) -> Page:
+def read_page(changeset: Changeset, path: str, offset: int = 1, limit: int | None = None) -> FilePage:
     first = max(offset, 1)
     limit = min(limit, PAGE_LINES) if limit and limit > 0 else PAGE_LINES
     source = _source(changeset, path)
@@ -83,7 +83,9 @@ def read_page(changeset: Changeset, path: str, offset: int = 1, limit: int | Non
     if total is None or last < total:
         shown.append(f"[Lines {first}-{last}{f' of {total}' if total else ''}. Next page: offset={last + 1}]")
     return (
-        Page("\n".join(shown), first, last, total, clipped) if shown else Page("[Empty file]", 1, 0, 0, False)
+        FilePage("\n".join(shown), first, last, total, clipped)
+        if shown
+        else FilePage("[Empty file]", 1, 0, 0, False)
     )
 
 
@@ -214,7 +216,7 @@ def _scan(
     if max(len(pattern or ""), len(glob or "")) > PATTERN_LIMIT:
         raise Refusal(f"That pattern is over {PATTERN_LIMIT} characters. Use a shorter one.")
     project, rg = str(changeset.project), shutil.which("rg")
-    request = Request(
+    request = ScanRequest(
         project,
         str(start),
         _pending(changeset),

@@ -33,7 +33,7 @@ _NOT_PLAIN = (
 
 
 @dataclass
-class Request:
+class ScanRequest:
     project: str
     start: str
     pending: Pending
@@ -49,7 +49,7 @@ class Request:
 
 def main() -> None:
     """Read a request, then write one JSON line for each result, or one for a refusal."""
-    request = Request(**json.load(sys.stdin))
+    request = ScanRequest(**json.load(sys.stdin))
     choose_language(request.language)
     signal.alarm(int(request.seconds) + 5)  # in case the worker is gone
     try:
@@ -60,11 +60,11 @@ def main() -> None:
         print(json.dumps(["refusal", str(refusal)]))
 
 
-def _is_single_file(request: Request) -> bool:
+def _is_single_file(request: ScanRequest) -> bool:
     return bool(request.pending.get(request.start, os.path.isfile(request.start)))
 
 
-def _files(request: Request) -> Iterator[str]:
+def _files(request: ScanRequest) -> Iterator[str]:
     if _is_single_file(request):
         return iter([request.start])
     files = walk(request.project, request.start, request.pending)
@@ -80,7 +80,7 @@ def _files(request: Request) -> Iterator[str]:
     return (path for path in files if agree(spec.match_file(path.removeprefix(root)) for root in roots))
 
 
-def _matches(request: Request) -> Iterator[str]:
+def _matches(request: ScanRequest) -> Iterator[str]:
     try:
         regex = re.compile(request.pattern or "")
     except (re.error, RecursionError, OverflowError, ValueError) as error:
@@ -100,7 +100,7 @@ def _matches(request: Request) -> Iterator[str]:
                     raise
 
 
-def _cleared_by_rg(request: Request, paths: list[str]) -> set[str]:
+def _cleared_by_rg(request: ScanRequest, paths: list[str]) -> set[str]:
     """Files that cannot match. rg only rules files out, so results do not depend on whether it is there."""
     if not request.rg or not request.pattern or _DIALECT.search(request.pattern):
         return set()

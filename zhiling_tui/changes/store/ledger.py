@@ -22,9 +22,9 @@ from zhiling_tui.changes.store.records import (
     FORMAT,
     Change,
     Checkpoint,
-    Entry,
+    HistoryEntry,
     Index,
-    Output,
+    OutputRow,
     damaged,
     dump,
     load,
@@ -250,10 +250,10 @@ class Ledger:
                 if not self._awaited[version.blob]:
                     del self._awaited[version.blob]
 
-    def entry(self, version: Version) -> Entry:
+    def entry(self, version: Version) -> HistoryEntry:
         """One that is damaged costs its undo, and not the session."""
         file = self.blob_path(version)
-        return migrate_entry(load(file, Entry) or Entry([], unsaved=[str(file)]))
+        return migrate_entry(load(file, HistoryEntry) or HistoryEntry([], unsaved=[str(file)]))
 
     def checkpoint(self, version: Version) -> Checkpoint | None:
         stored = load(self.blob_path(version), Checkpoint)
@@ -345,7 +345,7 @@ class Ledger:
         self.undoable: list[Version] = index.undoable
         self.redoable: list[Version] = index.redoable
         self.committed: str = index.committed
-        self.outputs: dict[str, Output] = index.outputs
+        self.outputs: dict[str, OutputRow] = index.outputs
         self.checkpoints = index.checkpoints
 
 

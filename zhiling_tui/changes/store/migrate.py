@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from zhiling_tui.changes.store.blobs import Blobs, Version, folder_version
 from zhiling_tui.changes.store.disk import Disk
 from zhiling_tui.changes.store.identity import inode_stamp, note_identity
-from zhiling_tui.changes.store.records import FORMAT, Change, Entry, Index, Step, load
+from zhiling_tui.changes.store.records import FORMAT, Change, HistoryEntry, Index, Step, load
 
 
 def migrate_index(index: Index, project: Path, blobs: Blobs) -> Index:
@@ -22,7 +22,7 @@ def migrate_index(index: Index, project: Path, blobs: Blobs) -> Index:
     known = [(change.path, change.base) for change in changes.values()]
     known += [(change.path, change.proposed) for change in changes.values()]
     for stored in index.undoable + index.redoable:
-        entry = load(blobs.path(stored), Entry) or Entry([])
+        entry = load(blobs.path(stored), HistoryEntry) or HistoryEntry([])
         known += [(step.path, version) for step in entry.steps for version in (step.before, step.after)]
     for path, version in known:
         if version and version.large:
@@ -34,7 +34,7 @@ def migrate_change(change: Change) -> Change:
     return replace(change, came_from=change.moved_from) if change.moved_from else change
 
 
-def migrate_entry(entry: Entry) -> Entry:
+def migrate_entry(entry: HistoryEntry) -> HistoryEntry:
     steps = {step.path: step for step in entry.steps}
     for path in entry.made_folders:
         steps[path] = replace(steps.get(path, Step(path, None, None)), after=folder_version(0o755))

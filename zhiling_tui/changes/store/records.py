@@ -77,7 +77,7 @@ class Attributes(msgspec.Struct, frozen=True):
     extended: dict[str, bytes]
 
 
-class Entry(msgspec.Struct, frozen=True):
+class HistoryEntry(msgspec.Struct, frozen=True):
     """One apply, undo or command, with what it takes to reverse it."""
 
     steps: list[Step]
@@ -93,7 +93,7 @@ class Checkpoint(msgspec.Struct, frozen=True):
     last_applied: Version | None  # the newest undoable entry
 
 
-class Output(msgspec.Struct, frozen=True):
+class OutputRow(msgspec.Struct, frozen=True):
     """A folded row of what commands built: `target/` for a whole folder, `src/*` for the files in one."""
 
     name: str
@@ -109,7 +109,7 @@ class Index(msgspec.Struct):
     undoable: list[Version] = []  # blobs that each hold an Entry, oldest first
     redoable: list[Version] = []
     committed: str = ""  # the id of the last journal that took effect
-    outputs: dict[str, Output] = {}
+    outputs: dict[str, OutputRow] = {}
     checkpoints: list[Version] = []  # blobs that each hold a Checkpoint, oldest first
     removed_folders: dict[Name, int] = {}  # format 1 had no changes for folders
 

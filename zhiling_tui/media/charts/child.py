@@ -11,26 +11,26 @@ from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.text import printable
 from zhiling_tui.media.charts.chart import Chart
 from zhiling_tui.media.charts.figure import render
-from zhiling_tui.media.charts.make import Drawn
+from zhiling_tui.media.charts.make import DrawnChart
 from zhiling_tui.media.charts.reduce import reduced
 from zhiling_tui.media.charts.shape import shape
 from zhiling_tui.media.charts.table import read_table
 
 
-def draw_file(source: Path, chart: Chart) -> Drawn:
+def draw_file(source: Path, chart: Chart) -> DrawnChart:
     table = read_table(source, chart)
     try:
         plot = shape(table, chart)
     except Refusal as refusal:
         raise Refusal(f"{refusal}\n{table.report()}") from None
     picture, notes = render(plot, chart.format)
-    return Drawn(picture, reduced(plot), printable("\n".join([table.report(), *notes])))
+    return DrawnChart(picture, reduced(plot), printable("\n".join([table.report(), *notes])))
 
 
 def main() -> None:
     source, chart, limit = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=tuple[bytes, Chart, float])
     signal.alarm(int(limit) + 5)  # in case the parent is killed first
-    answer: Drawn | str
+    answer: DrawnChart | str
     try:
         answer = draw_file(Path(os.fsdecode(source)), chart)
     except Refusal as refusal:

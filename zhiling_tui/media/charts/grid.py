@@ -19,7 +19,7 @@ def clipped(text: str, cells: int) -> str:
     return set_cell_size(text, cells - 1).rstrip() + "…" if cells > 0 else ""
 
 
-class Grid:
+class ChartGrid:
     def __init__(self, width: int, height: int) -> None:
         self.width, self.height = width, height
         self._cells = [[(" ", "text")] * width for _ in range(height)]

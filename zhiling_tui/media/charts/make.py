@@ -16,13 +16,13 @@ from zhiling_tui.media.charts.preview import Preview
 TIME_LIMIT = 120.0
 
 
-class Drawn(msgspec.Struct):
+class DrawnChart(msgspec.Struct):
     picture: bytes
     preview: Preview
     report: str
 
 
-async def make(source: Path, chart: Chart) -> Drawn:
+async def make(source: Path, chart: Chart) -> DrawnChart:
     # Not the project: matplotlib obeys a matplotlibrc in its working folder. Its font list is cached here.
     folder = await asyncio.to_thread(lambda: private_folder(private_folder(state_home()) / "matplotlib"))
     environment = bare_environment("HOME", "XDG_DATA_HOME")  # to find the user's fonts
@@ -49,7 +49,7 @@ async def make(source: Path, chart: Chart) -> Drawn:
     if child.returncode:
         cause = errors.decode(errors="replace").strip().rpartition("\n")[2][:300]
         raise Refusal(f"The chart could not be drawn: {cause or f'status {child.returncode}'}")
-    answer: Drawn | str = msgspec.msgpack.decode(output, type=Drawn | str)
+    answer: DrawnChart | str = msgspec.msgpack.decode(output, type=DrawnChart | str)
     if isinstance(answer, str):
         raise Refusal(answer)
     return answer

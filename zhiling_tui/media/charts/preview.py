@@ -7,7 +7,7 @@ import msgspec
 from rich.cells import cell_len
 
 from zhiling_tui.media.charts.chart import Kind
-from zhiling_tui.media.charts.grid import Grid, Row, clipped
+from zhiling_tui.media.charts.grid import ChartGrid, Row, clipped
 from zhiling_tui.media.charts.ticks import Scale, Ticks, number, ticks
 
 _ROLES = ("mode.agent", "mode.debug", "mode.ask", "mode.research", "mode.plan", "mode.custom")
@@ -42,7 +42,7 @@ class Preview(msgspec.Struct):
 
 def draw(preview: Preview, width: int, height: int) -> list[Row]:
     """At most `height` rows of (text, theme role), each `width` cells wide."""
-    grid = Grid(max(width, 0), max(height, 0))
+    grid = ChartGrid(max(width, 0), max(height, 0))
     values = [y for row in preview.cells or [s.y for s in preview.series] for y in row if y is not None]
     if width < 20 or height < 6 or not values:
         grid.put(0, 0, clipped(preview.title, width), "text")
@@ -53,7 +53,7 @@ def draw(preview: Preview, width: int, height: int) -> list[Row]:
         _heat_map(grid, preview, top, min(values), max(values))
         return grid.rows()
     bars = len(preview.x_names) * len(preview.series)
-    legend_rows = _legend(Grid(width, height), preview, top, "", _FILLS) - top
+    legend_rows = _legend(ChartGrid(width, height), preview, top, "", _FILLS) - top
     if preview.kind == "bar" and preview.y_scale == "linear" and 0 < bars < height - top - legend_rows:
         used = _bars(grid, preview, _legend(grid, preview, top, preview.x_label, _FILLS), values)
         return grid.rows()[:used]
@@ -81,12 +81,12 @@ def _role(index: int) -> str:
     return _ROLES[index % len(_ROLES)]
 
 
-def _centre(grid: Grid, left: int, right: int, row: int, text: str, role: str) -> None:
+def _centre(grid: ChartGrid, left: int, right: int, row: int, text: str, role: str) -> None:
     text = clipped(text, right - left)
     grid.put((left + right - cell_len(text)) // 2, row, text, role)
 
 
-def _legend(grid: Grid, preview: Preview, row: int, label: str, marks: str) -> int:
+def _legend(grid: ChartGrid, preview: Preview, row: int, label: str, marks: str) -> int:
     """The label of the upright axis, and the series' names beside or below it. Returns the next free row."""
     label = clipped(label, grid.width)
     grid.put(0, row, label, "muted")
@@ -108,7 +108,7 @@ def _legend(grid: Grid, preview: Preview, row: int, label: str, marks: str) -> i
     return row + 1
 
 
-def _frame(grid: Grid, left: int, top: int, floor: int, y_labels: dict[int, str]) -> None:
+def _frame(grid: ChartGrid, left: int, top: int, floor: int, y_labels: dict[int, str]) -> None:
     grid.put(left - 1, floor, "└" + "─" * (grid.width - left), "border")
     for row in range(top, floor):
         label = y_labels.get(row, "")
@@ -116,7 +116,7 @@ def _frame(grid: Grid, left: int, top: int, floor: int, y_labels: dict[int, str]
         grid.put(left - 1, row, "┤" if label else "│", "border")
 
 
-def _x_labels(grid: Grid, floor: int, labels: list[tuple[int, str]]) -> None:
+def _x_labels(grid: ChartGrid, floor: int, labels: list[tuple[int, str]]) -> None:
     """Every label, or every second or third and so on, until none touches the next."""
     starts = [max(0, min(at - cell_len(text) // 2, grid.width - cell_len(text))) for at, text in labels]
     for every in range(1, len(labels) + 1):
@@ -128,7 +128,7 @@ def _x_labels(grid: Grid, floor: int, labels: list[tuple[int, str]]) -> None:
             return
 
 
-def _on_axes(grid: Grid, preview: Preview, top: int, values: list[float]) -> None:
+def _on_axes(grid: ChartGrid, preview: Preview, top: int, values: list[float]) -> None:
     floor = grid.height - 2 - bool(preview.x_label and grid.height - top > 5)
     xs = [x for series in preview.series for x in series.x]
     if preview.kind in ("bar", "histogram"):
@@ -155,7 +155,7 @@ def _on_axes(grid: Grid, preview: Preview, top: int, values: list[float]) -> Non
                 grid.put(across // 2, down // 4, _MARKS[index % len(_MARKS)], _role(index))
 
 
-def _trace(grid: Grid, preview: Preview, index: int, x: _Axis, y: _Axis) -> list[tuple[int, int]]:
+def _trace(grid: ChartGrid, preview: Preview, index: int, x: _Axis, y: _Axis) -> list[tuple[int, int]]:
     """Draws one series in dots, and returns its points."""
     series, count = preview.series[index], len(preview.series)
     pairs = list(zip(series.x, series.y, strict=False))
@@ -176,7 +176,7 @@ def _trace(grid: Grid, preview: Preview, index: int, x: _Axis, y: _Axis) -> list
     return points
 
 
-def _columns(grid: Grid, series: Series, x: _Axis, y: _Axis) -> None:
+def _columns(grid: ChartGrid, series: Series, x: _Axis, y: _Axis) -> None:
     heights: dict[int, float] = {}
     for start, end, count in zip(series.x, series.x[1:], series.y, strict=False):
         first = x.dot(start) // 2
@@ -188,7 +188,7 @@ def _columns(grid: Grid, series: Series, x: _Axis, y: _Axis) -> None:
             grid.put(column, y.first // 4 - n, " ▁▂▃▄▅▆▇█"[min(8, eighths - n * 8)], _role(0))
 
 
-def _bars(grid: Grid, preview: Preview, row: int, values: list[float]) -> int:
+def _bars(grid: ChartGrid, preview: Preview, row: int, values: list[float]) -> int:
     """Bars lie on their side, which leaves room for names and values. Returns the number of rows used."""
     names = [clipped(name, grid.width // 3) for name in preview.x_names]
     left = max(map(cell_len, names)) + 2
@@ -218,7 +218,7 @@ def _bars(grid: Grid, preview: Preview, row: int, values: list[float]) -> int:
     return row + bool(preview.y_label)
 
 
-def _heat_map(grid: Grid, preview: Preview, top: int, low: float, high: float) -> None:
+def _heat_map(grid: ChartGrid, preview: Preview, top: int, low: float, high: float) -> None:
     key = clipped(f"{preview.value_label} {number(low)} {_SHADES} {number(high)}", grid.width)
     grid.put(0, top, clipped(preview.y_label, grid.width - cell_len(key) - 2), "muted")
     grid.put(grid.width - cell_len(key), top, key, "muted")

@@ -9,7 +9,7 @@ from zhiling_tui.base.language import tr
 
 
 @dataclass(frozen=True)
-class Choice:
+class CatalogModel:
     name: str
     title: str
     gigabytes: float
@@ -21,19 +21,19 @@ class Choice:
 
 
 CHOICES = (
-    Choice(
+    CatalogModel(
         "unsloth/Qwen3-4B-Instruct-2507-GGUF/Qwen3-4B-Instruct-2507-Q4_K_M.gguf",
         "Qwen3 4B Instruct",
         2.5,
         lambda: tr("Recommended: answers at once, in English or Chinese", "推荐：直接作答，中英文皆可"),
     ),
-    Choice(
+    CatalogModel(
         "unsloth/Qwen3.5-4B-GGUF/Qwen3.5-4B-Q4_K_M.gguf",
         "Qwen3.5 4B",
         2.7,
         lambda: tr("Newer, but thinks first, which is slow on a CPU", "较新，但先思考再作答，在 CPU 上较慢"),
     ),
-    Choice(
+    CatalogModel(
         "unsloth/Qwen3-1.7B-GGUF/Qwen3-1.7B-Q4_K_M.gguf",
         "Qwen3 1.7B",
         1.1,

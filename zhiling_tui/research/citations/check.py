@@ -10,7 +10,7 @@ from zhiling_tui.changes.store import Changeset
 from zhiling_tui.research.citations import finding
 from zhiling_tui.research.citations.files import CitedFiles
 from zhiling_tui.research.citations.verdicts import Outcome, Verdict, worst_first
-from zhiling_tui.research.scholar.finding import Record, look_up
+from zhiling_tui.research.scholar.finding import Lookup, look_up
 from zhiling_tui.research.scholar.latex import from_latex
 from zhiling_tui.research.scholar.work import letters, plain
 from zhiling_tui.settings.schema import Settings
@@ -62,7 +62,7 @@ def _judge_loose(citation: finding.LooseCitation) -> tuple[Outcome, str]:
     return "unchecked", tr("It gives no DOI, arXiv id or file.", "没有给出 DOI、arXiv 编号或文件。")
 
 
-def _judge_id(citation: finding.IdCitation, record: Record | None) -> tuple[Outcome, str]:
+def _judge_id(citation: finding.IdCitation, record: Lookup | None) -> tuple[Outcome, str]:
     if record is None:
         return "unchecked", tr(
             "Web access is off. Switch on agentAllowWebAccess in /settings.",

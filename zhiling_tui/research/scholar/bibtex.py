@@ -23,7 +23,7 @@ _KINDS = {
 
 
 @dataclass
-class Entry:
+class BibEntry:
     key: str
     line: int
     fields: dict[str, str]
@@ -37,7 +37,7 @@ class Entry:
         return list(dict.fromkeys(filter(None, found)))
 
 
-def parse(text: str) -> list[Entry]:
+def parse(text: str) -> list[BibEntry]:
     text = _COMMENT.sub("", text)
     strings: dict[str, str] = {}
     entries, at, line, counted = [], 0, 1, 0
@@ -52,7 +52,7 @@ def parse(text: str) -> list[Entry]:
             strings |= fields
         else:
             line, counted = line + text.count("\n", counted, start.start()), start.start()
-            entries.append(Entry(start[2] or "", line, fields, bool(_END.match(text, at))))
+            entries.append(BibEntry(start[2] or "", line, fields, bool(_END.match(text, at))))
     return entries
 
 
@@ -81,7 +81,7 @@ def _delimited(text: str, start: int) -> tuple[str, int]:
     return text[start + 1 :], len(text)
 
 
-def key_in(entries: list[Entry], work: Work) -> str | None:
+def key_in(entries: list[BibEntry], work: Work) -> str | None:
     """The key of the entry that already describes this paper."""
     for entry in entries:
         title = letters(from_latex(entry.fields.get("title", "")))
@@ -91,7 +91,7 @@ def key_in(entries: list[Entry], work: Work) -> str | None:
     return None
 
 
-def new_key(entries: list[Entry], work: Work) -> str:
+def new_key(entries: list[BibEntry], work: Work) -> str:
     word = next((word for word in work.title.split() if len(word) > 3), "")
     family, word = (re.sub(r"[^a-z0-9]", "", letters(part))[:20] for part in (work.family, word))
     stem, taken = f"{family or 'ref'}{letters(work.year)}{word}", {entry.key.lower() for entry in entries}

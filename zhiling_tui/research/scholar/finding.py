@@ -19,7 +19,7 @@ _ARXIV_BATCH = 50
 
 
 @dataclass
-class Record:
+class Lookup:
     """What is known of one id. With no work and no failure, it names nothing unless it is `registered`."""
 
     work: Work | None = None
@@ -34,7 +34,7 @@ async def search(scholar: Scholar, query: services.Query) -> tuple[list[Work], l
     return merged(list(rankings)), sorted(failures)
 
 
-async def look_up(scholar: Scholar, ids: list[str]) -> dict[str, Record]:
+async def look_up(scholar: Scholar, ids: list[str]) -> dict[str, Lookup]:
     preprints = [id for id in dict.fromkeys(ids) if id.startswith("arXiv:")]
     dois = [id for id in dict.fromkeys(ids) if id not in preprints]
     records = dict(zip(dois, await asyncio.gather(*(_doi(scholar, doi) for doi in dois)), strict=True))
@@ -57,21 +57,21 @@ async def _noting(failures: list[str], answer: Awaitable[list[Work]]) -> list[Wo
         return []
 
 
-async def _doi(scholar: Scholar, doi: str) -> Record:
+async def _doi(scholar: Scholar, doi: str) -> Lookup:
     failures: list[str] = []
     asks = services.crossref_record, services.openalex_record
     answers = await asyncio.gather(*(_noting(failures, ask(scholar, doi)) for ask in asks))
     if works := [work for answer in answers for work in answer]:
         works[0].absorb(works[-1])
-        return Record(works[0], failures)
+        return Lookup(works[0], failures)
     try:  # Neither index holds every DOI, so only the registry can call one false.
         registered = await services.is_registered(scholar, doi)
     except ServiceError as error:
-        return Record(None, [*failures, str(error)])
-    return Record(None, failures, registered=True) if registered else Record()
+        return Lookup(None, [*failures, str(error)])
+    return Lookup(None, failures, registered=True) if registered else Lookup()
 
 
-async def _preprints(scholar: Scholar, ids: list[str]) -> dict[str, Record]:
+async def _preprints(scholar: Scholar, ids: list[str]) -> dict[str, Lookup]:
     bare = {id: id.removeprefix("arXiv:") for id in ids}
     failures: list[str] = []
     # One id with an impossible month would make arXiv refuse the whole list.
@@ -80,7 +80,7 @@ async def _preprints(scholar: Scholar, ids: list[str]) -> dict[str, Record]:
     records = {}
     for id, name in bare.items():
         # Old ids come back without their subject class: math.GT/0309136 as math/0309136.
-        record = Record(next((w for w in works if _number(w.arxiv) == _number(name)), None), [*failures])
+        record = Lookup(next((w for w in works if _number(w.arxiv) == _number(name)), None), [*failures])
         if failures:
             copies = await _noting(record.failures, services.openalex_record(scholar, ARXIV_DOI + name))
             record.work = copies[0] if copies else None

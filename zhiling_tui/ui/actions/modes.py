@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
 @action("mode", tr("choose a mode", "选择模式"), takes=".+")
 async def choose_mode(workspace: "Workspace", name: str) -> None:
-    from zhiling_tui.tools.registry import Offer
+    from zhiling_tui.tools.registry import Toolset
     from zhiling_tui.ui.settings.preferences import powers, show_custom_modes
 
     modes = workspace.configuration.modes
     order = list(modes.by_id.values())
     settings = workspace.configuration.settings
     choices: list[Choice[str | bool]] = [
-        Choice(mode.id, mode.name, mode.description, powers(Offer(mode, settings)), f"mode.{mode.id}")
+        Choice(mode.id, mode.name, mode.description, powers(Toolset(mode, settings)), f"mode.{mode.id}")
         for mode in order
     ]
     choices.append(

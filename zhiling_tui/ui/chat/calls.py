@@ -10,7 +10,7 @@ from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.plans.plan import status_label
 from zhiling_tui.sessions.events import Call, ToolFinished
-from zhiling_tui.ui.chat.entries import Entry
+from zhiling_tui.ui.chat.entries import ChatEntry
 from zhiling_tui.ui.chat.parts import BAR, INDENT, LIVE_ROWS, Line, Part, Span, text_lines
 from zhiling_tui.ui.text.pieces import Splitter
 
@@ -119,7 +119,7 @@ class ToolCall:
         return [(" ", "text"), *spans] if spans else []
 
 
-class Calls(Entry):
+class Calls(ChatEntry):
     foldable = compact = True
 
     def __init__(self) -> None:

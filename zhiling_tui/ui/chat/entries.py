@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions.events import Answered, Asked
-from zhiling_tui.ui.chat.parts import BAR, INDENT, Drawn, Line, Part, Span, text_lines
-from zhiling_tui.ui.pictures.picture import Picture
+from zhiling_tui.ui.chat.parts import BAR, INDENT, Line, Part, PicturePart, Span, text_lines
+from zhiling_tui.ui.pictures.picture import InlinePicture
 from zhiling_tui.ui.text.pieces import Splitter
 
 _USER_LINES = 12  # a longer message, usually a paste, is folded
 _LIVE_CHARACTERS = 1000
 
 
-class Entry:
+class ChatEntry:
     """`parts` is never empty, and is worked out only for entries that come into view."""
 
     foldable = False
@@ -49,7 +49,7 @@ def marked(mark: Span, text: str, role: str) -> list[Line]:
     return [first._replace(mark=mark), *others]
 
 
-class Said(Entry):
+class Said(ChatEntry):
     """The user's message, or one that waits for its turn."""
 
     def __init__(self, text: str, mode: str, *, queued: bool = False) -> None:
@@ -73,7 +73,7 @@ class Said(Entry):
         return self.text
 
 
-class Streamed(Entry):
+class Streamed(ChatEntry):
     def __init__(self) -> None:
         self.chunks: list[str] = []
 
@@ -85,7 +85,7 @@ class Streamed(Entry):
         return "".join(self.chunks).strip("\n")
 
 
-class Answer(Streamed):
+class AnswerEntry(Streamed):
     _splitter: Splitter | None = None
     _fed = 0
 
@@ -113,7 +113,7 @@ class Thought(Streamed):
         return [heading, Line(BAR, ((text[start:], "muted"),), "end")]
 
 
-class Request(Entry):
+class RequestEntry(ChatEntry):
     """The record of a question and its answer."""
 
     compact = True
@@ -150,21 +150,21 @@ class Request(Entry):
         return f"{self.asked.text}\n{self.answered.answer}" if self.answered else self.asked.text
 
 
-class Shown(Entry):
+class Shown(ChatEntry):
     """A picture. Its name is below it, where it stays in view longest."""
 
-    def __init__(self, picture: Picture) -> None:
+    def __init__(self, picture: InlinePicture) -> None:
         self.picture = picture
 
     def build(self) -> list[Part]:
         hint = tr(" · /picture enlarges", " · /picture 放大"), "muted"
-        return [Drawn(self.picture), Line(INDENT, ((self.picture.name, "text"),), "clip", (hint,))]
+        return [PicturePart(self.picture), Line(INDENT, ((self.picture.name, "text"),), "clip", (hint,))]
 
     def source(self) -> str:
         return self.picture.name
 
 
-class Remark(Entry):
+class Remark(ChatEntry):
     """A notice, or how a turn ended."""
 
     _LOOKS = {"info": ("· ", "muted"), "warning": ("! ", "warning"), "error": ("✗ ", "error")}

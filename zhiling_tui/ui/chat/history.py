@@ -8,22 +8,22 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.sessions import events
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.chat.calls import READS, Calls, ToolCall
-from zhiling_tui.ui.chat.entries import Answer, Entry, Remark, Request, Said, Shown, Thought
-from zhiling_tui.ui.pictures.picture import Picture
+from zhiling_tui.ui.chat.entries import AnswerEntry, ChatEntry, Remark, RequestEntry, Said, Shown, Thought
+from zhiling_tui.ui.pictures.picture import InlinePicture
 
-_E = TypeVar("_E", bound=Entry)
+_E = TypeVar("_E", bound=ChatEntry)
 
 
 class History:
     def __init__(self) -> None:
-        self.entries: list[Entry] = []  # queued messages stay at the end
+        self.entries: list[ChatEntry] = []  # queued messages stay at the end
         self.unfolded = False
         self._media: Path | None = None
         self._queued: dict[str, Said] = {}
         self._calls: dict[str, tuple[Calls, ToolCall]] = {}  # those with no result yet
         self._jobs: set[str] = set()  # they outlast their turn
-        self._requests: dict[str, Request] = {}
-        self._answer: Answer | None = None
+        self._requests: dict[str, RequestEntry] = {}
+        self._answer: AnswerEntry | None = None
         self._thought: Thought | None = None
         self._blank = ""  # white space that may turn out to begin an answer
 
@@ -88,7 +88,7 @@ class History:
             case events.Session():
                 self._media = SessionFiles(Path(event.project), event.id).media
             case events.Picture() if self._media:
-                self._append(Shown(Picture(event.path, self._media, event.key)))
+                self._append(Shown(InlinePicture(event.path, self._media, event.key)))
             case _:
                 return False
         return True
@@ -101,10 +101,12 @@ class History:
                 entry.changed()
 
     def last_answer(self) -> str:
-        return next((entry.source() for entry in reversed(self.entries) if isinstance(entry, Answer)), "")
+        return next(
+            (entry.source() for entry in reversed(self.entries) if isinstance(entry, AnswerEntry)), ""
+        )
 
     @property
-    def _last(self) -> Entry | None:
+    def _last(self) -> ChatEntry | None:
         end = len(self.entries) - len(self._queued)
         return self.entries[end - 1] if end else None
 
@@ -124,7 +126,7 @@ class History:
             self._blank += text
             if not text.strip():
                 return
-            text, self._answer = self._blank, self._append(Answer())
+            text, self._answer = self._blank, self._append(AnswerEntry())
         self._end_thought()
         self._answer.append(text)
 
@@ -156,7 +158,7 @@ class History:
             self._append(Calls()).calls.append(call)
 
     def _add_request(self, asked: events.Asked) -> None:
-        request = self._requests[asked.id] = Request(asked)
+        request = self._requests[asked.id] = RequestEntry(asked)
         entry, call = self._calls.get(asked.call, (None, None))
         if not entry or not call:
             self._append(request)

@@ -8,7 +8,7 @@ from rich.style import Style
 from textual.strip import Strip
 
 from zhiling_tui.base.text import printable
-from zhiling_tui.ui.pictures.picture import Picture, Terminal
+from zhiling_tui.ui.pictures.picture import InlinePicture, Terminal
 from zhiling_tui.ui.text.markdown import hang, render_piece
 from zhiling_tui.ui.text.pieces import Piece
 from zhiling_tui.ui.text.wrap import cells, fit_row, wrap
@@ -33,12 +33,12 @@ class Line(NamedTuple):
     gap: bool = False
 
 
-class Drawn(NamedTuple):
-    picture: Picture
+class PicturePart(NamedTuple):
+    picture: InlinePicture
     gap: bool = False
 
 
-Part = Piece | Line | Drawn
+Part = Piece | Line | PicturePart
 LIVE_ROWS = 3
 
 
@@ -52,7 +52,7 @@ def text_lines(text: str, role: str, mark: Span = INDENT) -> list[Line]:
 
 def part_rows(part: Part, width: int, terminal: Terminal) -> list[Strip]:
     """At least one row. The gap before a part is its first."""
-    if not isinstance(part, Drawn):
+    if not isinstance(part, PicturePart):
         return _rows(part, width, palette())
     height = min(max(terminal.height * 9 // 20, 10), _PICTURE_ROWS)
     rows = part.picture.rows(min(width - 2, _PICTURE_WIDTH), height, terminal.colours)

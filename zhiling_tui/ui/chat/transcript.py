@@ -16,7 +16,7 @@ from zhiling_tui.ui.chat.entries import Shown
 from zhiling_tui.ui.chat.history import History
 from zhiling_tui.ui.chat.view import Place, View
 from zhiling_tui.ui.chat.welcome import welcome
-from zhiling_tui.ui.pictures.picture import Picture, terminal_of
+from zhiling_tui.ui.pictures.picture import InlinePicture, terminal_of
 from zhiling_tui.ui.pictures.screen import PictureScreen
 from zhiling_tui.ui.text.markdown import CONTINUED
 from zhiling_tui.ui.text.wrap import fit_row
@@ -53,7 +53,7 @@ class Transcript(Lines, can_focus=True):
         self._places: list[Place] = []  # of the rows on screen
         self._pressed: Place | None = None
         self._pressed_x = 0
-        self._loading: set[Picture] = set()
+        self._loading: set[InlinePicture] = set()
         self.load([])
 
     def load(self, events: list[AnyEvent]) -> None:
@@ -88,10 +88,10 @@ class Transcript(Lines, can_focus=True):
         return self._history.last_answer()
 
     @property
-    def pictures(self) -> list[Picture]:
+    def pictures(self) -> list[InlinePicture]:
         return [entry.picture for entry in self._history.entries if isinstance(entry, Shown)]
 
-    async def _load_picture(self, picture: Picture) -> None:
+    async def _load_picture(self, picture: InlinePicture) -> None:
         await asyncio.to_thread(picture.load)
         self._loading.discard(picture)
         if self._view.following and self._history.entries:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from textual.strip import Strip
 
-from zhiling_tui.ui.chat.entries import Answer, Entry
+from zhiling_tui.ui.chat.entries import AnswerEntry, ChatEntry
 from zhiling_tui.ui.chat.parts import part_rows
 from zhiling_tui.ui.pictures.picture import Terminal
 from zhiling_tui.ui.text.pieces import Piece
@@ -21,7 +21,7 @@ class Place(NamedTuple):
 class View:
     """Every method but `visible` needs at least one entry."""
 
-    def __init__(self, entries: list[Entry]) -> None:
+    def __init__(self, entries: list[ChatEntry]) -> None:
         self.entries = entries
         self.width, self.height = 80, 0
         self.terminal = Terminal()
@@ -114,7 +114,7 @@ class View:
     def block_source(self, place: Place) -> str:
         first, last = self.block(place)
         entry = self.entries[first.entry]
-        if not isinstance(entry, Answer):
+        if not isinstance(entry, AnswerEntry):
             return entry.source()
         pieces = [part for part in entry.parts[first.part : last.part + 1] if isinstance(part, Piece)]
         return "\n".join(

@@ -10,7 +10,7 @@ from textual.strip import Strip
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line, printable
-from zhiling_tui.debug.records import Record, parse_line
+from zhiling_tui.debug.records import LogRecord, parse_line
 from zhiling_tui.sessions.events import Asked
 from zhiling_tui.ui.debug.feed import Feed
 from zhiling_tui.ui.debug.source import show_source
@@ -107,7 +107,7 @@ class DebugPane(Listing[bytes]):
         whole = len(self.items) <= _FEW or (self._paused and item is self.current)
         return [part for row in rows for part in wrap(row, width)[:_FEW]] if whole else rows
 
-    def _row(self, record: Record) -> Row:
+    def _row(self, record: LogRecord) -> Row:
         fields = (
             (record.time, "muted"),
             (record.hypothesis, self._role(record.hypothesis)),

@@ -15,7 +15,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import printable
 from zhiling_tui.changes.operations.walk import walk
 from zhiling_tui.debug.cleanup import LARGEST_SOURCE
-from zhiling_tui.debug.records import Record
+from zhiling_tui.debug.records import LogRecord
 from zhiling_tui.ui.text.highlight import highlight
 from zhiling_tui.ui.text.wrap import fit_row
 from zhiling_tui.ui.theme import style
@@ -89,7 +89,7 @@ def _excerpt(project: Path, name: str, wanted: int) -> tuple[list[Row], int]:
     return rows, wanted - first
 
 
-async def show_source(app: App[Any], project: Path, record: Record) -> None:
+async def show_source(app: App[Any], project: Path, record: LogRecord) -> None:
     code, at = await asyncio.to_thread(_excerpt, project, *record.place) if record.place else ([], 0)
     title = ":".join(map(str, record.place)) if record.place else tr("Log line", "日志行")
     await app.push_screen_wait(_Source(title, record.without_time[:600], code, at))

@@ -10,7 +10,7 @@ from textual.app import App
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line, size_in_words
 from zhiling_tui.changes.store import Changeset
-from zhiling_tui.changes.store.records import Output
+from zhiling_tui.changes.store.records import OutputRow
 from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.dialogs import Choice, pick
@@ -18,14 +18,14 @@ from zhiling_tui.ui.widgets.listing import Row, spread
 from zhiling_tui.worker import protocol as do
 
 
-def output_row(output: Output, width: int) -> Row:
+def output_row(output: OutputRow, width: int) -> Row:
     amount = size_in_words(output.size) if output.files else tr("deleted", "已删除")
     return spread(
         [Segment(f"▸ {one_line(output.name)}", style("muted"))], [Segment(amount, style("muted"))], width
     )
 
 
-def contents(changeset: Changeset, output: Output, most: int = 8) -> str:
+def contents(changeset: Changeset, output: OutputRow, most: int = 8) -> str:
     from zhiling_tui.changes.layers.outputs import entries
     from zhiling_tui.changes.store.overlay_format import is_whiteout
 
@@ -44,7 +44,7 @@ def contents(changeset: Changeset, output: Output, most: int = 8) -> str:
     )
 
 
-async def decide_on_output(app: App[Any], link: Link, output: Output) -> str | None:
+async def decide_on_output(app: App[Any], link: Link, output: OutputRow) -> str | None:
     assert link.changeset
     choices: list[Choice[do.Command | None]] = [
         Choice(None, tr("Leave it", "暂时保留"), tr("later commands still find it", "之后的命令仍可使用")),

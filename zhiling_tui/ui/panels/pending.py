@@ -8,7 +8,7 @@ from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.store.blobs import is_folder
 from zhiling_tui.changes.store.changeset import Change
-from zhiling_tui.changes.store.records import Output
+from zhiling_tui.changes.store.records import OutputRow
 from zhiling_tui.ui.panels.outputs import output_row
 from zhiling_tui.ui.text.wrap import cells
 from zhiling_tui.ui.theme import style
@@ -16,15 +16,15 @@ from zhiling_tui.ui.widgets.dialogs import set_title
 from zhiling_tui.ui.widgets.listing import Listing, Row, spread
 
 
-class PendingList(Listing[Change | Output]):
+class PendingList(Listing[Change | OutputRow]):
     BINDINGS = [Binding("enter", "choose", tr("review", "审阅"), id="pending.review")]
 
     class Chosen(Message):
-        def __init__(self, item: Change | Output) -> None:
+        def __init__(self, item: Change | OutputRow) -> None:
             super().__init__()
             self.item = item
 
-    def present(self, changes: list[Change], outputs: list[Output]) -> None:
+    def present(self, changes: list[Change], outputs: list[OutputRow]) -> None:
         files = [change for change in changes if not change.moved_to]
         self.show([*files, *outputs])
         set_title(self, tr("Pending", "待审阅") + (f"  {count_files(len(files))}" if files else ""))
@@ -34,8 +34,8 @@ class PendingList(Listing[Change | Output]):
             "The agent's changes wait here until you review them.", "智能体的更改会先列在这里，等你审阅。"
         )
 
-    def draw(self, item: Change | Output, width: int) -> list[Row]:
-        if isinstance(item, Output):
+    def draw(self, item: Change | OutputRow, width: int) -> list[Row]:
+        if isinstance(item, OutputRow):
             return [output_row(item, width)]
         letter, role = (
             ("!", "error") if item.conflict
@@ -54,5 +54,5 @@ class PendingList(Listing[Change | Output]):
             path = Segment(one_line(item.path).rpartition("/")[2] + slash)
         return [spread([Segment(f"{letter} ", style(role)), path], counts, width)]
 
-    def choose(self, item: Change | Output) -> None:
+    def choose(self, item: Change | OutputRow) -> None:
         self.post_message(self.Chosen(item))

@@ -17,7 +17,7 @@ from zhiling_tui.ui.widgets.listing import Row
 
 if TYPE_CHECKING:
     from zhiling_tui.media.charts.preview import Preview
-    from zhiling_tui.media.pixels import Decoded
+    from zhiling_tui.media.pixels import DecodedImage
 
 _PIXELS = 512  # more than a terminal has cells across
 
@@ -31,14 +31,14 @@ def terminal_of(app: App[Any]) -> Terminal:
     return Terminal(app.size.height, None if app.no_color else app.console.color_system)
 
 
-class Picture:
+class InlinePicture:
     """`read` gives the file's bytes. Without it, the session's small copy is used."""
 
     def __init__(self, name: str, folder: Path, key: str, read: Callable[[], bytes] | None = None) -> None:
         self.name = one_line(name)
         self.loaded = False
         self.preview: Preview | None = None
-        self.decoded: Decoded | None = None
+        self.decoded: DecodedImage | None = None
         self.problem = ""
         self._folder, self._key, self._read = folder, key, read
 
@@ -85,7 +85,7 @@ def _gone() -> str:
 
 
 @lru_cache(24)
-def _rows(picture: Picture, width: int, height: int, colours: str | None, theme: Palette) -> list[Row]:
+def _rows(picture: InlinePicture, width: int, height: int, colours: str | None, theme: Palette) -> list[Row]:
     if picture.decoded:
         from zhiling_tui.ui.pictures.cells import as_cells
 

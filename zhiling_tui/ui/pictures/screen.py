@@ -11,7 +11,7 @@ from textual.strip import Strip
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.ui.pictures.picture import Picture, terminal_of
+from zhiling_tui.ui.pictures.picture import InlinePicture, terminal_of
 from zhiling_tui.ui.text.wrap import cells, fit_row
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.bars import Footer
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class _Canvas(Lines):
     DEFAULT_CSS = "_Canvas { padding: 0 1; }"
 
-    def __init__(self, pictures: list[Picture], index: int) -> None:
+    def __init__(self, pictures: list[InlinePicture], index: int) -> None:
         super().__init__()
         self.pictures, self.index = pictures, index
 
@@ -46,7 +46,7 @@ class PictureScreen(Screen[None], inherit_bindings=False):
         Binding("escape,q,o,enter,space", "dismiss", tr("back", "返回"), False, id="picture.close"),
     ]
 
-    def __init__(self, pictures: list[Picture], index: int = -1) -> None:
+    def __init__(self, pictures: list[InlinePicture], index: int = -1) -> None:
         super().__init__()
         self._canvas = _Canvas(pictures, index % len(pictures))
 

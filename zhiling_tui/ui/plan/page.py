@@ -22,7 +22,7 @@ _TODO_LIMIT = 2000  # characters
 _STATUS_ROLES = {"in_progress": "accent", "completed": "success"}
 
 
-class Stop(NamedTuple):
+class CursorStop(NamedTuple):
     """A place for the cursor: the rows of a todo."""
 
     start: int
@@ -30,11 +30,11 @@ class Stop(NamedTuple):
     todo: Todo
 
 
-class Page:
+class PlanPage:
     def __init__(self, plan: Plan, width: int, diagrams: Mapping[str, list[str]]) -> None:
         """`diagrams` has the art for each Mermaid source. Those that it lacks are listed in `undrawn`."""
         self.rows: list[Row] = []
-        self.stops: list[Stop] = []
+        self.stops: list[CursorStop] = []
         self.undrawn: list[str] = []
         self._width, self._diagrams = width, diagrams
         self._add_heading(plan)
@@ -60,7 +60,7 @@ class Page:
     def _add_todo(self, todo: Todo, indent: int) -> None:
         text = inline(one_line(todo.content, _TODO_LIMIT))
         rows = hang(Segment(" " * indent), todo_rows(todo, text, self._width - indent))
-        self.stops.append(Stop(len(self.rows), len(self.rows) + len(rows), todo))
+        self.stops.append(CursorStop(len(self.rows), len(self.rows) + len(rows), todo))
         self.rows += rows
 
     def _add_body(self, body: list[tuple[Piece, Todo | None]]) -> None:

@@ -14,7 +14,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.plans.plan import Plan, Todo
 from zhiling_tui.ui.plan.followed import FollowedPlan
 from zhiling_tui.ui.plan.keys import PlanKeys
-from zhiling_tui.ui.plan.page import Page, Stop
+from zhiling_tui.ui.plan.page import CursorStop, PlanPage
 from zhiling_tui.ui.plan.parts import as_picked
 from zhiling_tui.ui.text.mermaid import draw_diagram
 from zhiling_tui.ui.theme import style
@@ -45,7 +45,7 @@ class _PageView(PlanKeys, can_focus=True):
     def __init__(self, followed: FollowedPlan, choose_plan: Callable[[str], object]) -> None:
         super().__init__()
         self.followed, self.choose_plan = followed, choose_plan
-        self._page, self._path = Page(Plan(), _COLUMN, {}), followed.path
+        self._page, self._path = PlanPage(Plan(), _COLUMN, {}), followed.path
         self._top = self._cursor = 0
         self._diagrams: dict[int, dict[str, list[str]]] = {}  # by width, then by source
         self._stale = asyncio.Event()
@@ -66,7 +66,7 @@ class _PageView(PlanKeys, can_focus=True):
             self._stale.clear()
             path, width = self.followed.path, max(min(self.size.width - _GUTTER, _COLUMN), 10)
             diagrams = self._diagrams.setdefault(width, {})
-            page = await asyncio.to_thread(Page, self.followed.plan, width, diagrams)
+            page = await asyncio.to_thread(PlanPage, self.followed.plan, width, diagrams)
             if path != self._path:
                 self._path, self._top, self._cursor = path, 0, 0
             self._present(page)
@@ -79,7 +79,7 @@ class _PageView(PlanKeys, can_focus=True):
             self._diagrams[width][source] = await draw_diagram(source, width)
         self._stale.set()
 
-    def _present(self, page: Page) -> None:
+    def _present(self, page: PlanPage) -> None:
         if self._cursor < len(self._page.stops):
             was = self._page.stops[self._cursor].todo.id
             same = (index for index, stop in enumerate(page.stops) if stop.todo.id == was)
@@ -93,7 +93,7 @@ class _PageView(PlanKeys, can_focus=True):
         end = self._top + self.size.height
         return [index for index, stop in enumerate(self._page.stops) if self._top <= stop.start < end]
 
-    def _stop(self) -> Stop | None:
+    def _stop(self) -> CursorStop | None:
         return self._page.stops[self._cursor] if self._cursor in self._visible() else None
 
     def _show_from(self, top: int) -> None:

@@ -12,7 +12,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import printable
 from zhiling_tui.ui.keymap import keys_of
 from zhiling_tui.ui.prompt.completion import Completions
-from zhiling_tui.ui.prompt.memory import COMMAND_MARKS, Entry
+from zhiling_tui.ui.prompt.memory import COMMAND_MARKS, PromptText
 from zhiling_tui.ui.prompt.request import RequestBar
 
 _MOST_ROWS = 10
@@ -37,7 +37,7 @@ class Prompt(TextArea, inherit_css=False):
     class Submitted(Message):
         """`entry` has left the box; whoever cannot use it gives it back."""
 
-        def __init__(self, entry: Entry, answers: str) -> None:
+        def __init__(self, entry: PromptText, answers: str) -> None:
             super().__init__()
             self.entry = entry
             self.answers = answers  # the id of the request that this text was written for
@@ -45,11 +45,11 @@ class Prompt(TextArea, inherit_css=False):
     def __init__(self, completions: Completions, request: RequestBar) -> None:
         super().__init__(highlight_cursor_line=False)
         self.cursor_blink = False
-        self.earlier: list[Entry] = []
+        self.earlier: list[PromptText] = []
         self._completions, self._request = completions, request
         self._rows = 1
         self._recalled = 0
-        self._unsent = Entry("")
+        self._unsent = PromptText("")
         self._mark_typed = False  # the first character is a `!` that the user typed there
         self._begun_for = ""
         self._typed_at = 0.0
@@ -68,13 +68,13 @@ class Prompt(TextArea, inherit_css=False):
 
     def set_text(self, text: str) -> None:
         """A command that comes back from an editor is still one, but no other text becomes one."""
-        self._load(Entry(text, self.holds_command))
+        self._load(PromptText(text, self.holds_command))
 
     def give_back(self, text: str, command: bool = False) -> None:
         if text:
-            self._load(Entry(f"{text}\n{self.text}") if self.text else Entry(text, command))
+            self._load(PromptText(f"{text}\n{self.text}") if self.text else PromptText(text, command))
 
-    def _load(self, entry: Entry) -> None:
+    def _load(self, entry: PromptText) -> None:
         self.replace(printable(entry.text), (0, 0), self.document.end, maintain_selection_offset=False)
         self._mark_typed = entry.command and self.starts_with_mark
 
@@ -160,7 +160,7 @@ class Prompt(TextArea, inherit_css=False):
         if not text and self._request.asked:
             self._request.choose_if_meant(self._typed_at)
             return
-        entry = Entry(text, self.holds_command)
+        entry = PromptText(text, self.holds_command)
         self.set_text("")
         self._recalled = 0
         if text and self.earlier[-1:] != [entry]:
@@ -173,7 +173,7 @@ class Prompt(TextArea, inherit_css=False):
         if not at_edge(self.cursor_location) or not 0 <= back <= len(self.earlier):
             return False
         if not self._recalled:
-            self._unsent = Entry(self.text, self.holds_command)
+            self._unsent = PromptText(self.text, self.holds_command)
         self._recalled = back
         self._load(self.earlier[-back] if back else self._unsent)
         return True

@@ -23,14 +23,14 @@ Labels = Callable[[int], tuple[Row, Row]]
 
 
 class Composer(VerticalGroup):
-    def __init__(self, above: Labels, below: Labels, without_keys: Callable[[str], str]) -> None:
+    def __init__(self, above: Labels, below: Labels, redact: Callable[[str], str]) -> None:
         super().__init__()
         self.request = RequestBar()
         self.completions = Completions()
         self.flash = Flash()
         self.prompt = Prompt(self.completions, self.request)
         self._edges = Edge("╭╮", above), Edge("╰╯", below)
-        self._without_keys = without_keys
+        self._without_keys = redact
         self._draft: memory.Draft | None = None
         self._typed_at = 0.0
         self._draft_due: Timer | None = None
@@ -60,7 +60,7 @@ class Composer(VerticalGroup):
             self._draft = await asyncio.to_thread(memory.Draft, files)
             self.prompt.give_back(self._draft.text)
 
-    async def remember(self, entry: memory.Entry) -> None:
+    async def remember(self, entry: memory.PromptText) -> None:
         """The text is being sent: it joins the history, and is a draft no more."""
         if self._draft:
             await self.save_draft()

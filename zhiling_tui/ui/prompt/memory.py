@@ -16,14 +16,14 @@ COMMAND_MARKS = ("!", "！")
 _HISTORY_BYTES = 1024 * 1024  # of the file's end
 
 
-class Entry(NamedTuple):
+class PromptText(NamedTuple):
     """What was in the prompt. It is a shell `command` only if the user typed its `!`."""
 
     text: str
     command: bool = False
 
 
-def read_history(project: Path) -> list[Entry]:
+def read_history(project: Path) -> list[PromptText]:
     entries = []
     with contextlib.suppress(OSError), (project_state(project) / "history.jsonl").open("rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - _HISTORY_BYTES))
@@ -33,11 +33,11 @@ def read_history(project: Path) -> list[Entry]:
                 text = str(record["text"])
                 # Version 1 does not say what was typed. Several lines were most likely pasted.
                 command = record.get("command", text.startswith(COMMAND_MARKS) and "\n" not in text)
-                entries.append(Entry(text, command is True and HIDDEN_KEY not in text))
+                entries.append(PromptText(text, command is True and HIDDEN_KEY not in text))
     return entries
 
 
-def add_to_history(project: Path, entry: Entry) -> None:
+def add_to_history(project: Path, entry: PromptText) -> None:
     with contextlib.suppress(OSError):
         path = private_folder(project_state(project)) / "history.jsonl"
         with path.open("a", encoding="ascii") as file:

@@ -11,14 +11,14 @@ from textual.containers import Container
 from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes.store.changeset import Change
-from zhiling_tui.changes.store.records import Output
+from zhiling_tui.changes.store.records import OutputRow
 from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.panels.outputs import contents
 from zhiling_tui.ui.pictures.screen import PictureScreen
 from zhiling_tui.ui.review import facts
-from zhiling_tui.ui.review.document import Document, Row
+from zhiling_tui.ui.review.document import DiffDocument, Row
 from zhiling_tui.ui.review.files import FileList, counts, summary
-from zhiling_tui.ui.review.state import Review
+from zhiling_tui.ui.review.state import ReviewState
 from zhiling_tui.ui.review.view import DiffView
 from zhiling_tui.ui.widgets.bars import Flash
 from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, pick, plain
@@ -64,7 +64,7 @@ class Browser(Container):
 
     def __init__(self, link: Link, path: str, flash: Flash) -> None:
         super().__init__()
-        self.review = Review(link, self._follow)
+        self.review = ReviewState(link, self._follow)
         self.view = DiffView()
         self.files = FileList(self.review, lambda path: flash.attempt(self.open(path)))
         self.trusted = True  # False while a key may have been meant for what was there before
@@ -101,14 +101,14 @@ class Browser(Container):
         return self.review.changes.get(self._path)
 
     @property
-    def output(self) -> Output | None:
+    def output(self) -> OutputRow | None:
         return None if self.change else self.review.outputs.get(self._path)
 
-    def _listed(self) -> dict[str, Change | Output]:
+    def _listed(self) -> dict[str, Change | OutputRow]:
         return {**self.review.changes, **self.review.outputs}
 
     @property
-    def document(self) -> Document | None:
+    def document(self) -> DiffDocument | None:
         """The open file's, once it is on screen."""
         shown = self.view.document
         return (
@@ -129,7 +129,7 @@ class Browser(Container):
         if self._loading:
             await asyncio.wait([self._loading], timeout=_KEYS_WAIT_S)
 
-    async def opened(self, path: str) -> Document | None:
+    async def opened(self, path: str) -> DiffDocument | None:
         if path != self._path or not self.document:
             await self.open(path)
             if self._loading:
@@ -189,7 +189,7 @@ class Browser(Container):
         self.view.go(document.index_of(line) if line else undecided or document.hunks[0].first)
         self._looking = asyncio.create_task(self._look_at(change))
 
-    async def _load_output(self, output: Output) -> None:
+    async def _load_output(self, output: OutputRow) -> None:
         assert self.review.changeset
         most = max(self.view.size.height - 5, 8)
         self._banner = facts.about_output(

@@ -22,7 +22,7 @@ _ODD = re.compile(f"([\x00-\x1f\x7f-\xa0\u1680\u2000-\u200a\u202f\u205f\ud800-\u
 _BLANKS = str.maketrans({" ": "·", "\u3000": "□ "})
 
 
-class Line(NamedTuple):
+class CodeLine(NamedTuple):
     text: str  # with its ending
     role: str = ""  # "added" or "removed"
     other: str | None = None  # the line that it replaces, or that replaces it
@@ -40,7 +40,7 @@ def background(role: str) -> Style:
     return style(f"{role}_line") if role else Style.null()
 
 
-def draw(line: Line) -> list[Segment]:
+def draw(line: CodeLine) -> list[Segment]:
     ending = ending_of(line.text)
     text = line.text.removesuffix(ending)
     words = _changed_words(line, text)
@@ -59,7 +59,7 @@ def draw(line: Line) -> list[Segment]:
     return segments
 
 
-def _changed_words(line: Line, text: str) -> list[Span]:
+def _changed_words(line: CodeLine, text: str) -> list[Span]:
     if line.other is None:
         return []
     other = line.other.removesuffix(ending_of(line.other))
@@ -76,7 +76,7 @@ def _changed_words(line: Line, text: str) -> list[Span]:
     return joined
 
 
-def _windows(line: Line, text: str, words: list[Span]) -> list[Span]:
+def _windows(line: CodeLine, text: str, words: list[Span]) -> list[Span]:
     """The stretches of a line to show: of a long one, those around a match or the edges of its changes."""
     limit = LONGEST if line.unfolded else LONG
     if len(text) <= limit:
@@ -102,7 +102,7 @@ def _left_out(count: int, unfolded: bool) -> list[Segment]:
 
 
 def _looks(
-    line: Line, text: str, start: int, end: int, words: list[Span], blanks: list[Span]
+    line: CodeLine, text: str, start: int, end: int, words: list[Span], blanks: list[Span]
 ) -> list[tuple[Style, bool]]:
     """For each character from `start` to `end`: its style, and whether to show it if it is a blank."""
     # Where lines have no background, the colour of the text has to tell added from removed.
@@ -153,7 +153,7 @@ def _stand_in(character: str) -> str:
     return "<CR>" if character == "\r" else f"<U+{code:04X}>"
 
 
-def _about_ending(line: Line, ending: str) -> str:
+def _about_ending(line: CodeLine, ending: str) -> str:
     if not ending:
         return tr("no final newline", "末尾无换行")
     if ending == (ending_of(line.other or "") or line.usual_ending):

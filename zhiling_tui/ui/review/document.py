@@ -54,7 +54,7 @@ class Hunk(NamedTuple):
         return [unit for block in self.blocks for unit in units_of(block)] or [WHOLE]
 
 
-class Document:
+class DiffDocument:
     """Making one, and `prepare`, take time that grows with the file: call them from a thread."""
 
     def __init__(self, changeset: Changeset, change: Change, split: bool, media: Path) -> None:

@@ -8,10 +8,10 @@ from rich.segment import Segment
 
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.changes.store.changeset import Change
-from zhiling_tui.changes.store.records import Output
+from zhiling_tui.changes.store.records import OutputRow
 from zhiling_tui.ui.panels.outputs import output_row
 from zhiling_tui.ui.review import facts
-from zhiling_tui.ui.review.state import Review
+from zhiling_tui.ui.review.state import ReviewState
 from zhiling_tui.ui.text.wrap import cells, fit
 from zhiling_tui.ui.theme import Palette, palette, style
 from zhiling_tui.ui.widgets.listing import Listing, Row, spread
@@ -36,23 +36,23 @@ def summary(changes: list[Change]) -> str:
     return count_files(len(changes)) + "".join(segment.text for segment in total)
 
 
-class FileList(Listing[Change | Output], can_focus=False):
+class FileList(Listing[Change | OutputRow], can_focus=False):
     always_show_cursor = True
 
-    def __init__(self, review: Review, on_choose: Callable[[str], object]) -> None:
+    def __init__(self, review: ReviewState, on_choose: Callable[[str], object]) -> None:
         super().__init__()
         self._review = review
         self._on_choose = on_choose
 
-    def choose(self, item: Change | Output) -> None:
-        self._on_choose(item.name if isinstance(item, Output) else item.path)
+    def choose(self, item: Change | OutputRow) -> None:
+        self._on_choose(item.name if isinstance(item, OutputRow) else item.path)
 
     def action_move(self, steps: int) -> None:
         super().action_move(steps)
         self.action_choose()
 
-    def draw(self, item: Change | Output, width: int) -> list[Row]:
-        if isinstance(item, Output):
+    def draw(self, item: Change | OutputRow, width: int) -> list[Row]:
+        if isinstance(item, OutputRow):
             return [[Segment(" "), *output_row(item, width - 2)]]
         return [self._row(item, self._mark(item), width, palette())]
 

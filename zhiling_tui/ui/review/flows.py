@@ -14,13 +14,13 @@ from zhiling_tui.changes.store.changeset import Change, Changeset, Comment
 from zhiling_tui.changes.wording import listed
 from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.review.facts import name_of
-from zhiling_tui.ui.review.state import Review
+from zhiling_tui.ui.review.state import ReviewState
 from zhiling_tui.ui.terminal.editor import edit_bytes
 from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, confirm, pick
 from zhiling_tui.worker import protocol as do
 
 
-async def apply(app: App[Any], review: Review, seen: dict[str, str]) -> str | None:
+async def apply(app: App[Any], review: ReviewState, seen: dict[str, str]) -> str | None:
     """`seen` is from the moment of the key: what changes during a question is left out."""
     await review.settle()
     changes = [change for path, change in review.changes.items() if seen.get(path) == change.revision]
@@ -68,7 +68,7 @@ async def _ask_how_much(app: App[Any]) -> bool | None:
     )
 
 
-async def discard(app: App[Any], review: Review, change: Change) -> str | None:
+async def discard(app: App[Any], review: ReviewState, change: Change) -> str | None:
     title = tr("Discard the changes to this file?", "放弃对此文件的更改？")
     note = tr(
         "The file on disk stays as it is. This cannot be undone.", "磁盘上的文件保持不变。此操作无法撤销。"
@@ -82,7 +82,7 @@ async def discard(app: App[Any], review: Review, change: Change) -> str | None:
     return await review.send(do.Discard([change.path]))
 
 
-async def edit(app: App[Any], review: Review, diff: FileDiff, change: Change) -> str | None:
+async def edit(app: App[Any], review: ReviewState, diff: FileDiff, change: Change) -> str | None:
     """The editor gets the file as an apply would write it: without what is rejected."""
     proposed, name = change.proposed, name_of(change.path)
     data = None
@@ -105,14 +105,14 @@ async def edit(app: App[Any], review: Review, diff: FileDiff, change: Change) ->
         raise UserError(tr(f"{error} Your edit is in {kept}", f"{error}你的编辑已保存在 {kept}")) from None
 
 
-def _keep(review: Review, change: Change, data: bytes) -> str:
+def _keep(review: ReviewState, change: Change, data: bytes) -> str:
     file = review.link.files.folder / f"edit-{change.revision}"
     write_atomically(file, data, mode=0o600)
     return str(file)
 
 
 async def comment(
-    app: App[Any], review: Review, change: Change, lines: list[int], old: Comment | None
+    app: App[Any], review: ReviewState, change: Change, lines: list[int], old: Comment | None
 ) -> None:
     """With `old`, that comment is rewritten, or removed if its text is."""
     span = [line for line in lines if line > 0] or lines or [0]
@@ -138,7 +138,7 @@ async def comment(
         await review.send(do.RemoveComment(change.path, old.id))
 
 
-async def resolve(app: App[Any], review: Review, change: Change) -> tuple[str | None, bool]:
+async def resolve(app: App[Any], review: ReviewState, change: Change) -> tuple[str | None, bool]:
     """A line for the user, and whether the agent now has the conflicts."""
     assert review.changeset
     choices: list[Choice[Literal["mine", "proposal", "markers", "agent"]]] = [
@@ -180,7 +180,7 @@ def _changed_on_disk(changeset: Changeset, change: Change) -> str:
     return tr("Changed on disk meanwhile:\n", "磁盘上在此期间的改动：\n") + lines if lines else ""
 
 
-async def step_history(app: App[Any], review: Review, back: bool) -> str | None:
+async def step_history(app: App[Any], review: ReviewState, back: bool) -> str | None:
     title = (
         tr("Undo the last apply?", "撤销上次应用的更改？")
         if back

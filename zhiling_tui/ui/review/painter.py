@@ -13,7 +13,7 @@ from zhiling_tui.changes.diffing.diff import WHOLE
 from zhiling_tui.changes.store.changeset import Comment
 from zhiling_tui.ui.review import code
 from zhiling_tui.ui.review.colours import Colours
-from zhiling_tui.ui.review.document import Document, Row
+from zhiling_tui.ui.review.document import DiffDocument, Row
 from zhiling_tui.ui.text.wrap import cells, fit_row, wrap
 from zhiling_tui.ui.theme import palette, style
 from zhiling_tui.ui.widgets.listing import Row as Cells
@@ -22,7 +22,7 @@ _SIGNS = {"added": "+", "removed": "-", "": " "}
 
 
 class Painter:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: DiffDocument) -> None:
         self.document = document
         self.search: re.Pattern[str] | None = None
         self.unfolded: set[Row] = set()  # rows whose long lines are shown at length
@@ -107,7 +107,7 @@ class Painter:
         )
         pair = document.partner(row)
         other = (pair.old if new else pair.new) if role else None
-        line = code.Line(
+        line = code.CodeLine(
             texts[new][index],
             role,
             None if other is None else texts[not new][other],
@@ -129,7 +129,7 @@ class Painter:
         return [[*(more if number else gutter), *text] for number, text in enumerate(body)]
 
     @staticmethod
-    def _wrap(line: code.Line, width: int, rejected: bool) -> list[Cells]:
+    def _wrap(line: code.CodeLine, width: int, rejected: bool) -> list[Cells]:
         segments, back = code.draw(line), code.background(line.role)
         if rejected:  # a line that will not be added is struck out; one that will not be removed is plain
             look = style("muted") + Style(strike=True) if line.role == "added" else style("text")

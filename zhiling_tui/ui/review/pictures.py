@@ -9,7 +9,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.changes.diffing.diff import FileDiff
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.media.formats import LARGEST_FILE, format_of
-from zhiling_tui.ui.pictures.picture import Picture
+from zhiling_tui.ui.pictures.picture import InlinePicture
 from zhiling_tui.ui.text.wrap import cells, fit_row
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.listing import Row
@@ -18,11 +18,11 @@ _GAP = 3
 _WIDEST = 110
 
 
-def pictures_of(changeset: Changeset, diff: FileDiff, media: Path) -> list[Picture]:
+def pictures_of(changeset: Changeset, diff: FileDiff, media: Path) -> list[InlinePicture]:
     """Loaded, so call it from a thread."""
     from zhiling_tui.media.store import preview_of
 
-    found: dict[str, Picture] = {}
+    found: dict[str, InlinePicture] = {}
     for name, version in ((tr("before", "更改前"), diff.before), (tr("after", "更改后"), diff.after)):
         if version and not (version.link or version.folder) and version.size <= LARGEST_FILE:
             file = changeset.blob_path(version)
@@ -30,12 +30,12 @@ def pictures_of(changeset: Changeset, diff: FileDiff, media: Path) -> list[Pictu
                 head = opened.read(12)
             if (diff.kind in ("binary", "large") and format_of(head)) or preview_of(media, version.blob):
                 label = name if diff.before and diff.after else diff.change.path
-                found[version.blob] = Picture(label, media, version.blob, file.read_bytes)
+                found[version.blob] = InlinePicture(label, media, version.blob, file.read_bytes)
                 found[version.blob].load()
     return list(found.values())
 
 
-def side_by_side(pictures: list[Picture], width: int, height: int, colours: str | None) -> list[Row]:
+def side_by_side(pictures: list[InlinePicture], width: int, height: int, colours: str | None) -> list[Row]:
     if not pictures or height < 3:
         return []
     each = min(width // len(pictures) - _GAP, _WIDEST)

@@ -16,7 +16,7 @@ from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.panels.outputs import decide_on_output
 from zhiling_tui.ui.review import flows
 from zhiling_tui.ui.review.browser import Browser
-from zhiling_tui.ui.review.document import Document, Row
+from zhiling_tui.ui.review.document import DiffDocument, Row
 from zhiling_tui.ui.widgets.bars import Flash, Footer
 from zhiling_tui.worker import protocol as do
 
@@ -80,7 +80,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         self.browser = Browser(link, path, self.flash)
         self.review, self.view = self.browser.review, self.browser.view
         self._earlier: list[_Earlier] = []
-        self._left_at: tuple[Document | None, int] | None = None  # the cursor after the last decision
+        self._left_at: tuple[DiffDocument | None, int] | None = None  # the cursor after the last decision
         self._busy = False
 
     def compose(self) -> ComposeResult:
@@ -118,7 +118,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         else:
             self.dismiss()
 
-    def _in_view(self) -> Document | None:
+    def _in_view(self) -> DiffDocument | None:
         """The file that a key is meant for, if that is certain."""
         if not self.browser.trusted:
             english = "The view has just changed, so that key did nothing. Look, and press it again."
@@ -175,7 +175,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
                 self.view.go(document.index_of(row))
             self._left_at = self.browser.document, self.view.cursor
 
-    def _target(self, document: Document) -> tuple[list[int], int]:
+    def _target(self, document: DiffDocument) -> tuple[list[int], int]:
         """The units of the selection, or else of the hunk at the cursor, and their last row."""
         if self.view.anchor_row is not None:
             rows = self.view.selection
@@ -183,15 +183,15 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         hunk = document.hunk_at(self.view.cursor)
         return (hunk.units, hunk.last) if hunk else ([], self.view.cursor)
 
-    def _decide(self, document: Document, units: list[int], verdict: Verdict) -> None:
+    def _decide(self, document: DiffDocument, units: list[int], verdict: Verdict) -> None:
         self._remember(document, [document.change])
         self.flash.attempt(self.review.decide(document.change, units, verdict))
 
-    def _remember(self, document: Document, changes: list[Change]) -> None:
+    def _remember(self, document: DiffDocument, changes: list[Change]) -> None:
         self._earlier.append(_Earlier(changes, document.change.path, document.rows[self.view.cursor]))
         self._left_at = document, self.view.cursor
 
-    async def _move_on(self, document: Document, start: int) -> None:
+    async def _move_on(self, document: DiffDocument, start: int) -> None:
         """To the next undecided line, going round through all the files."""
         changes = self.review.changes
         open_files = (p for p in self.browser.paths_after(1) if not self.review.is_decided(changes[p]))
@@ -210,7 +210,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
 
     # With a question on the way
 
-    def _ask(self, flow: Callable[[Document], Awaitable[str | None]]) -> None:
+    def _ask(self, flow: Callable[[DiffDocument], Awaitable[str | None]]) -> None:
         if document := self._in_view():
             self._run(flow(document))
 
@@ -266,7 +266,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         self._ask(lambda document: flows.edit(self.app, self.review, document.diff, document.change))
 
     def action_comment(self) -> None:
-        async def comment(document: Document) -> None:
+        async def comment(document: DiffDocument) -> None:
             lines = [line for index in self.view.selection for line in document.rows[index].lines if line]
             here = document.comments_at(self.view.cursor) if self.view.anchor_row is None else []
             await flows.comment(self.app, self.review, document.change, lines, here[-1] if here else None)
@@ -286,7 +286,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         self.flash.attempt(send())
 
     def action_resolve(self) -> None:
-        async def resolve(document: Document) -> str | None:
+        async def resolve(document: DiffDocument) -> str | None:
             line, handed_over = await flows.resolve(self.app, self.review, document.change)
             if handed_over:
                 self._leave(line or None)

@@ -10,27 +10,27 @@ from msgspec.structs import replace
 from zhiling_tui.changes.decisions import Verdict
 from zhiling_tui.changes.diffing.diff import WHOLE
 from zhiling_tui.changes.store.changeset import Change, Changeset
-from zhiling_tui.changes.store.records import Output
+from zhiling_tui.changes.store.records import OutputRow
 from zhiling_tui.ui.link import Link
-from zhiling_tui.ui.review.document import Document
+from zhiling_tui.ui.review.document import DiffDocument
 from zhiling_tui.worker import protocol as do
 
 Progress = Literal["undecided", "partly", "accepted", "rejected", "mixed"]
 _KEPT_DOCUMENTS = 8
 
 
-class Review:
+class ReviewState:
     """Decisions show at once and go to the worker in order. After the last, its record is read back."""
 
     def __init__(self, link: Link, on_change: Callable[[], None]) -> None:
         self.link = link
         self.changeset: Changeset | None = None
         self.changes: dict[str, Change] = {}  # a move is only here at its destination
-        self.outputs: dict[str, Output] = {}
+        self.outputs: dict[str, OutputRow] = {}
         self.changed: set[str] = set()  # since the review opened, and not yet seen as they are now
         self._opened: dict[str, str] = {}
         self._recoded: set[str] = set()
-        self._documents: OrderedDict[tuple[str, str], Document] = OrderedDict()
+        self._documents: OrderedDict[tuple[str, str], DiffDocument] = OrderedDict()
         self._expected = ""
         self._on_change = on_change
         self._requests: set[asyncio.Task[str]] = set()
@@ -73,13 +73,15 @@ class Review:
     def is_decided(self, change: Change) -> bool:
         return self.progress(change) not in ("undecided", "partly")
 
-    async def document(self, change: Change, split: bool) -> Document:
+    async def document(self, change: Change, split: bool) -> DiffDocument:
         assert self.changeset
         key = change.path, change.revision
         if document := self._documents.get(key):
             await asyncio.to_thread(document.prepare, split)
         else:
-            document = await asyncio.to_thread(Document, self.changeset, change, split, self.link.files.media)
+            document = await asyncio.to_thread(
+                DiffDocument, self.changeset, change, split, self.link.files.media
+            )
         self._documents[key] = document
         self._documents.move_to_end(key)
         if len(self._documents) > _KEPT_DOCUMENTS:

@@ -11,7 +11,7 @@ from textual.strip import Strip
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.ui.pictures.picture import terminal_of
-from zhiling_tui.ui.review.document import CONTEXT, Document, Row
+from zhiling_tui.ui.review.document import CONTEXT, DiffDocument, Row
 from zhiling_tui.ui.review.facts import Note
 from zhiling_tui.ui.review.painter import Painter
 from zhiling_tui.ui.review.pictures import side_by_side
@@ -66,7 +66,7 @@ class DiffView(Lines, can_focus=True):
         self._position_shown = ""
 
     @property
-    def document(self) -> Document | None:
+    def document(self) -> DiffDocument | None:
         return self._painter.document if self._painter else None
 
     @property
@@ -75,7 +75,7 @@ class DiffView(Lines, can_focus=True):
         ends = self.cursor, self.cursor if self.anchor_row is None else self.anchor_row
         return range(min(ends), max(ends) + 1)
 
-    def show(self, document: Document | None) -> None:
+    def show(self, document: DiffDocument | None) -> None:
         self._stop_colouring()
         self._painter = Painter(document) if document else None
         self.cursor = self._top = self._skip = 0

@@ -14,7 +14,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.providers.check import check_endpoint
 from zhiling_tui.providers.listing import list_models
 from zhiling_tui.settings.endpoint import Endpoint
-from zhiling_tui.settings.keys import without_keys
+from zhiling_tui.settings.keys import redact
 from zhiling_tui.settings.presets import presets, vendor_at
 from zhiling_tui.settings.schema import Api
 from zhiling_tui.ui.widgets.dialogs import Choice, Dialog, ask_text, pick, plain
@@ -42,7 +42,7 @@ class _Waiting(Dialog[T | UserError]):
             self.dismiss(await self._work(self._endpoint))
         except Exception as error:
             key = self._endpoint.key
-            self.dismiss(UserError(without_keys(explain(error), [key] if len(key) > 3 else [])))
+            self.dismiss(UserError(redact(explain(error), [key] if len(key) > 3 else [])))
 
 
 def shown_address(url: str) -> str:

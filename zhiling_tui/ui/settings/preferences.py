@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import config_home, private_folder
-from zhiling_tui.modes.custom import INSTRUCTIONS_LIMIT, POLICIES, Entry, new_mode_file
+from zhiling_tui.modes.custom import INSTRUCTIONS_LIMIT, POLICIES, ModeDefinition, new_mode_file
 from zhiling_tui.modes.mode import MAIN_IDS, Mode, builtin, normalise
 from zhiling_tui.settings.load import settings_file
 from zhiling_tui.settings.trust import describe, trust
-from zhiling_tui.tools.registry import Offer
+from zhiling_tui.tools.registry import Toolset
 from zhiling_tui.tools.tool import Effect
 from zhiling_tui.ui.terminal.editor import edit_bytes, edit_file
 from zhiling_tui.ui.theme import Palette, colours_of, load_theme, theme_files, themes_folder
@@ -30,7 +30,7 @@ def _switch(on: bool) -> str:
     return tr("on", "开") if on else tr("off", "关")
 
 
-def powers(offer: Offer) -> str:
+def powers(offer: Toolset) -> str:
     """What a mode may do, from the tools that it really has."""
     effects = {tool.effect for tool in offer.tools}
     if not effects & {Effect.WRITE, Effect.RUN}:
@@ -221,11 +221,11 @@ async def _new_mode(workspace: "Workspace") -> None:
 async def _edit_mode(workspace: "Workspace", mode_id: str) -> None:
     app = workspace.app
 
-    async def rename(entry: Entry) -> None:
+    async def rename(entry: ModeDefinition) -> None:
         if name := await ask_text(app, tr("Name", "名称"), value=entry.definition.name):
             await asyncio.to_thread(entry.save, "name", name)
 
-    async def rebase(entry: Entry, mode: Mode) -> None:
+    async def rebase(entry: ModeDefinition, mode: Mode) -> None:
         choices = [
             Choice(base.id, base.name, base.description, role=f"mode.{base.id}")
             for base in map(builtin, MAIN_IDS)
@@ -235,7 +235,7 @@ async def _edit_mode(workspace: "Workspace", mode_id: str) -> None:
                 entry.save, "toolPolicy", next(name for name, id in POLICIES.items() if id == base)
             )
 
-    async def write(entry: Entry) -> None:
+    async def write(entry: ModeDefinition) -> None:
         if not entry.key:
             return await edit_file(app, entry.document.path)
         text = (await edit_bytes(app, "instructions.md", entry.definition.markdown.encode())).decode(

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from rich.color import ColorSystem
 
 from zhiling_tui.base.keyboard import give_keyboard_back, take_keyboard
-from zhiling_tui.ui.terminal.grid import Grid
+from zhiling_tui.ui.terminal.grid import ScreenGrid
 from zhiling_tui.ui.terminal.input import Input, Token
 from zhiling_tui.ui.terminal.pacing import PATIENCE_S, Pacing
 
@@ -37,7 +37,7 @@ class Device:
         on_size: Callable[[], None],
         on_end: Callable[[], None],
     ) -> None:
-        self.grid = Grid(colours)
+        self.grid = ScreenGrid(colours)
         self.cursor = 0, 0
         self.mouse = True
         self._on_token, self._on_size, self._on_end = on_token, on_size, on_end

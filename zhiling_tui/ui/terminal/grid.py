@@ -16,7 +16,7 @@ _RUN = re.compile(b"\1+(?:\0{1,%d}\1+)*" % _WORTH_A_JUMP)
 _Row = tuple[list[str], list[str]]  # each cell's text (empty in a wide character's second), and its look
 
 
-class Grid:
+class ScreenGrid:
     def __init__(self, colours: ColorSystem | None) -> None:
         self._colours = colours
         self._wanted: list[_Row] = []
