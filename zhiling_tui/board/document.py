@@ -33,6 +33,8 @@ _VERSION = re.compile(r"\s*<!--\s*zhiling-board\s*:\s*(\d{1,9})", re.I)
 
 @dataclass
 class Card:
+    """One task on the board."""
+
     id: str
     title: str
     notes: str = ""
@@ -51,6 +53,8 @@ class _Block:
 
 
 class Board:
+    """The board's Markdown file, parsed so that cards can change while other text is kept."""
+
     def __init__(self, text: str) -> None:
         self._end = found[0] if (found := re.search(r"\r\n|\r|\n", text)) else "\n"
         text = text if text.strip() else EMPTY

@@ -23,7 +23,7 @@ from zhiling_tui.changes.wording import listed, named
 
 @dataclass
 class News:
-    """What following the disk did to the pending changes, by path."""
+    """A report, by path, of how changes made on disk affected the pending changes."""
 
     merged: list[str] = field(default_factory=list)
     clashed: list[str] = field(default_factory=list)  # the proposal stays, in conflict

@@ -12,7 +12,7 @@ _PATIENCE_S = 10
 
 
 class Head(msgspec.Struct, frozen=True):
-    """What is checked out."""
+    """The commit and the branch that git has checked out."""
 
     commit: str
     branch: str  # empty when it is detached

@@ -32,7 +32,7 @@ def has_marker(data: bytes) -> bool:
 
 @dataclass
 class Addition:
-    """By line of the new text."""
+    """The debug hooks that one change added to a file. Positions are lines of the new text."""
 
     hooks: list[Hook] = field(default_factory=list)
     written: set[int] = field(default_factory=set)

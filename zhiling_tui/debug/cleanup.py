@@ -33,6 +33,8 @@ _ByPath = dict[str, tuple[list[WrittenHook], Counter[str]]]
 
 @dataclass
 class CleanupResult:
+    """A report of removing debug hooks: those removed, those in doubt, and the fix that remains."""
+
     hooks: int = 0
     doubtful: list[str] = field(
         default_factory=list
@@ -61,6 +63,8 @@ def hooks_on_disk(changeset: Changeset) -> Iterator[tuple[str, int, str]]:
 
 
 class SessionHooks:
+    """Counts and removes the debug hooks that one session wrote."""
+
     def __init__(self, changeset: Changeset) -> None:
         self._changeset = changeset
         self._entries: dict[str, list[Step]] = {}

@@ -33,6 +33,8 @@ _PROSE = (
 
 @dataclass(frozen=True)
 class Hook:
+    """The range of lines that one debug hook takes up in a file."""
+
     start: int
     end: int  # past its last line
     closed: bool = True  # a BEGIN or an END that lacks its partner is a hook of one line, and not closed

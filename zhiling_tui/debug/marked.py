@@ -14,6 +14,8 @@ _MARKER = re.compile(rb"\[?" + MARKER.encode() + rb"\]?[:\s]*")
 
 
 class MarkedLines:
+    """Copies the lines of a command's output that carry the debug marker into the debug log."""
+
     def __init__(self, project: Path) -> None:
         self._project = project
         self._rest = b""

@@ -15,7 +15,7 @@ _MOST_WRAPPED_LINES = 60
 
 @dataclass(frozen=True)
 class WrittenHook:
-    """A hook, and what else must be undone for the file to be as it was."""
+    """A debug hook that the session wrote, with what else must be undone to restore the file."""
 
     lines: tuple[str, ...] = ()
     real: str = ""  # the real lines that it took in

@@ -21,6 +21,8 @@ _MOST_HYPOTHESES = 100
 
 @dataclass(frozen=True)
 class LogRecord:
+    """One parsed line of a debug log."""
+
     text: str
     hypothesis: str = ""
     location: str = ""

@@ -54,13 +54,18 @@ def begin_round(project: Path) -> list[LogMark]:
 
 @dataclass
 class LogChunk:
+    """The new lines read from one debug log file."""
+
     name: str
     lines: list[bytes]
     skipped: int  # bytes that were passed over
 
 
 class Tail:
-    """Files are known by inode, so one that is rotated to another name goes on where it was."""
+    """Reads what has been added to the debug log files since the last read.
+
+    Files are known by inode, so reading goes on in a file that is rotated to another name.
+    """
 
     def __init__(self, project: Path, marks: list[LogMark]) -> None:
         self._folder = debug_folder(project)

@@ -12,6 +12,8 @@ _NOT_RUN = ("Not run:", "Stopped midway")
 
 
 class Script:
+    """Plays the model in the demo, answering each request from the current step of the tour."""
+
     def __init__(self, project: Path) -> None:
         self.project = project
         self.steps = tour()

@@ -18,7 +18,10 @@ _WORD_S, _CALL_S = 0.03, 0.45
 
 
 class ScriptServer(ThreadingHTTPServer):
-    """`pace` scales every pause."""
+    """A chat-completions server on loopback that answers from the demo's script.
+
+    `pace` scales every pause.
+    """
 
     def __init__(self, script: Script, pace: float) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)

@@ -29,6 +29,8 @@ _ZHILING = shlex.quote(_INSTALLED) if _INSTALLED and not shutil.which("zhiling")
 
 
 class Reply(NamedTuple):
+    """One scripted reply of the demo's model: its text and its tool calls."""
+
     text: str
     calls: Sequence[Call] = ()
 
@@ -37,6 +39,8 @@ Turn = Generator[Reply, list[str], str]
 
 
 class TourStep(NamedTuple):
+    """One step of the demo: the user's message, its mode, and the function that plays the model."""
+
     title: str
     mode: str
     message: str  # offered in the prompt

@@ -7,6 +7,8 @@ from zhiling_tui.modes.mode import MAIN_IDS, SUB_SESSION_IDS, Mode, builtin, nor
 
 
 class Modes:
+    """All the modes on offer, built-in and custom."""
+
     def __init__(self, custom: CustomModes) -> None:
         self.custom = custom
         *first, ask = map(builtin, MAIN_IDS)

@@ -24,6 +24,8 @@ POLICIES = {"full": "agent", "readonly": "ask"} | {mode_id: mode_id for mode_id 
 
 
 class Definition(Struct, rename="camel"):
+    """The fields of a custom mode, as the user writes them."""
+
     id: str = ""
     name: str = ""
     description: str = ""
@@ -34,7 +36,10 @@ class Definition(Struct, rename="camel"):
 
 @dataclass
 class ModeDefinition:
-    """A definition, and where it stands: at `key` in a settings file, or with no key in a file of its own."""
+    """A custom mode's definition, and where it is stored.
+
+    It is at `key` in a settings file or, with no key, in a file of its own.
+    """
 
     definition: Definition
     document: SettingsDocument
@@ -60,7 +65,10 @@ def new_mode_file(folder: Path, mode_id: str) -> Path:
 
 
 class CustomModes:
-    """The user's come before the project's, so a project cannot take over the id of one."""
+    """The custom modes loaded from settings and mode files, with the faults of those left out.
+
+    The user's come before the project's, so a project cannot take over the id of one.
+    """
 
     def __init__(self, loaded: Loaded, last: "CustomModes | None") -> None:
         self.modes: dict[str, Mode] = {}

@@ -14,6 +14,8 @@ SUB_SESSION_IDS = ("image", "plot")
 
 @dataclass(frozen=True)
 class Mode:
+    """A way for the agent to work: its name, its instructions, and whether it may change anything."""
+
     id: str
     base: str  # the built-in mode whose tool policy and flows this one has
     names: tuple[str, str]  # English, Chinese

@@ -23,7 +23,10 @@ _SYNONYMS = {
 
 @dataclass(frozen=True)
 class Spot:
-    """Where a state is written: `text[start:end]`, to be replaced by `before + state + after`."""
+    """The place in a plan's text where a status is written.
+
+    To change the status, `text[start:end]` is replaced by `before + state + after`.
+    """
 
     start: int
     end: int
@@ -34,6 +37,8 @@ class Spot:
 
 @dataclass
 class Todo:
+    """One item of a plan's todo list."""
+
     id: str
     content: str
     status: str
@@ -46,6 +51,8 @@ class Todo:
 
 @dataclass
 class Plan:
+    """A parsed plan file: its overview, todos and body, and any faults found in it."""
+
     name: str = ""
     overview: str = ""
     status: str = ""

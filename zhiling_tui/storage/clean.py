@@ -24,6 +24,8 @@ _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 @dataclass
 class FreedSpace:
+    """A report of a clean-up: the bytes freed, the sessions left as in use, and what failed."""
+
     freed: dict[Path, int] = field(default_factory=dict)  # bytes, by project or orphaned folder
     in_use: list[str] = field(default_factory=list)  # the ids of sessions that were left alone
     failures: list[str] = field(default_factory=list)

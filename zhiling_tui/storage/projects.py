@@ -19,6 +19,8 @@ _LONGEST_HEADER = 32 * 1024
 
 
 class InUse(UserError):
+    """Raised when a session cannot be changed because it is open."""
+
     def __init__(self, session: str) -> None:
         super().__init__(
             tr(
@@ -30,7 +32,7 @@ class InUse(UserError):
 
 @dataclass(frozen=True)
 class StoredProject:
-    """One folder under `projects/`. Its path is unknown if no session ever recorded it."""
+    """One project's folder in the state folder. `path` is unknown if no session recorded it."""
 
     state: Path
     path: Path | None

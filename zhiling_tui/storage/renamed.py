@@ -16,7 +16,7 @@ _FILES_COMPARED = 50
 
 @dataclass(frozen=True)
 class Vanished:
-    """A project with sessions whose folder is not there."""
+    """A project that has stored sessions, but whose folder no longer exists."""
 
     stored: StoredProject
     path: Path

@@ -16,7 +16,7 @@ from zhiling_tui.storage.projects import StoredProject, stored_projects
 
 @dataclass
 class Sizes:
-    """Allocated bytes, by what they hold."""
+    """The disk space that stored sessions take, in bytes, by kind of data."""
 
     conversations: int = 0
     pending: int = 0
@@ -31,6 +31,8 @@ class Sizes:
 
 @dataclass
 class DiskUsage:
+    """The disk space that the whole state folder takes, by project."""
+
     projects: list[tuple[StoredProject, Sizes]]  # largest first
     orphaned: int  # layer folders that no session has any more
     other: int  # logs, and the caches of charts and local models
@@ -41,7 +43,7 @@ class DiskUsage:
 
 
 class Meter:
-    """Counts each file once, under the first name that it is asked about, and follows no link."""
+    """Measures disk space. It counts a hard-linked file once, and follows no symbolic link."""
 
     def __init__(self) -> None:
         self._counted: set[tuple[int, int]] = set()

@@ -23,6 +23,8 @@ _QUIT_WITHIN_S = 2
 
 
 class ZhilingApp(OrderlyApp, inherit_bindings=False):
+    """The Textual application. It holds the workspace and the keys that work on every screen."""
+
     ENABLE_COMMAND_PALETTE = False
     CSS = """
     ZhilingApp, Screen { color: $foreground; background: $background; }

@@ -76,10 +76,10 @@ class _Driver(Driver):
 
 
 class OrderlyApp(App[None], inherit_bindings=False, inherit_css=False):
-    """Each key takes full effect before the next is looked at, and a crash prints nothing.
+    """A Textual app that handles keys strictly one at a time, and prints nothing when it crashes.
 
-    On a slow link keys come in bursts. Textual would hand them all to whatever has the focus now, though
-    the first of them may open a dialog that the others are meant for.
+    On a slow link keys come in bursts. Textual would hand them all to whatever has the focus now, though the
+    first of them may open a dialog that the others are meant for.
     """
 
     failure: Exception | None = None

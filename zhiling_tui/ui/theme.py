@@ -29,7 +29,7 @@ class _File(msgspec.Struct):
 
 @dataclass(frozen=True, eq=False)
 class Palette:
-    """A loaded theme. Caches of styled text use the current one as part of their key."""
+    """A loaded theme: the style for each role. Caches of styled text have it in their key."""
 
     dark: bool
     styles: dict[str, Style]

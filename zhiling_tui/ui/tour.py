@@ -31,6 +31,8 @@ class _Guide(Lines):
 
 
 class TourApp(ZhilingApp):
+    """The app as `zhiling demo` runs it, with a guide that names the next key to press."""
+
     def __init__(self, script: Script) -> None:
         super().__init__(SessionFiles.new(script.project), load_configuration(script.project))
         self.hint: Hint = "", ""

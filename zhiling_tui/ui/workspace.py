@@ -49,6 +49,8 @@ _SLASH_COMMAND = re.compile(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
 
 
 class Workspace(Screen[None]):
+    """The main screen. It connects the open session with the chat, the prompt and the side panels."""
+
     AUTO_FOCUS = "Prompt"
     BINDINGS = [
         Binding("shift+tab", "cycle_mode", tr("next mode", "切换模式"), False, priority=True, id="mode.next"),

@@ -27,7 +27,7 @@ from zhiling_tui.changes.store.records import Attributes, Name, Step
 
 
 class JournalStep(msgspec.Struct):
-    """A step as the journal holds it."""
+    """One step of an apply, with what the journal needs to take it back after a crash."""
 
     step: Step
     scratch: Name  # of its two hidden files, without their suffix
@@ -38,7 +38,7 @@ class JournalStep(msgspec.Struct):
 
 
 class Writer:
-    """Carries out one step on a file or link."""
+    """Carries out one step on a file or link, and can take it back."""
 
     def __init__(self, changeset: Changeset, job: JournalStep) -> None:
         self.changeset, self.job = changeset, job

@@ -33,7 +33,10 @@ from zhiling_tui.sessions.owner import live_owner
 
 
 class Journal(msgspec.Struct):
-    """A write that is under way. Its jobs remove things, innermost first, and then make them."""
+    """The record of an apply in progress, kept so that one that is cut short can be recovered.
+
+    Its jobs first remove things, innermost first, and then make things.
+    """
 
     id: str
     jobs: list[JournalStep]
@@ -44,7 +47,7 @@ class Journal(msgspec.Struct):
 
 
 class NoRoomForUndo(Exception):
-    """These large files would go for good, since neither a link nor a copy of them can be kept."""
+    """Raised when large files would be lost for good, as neither a link nor a copy can be kept."""
 
     def __init__(self, paths: list[str]) -> None:
         self.paths = paths

@@ -29,7 +29,7 @@ Statuses = dict[str, os.stat_result]
 
 @dataclass
 class Difference:
-    """What a command changed on disk, by path."""
+    """The paths that a command outside the sandbox changed on disk."""
 
     changed: list[str] = field(default_factory=list)
     unsaved: list[str] = field(default_factory=list)  # undo leaves them as they are
@@ -38,7 +38,10 @@ class Difference:
 
 
 class Watch:
-    """The project before a command. Caches, git-ignored folders and `.git` are not watched."""
+    """A snapshot of the project, taken before a command to find out what it changes.
+
+    Caches, git-ignored folders and `.git` are left out.
+    """
 
     def __init__(self, changeset: Changeset) -> None:
         self._changeset, self._project = changeset, changeset.project

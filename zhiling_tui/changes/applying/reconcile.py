@@ -17,7 +17,10 @@ from zhiling_tui.changes.store.records import Step
 
 @dataclass(frozen=True)
 class Intent:
-    """`path` held `base` and is to hold `wanted`, which may be what another intent's path held."""
+    """A wanted change to one path, before it is checked against the disk.
+
+    `path` held `base` and is to hold `wanted`, which may be what another intent's path held.
+    """
 
     path: str
     base: Content | None
@@ -31,7 +34,7 @@ class Intent:
 
 @dataclass
 class Reconciled:
-    """The steps that carry some intents out, and the paths that took a merge or could not be merged."""
+    """The steps that carry out some intents, with the paths that were merged and those that clashed."""
 
     steps: list[Step] = field(default_factory=list)
     merged: list[str] = field(default_factory=list)
@@ -57,7 +60,7 @@ def intents_of(changeset: Changeset, change: Change, *, only_accepted: bool = Fa
 
 
 class Rebase:
-    """Bases intents on the disk as it is now: a three-way merge that also follows content through moves."""
+    """A three-way merge of intents with the disk as it is now, which follows content through moves."""
 
     def __init__(self, disk: Disk, intents: Collection[Intent], keep: Keep | None = None) -> None:
         self._disk, self._keep = disk, keep

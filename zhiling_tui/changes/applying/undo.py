@@ -21,7 +21,7 @@ MOST_BYTES = 512 * 2**20
 
 @dataclass(frozen=True)
 class Outcome:
-    """What an apply, undo or redo did, in words."""
+    """A report of what an apply, undo or redo did, worded for the user and for the model."""
 
     for_user: str
     for_model: str = ""

@@ -28,7 +28,7 @@ _EXCERPT_LINES = 40
 
 
 class FileDiff:
-    """The lines that a change removes and adds."""
+    """One file's diff: the lines removed and added, and the bytes that any choice of them gives."""
 
     def __init__(self, change: Change, old: Content | None, new: Content | None) -> None:
         self.change = change

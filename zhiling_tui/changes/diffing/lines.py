@@ -14,7 +14,7 @@ _Trail = tuple[int, int, int, "_Trail"] | None
 
 
 class Block(NamedTuple):
-    """old[old_start:old_end] became new[new_start:new_end]."""
+    """A run of changed lines: old[old_start:old_end] became new[new_start:new_end]."""
 
     old_start: int
     old_end: int

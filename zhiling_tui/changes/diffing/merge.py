@@ -12,7 +12,7 @@ Keep = Literal["mine", "proposal", "markers"]
 
 
 class Clash(Exception):
-    """Both sides changed the same thing."""
+    """Raised when both sides of a merge changed the same thing."""
 
 
 def merge(

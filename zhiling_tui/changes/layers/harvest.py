@@ -27,7 +27,7 @@ _WORTH_COLLECTING = 2**20  # bytes of earlier proposals that a command replaced
 
 @dataclass
 class Harvest:
-    """What became of a command's writes, by path."""
+    """A report, by path, of what became of the files that a sandboxed command wrote."""
 
     changed: list[str] = field(default_factory=list)
     clashed: list[str] = field(default_factory=list)

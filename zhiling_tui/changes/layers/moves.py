@@ -13,7 +13,7 @@ from zhiling_tui.changes.store.paths import parent_of
 
 
 class Moves:
-    """For each new file or folder that is an old one moved, where that was.
+    """Finds which of a command's new files and folders are old ones moved, and from where.
 
     `left` has what each removed or replaced path held. Bytes are hashed or compared, never guessed at.
     """

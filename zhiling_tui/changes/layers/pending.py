@@ -35,7 +35,10 @@ class _Laid(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class PendingLayer:
-    """Lays the changes out in one folder for each slot. Commands that run at once have different slots."""
+    """The pending changes written out as a folder, for the sandbox to lay over the project.
+
+    There is one folder for each slot, and commands that run at once have different slots.
+    """
 
     def __init__(self, changeset: Changeset, folder: Path) -> None:
         self._changeset, self._project = changeset, changeset.project

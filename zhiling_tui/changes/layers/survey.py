@@ -28,7 +28,7 @@ MOST_FILES, MOST_OLD_BYTES, DEEPEST = 20_000, 2**30, 200
 
 @dataclass(frozen=True)
 class Layers:
-    """Where one command's view came from, and where its writes went."""
+    """The overlay layers of one sandboxed command: what it saw, and where its writes went."""
 
     pending: Path
     upper: Path
@@ -38,7 +38,7 @@ class Layers:
 
 @dataclass(frozen=True)
 class Written:
-    """A file, link or folder in the upper layer. `row` is set if it would be build output by its name."""
+    """A file, link or folder that a command wrote. `row` is set if its name marks it as build output."""
 
     status: os.stat_result
     row: str = ""
@@ -47,7 +47,7 @@ class Written:
 
 @dataclass
 class Writes:
-    """All that one command did to the view, by path."""
+    """Everything that one sandboxed command wrote or removed, by path."""
 
     files: dict[str, Written] = field(default_factory=dict)
     folders: dict[str, Written] = field(default_factory=dict)  # new ones, and those with a new mode
@@ -71,7 +71,7 @@ class _Place:
 
 
 class Survey:
-    """One walk through an upper layer."""
+    """Walks a command's upper layer to list its `Writes`."""
 
     def __init__(self, changeset: Changeset, layers: Layers) -> None:
         self._changeset, self._project, self._disk = changeset, changeset.project, changeset.disk()

@@ -40,6 +40,8 @@ TIME_LIMIT = 20.0
 
 @dataclass(frozen=True)
 class FilePage:
+    """A range of a file's lines, as one read returns it."""
+
     text: str
     first: int
     last: int

@@ -46,7 +46,7 @@ def tidy(line: str) -> str:
 
 
 class LineCounter:
-    """Counts its way through a file, never holding more than a chunk of it."""
+    """Reads or skips a file's lines and counts them, holding only one chunk in memory."""
 
     def __init__(self, file: TextIO, deadline: float) -> None:
         self._file, self._deadline = file, deadline

@@ -39,6 +39,8 @@ def open_notebook(path: str, text: str) -> "Notebook | None":
 
 
 class Notebook:
+    """A Jupyter notebook, shown to the model as cells and edited through their source."""
+
     def __init__(self, path: str, text: str) -> None:
         document = json.loads(text)
         self._path, self._text = path, text

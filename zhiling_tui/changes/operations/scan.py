@@ -34,6 +34,8 @@ _NOT_PLAIN = (
 
 @dataclass
 class ScanRequest:
+    """The arguments of one listing or search, as sent to the process that does it."""
+
     project: str
     start: str
     pending: Pending

@@ -65,7 +65,7 @@ def status_of(file: Path | str) -> os.stat_result | None:
 
 @dataclass(frozen=True)
 class Content:
-    """A version with its bytes, stored or not: in memory, or in a file."""
+    """A version of a file with its bytes, which are either in memory or in a file."""
 
     version: Version
     place: bytes | Path
@@ -116,7 +116,7 @@ def text_of(content: Content | None) -> Decoded | None:
 
 
 class Blobs:
-    """A folder with one file for each content that a changeset refers to."""
+    """A folder of file contents, each stored once under its hash."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -234,7 +234,7 @@ class Blobs:
 
 
 class ReadOnlyBlobs(Blobs):
-    """Another process's blobs. What is added stays in memory."""
+    """A view of blobs that another process owns. What is added stays in memory."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)

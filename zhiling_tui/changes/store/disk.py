@@ -39,10 +39,10 @@ def settled_stamps(files: list[str]) -> list[Stamp | None] | None:
 
 
 class Disk:
-    """One look at the project's real files. Make a new one for each use.
+    """A short-lived reader of the project's real files. Make a new one for each use.
 
-    It never goes through a link: what lies behind one is some other path's business. `hashed` outlasts
-    the look, and saves reading a file whose stamp has not moved.
+    It never follows a link, since what lies behind one belongs to another path. `hashed` is shared between
+    readers, and saves reading a file whose stamp has not changed.
     """
 
     def __init__(self, project: Path, hashed: Hashed) -> None:

@@ -37,7 +37,7 @@ CHECKPOINT_BYTES = 32 * 2**20  # of contents that only checkpoints refer to; pas
 
 @dataclass
 class Followed:
-    """The changes as they last followed the disk, and the stamps then of their files and folders."""
+    """A record of the last check against the disk: the changes, and their paths' stamps then."""
 
     changes: list[Change] = field(default_factory=list)
     files: list[str] = field(default_factory=list)

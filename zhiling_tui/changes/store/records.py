@@ -19,7 +19,10 @@ Name = Annotated[str, msgspec.Meta(pattern=r"\A(?!/)[^\0\ud800-\udc7f\udd00-\udf
 
 
 class Comment(msgspec.Struct, frozen=True):
-    """`first` and `last` are lines numbered as decision units are, or 0 for the file as a whole."""
+    """A review comment on some lines of a change.
+
+    `first` and `last` are lines, numbered as decision units are, or 0 for the file as a whole.
+    """
 
     id: str
     first: int
@@ -63,7 +66,7 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Step(msgspec.Struct, frozen=True):
-    """One path on disk going from one state to another."""
+    """One path's change on disk, from the version `before` to the version `after`."""
 
     path: Name
     before: Version | None
@@ -72,6 +75,8 @@ class Step(msgspec.Struct, frozen=True):
 
 
 class Attributes(msgspec.Struct, frozen=True):
+    """A file's owner, group and extended attributes, kept so that undo can restore them."""
+
     owner: int
     group: int
     extended: dict[str, bytes]
@@ -89,12 +94,14 @@ class HistoryEntry(msgspec.Struct, frozen=True):
 
 
 class Checkpoint(msgspec.Struct, frozen=True):
+    """The pending changes and the latest apply at one point of a conversation, to go back to."""
+
     changes: list[Change]
     last_applied: Version | None  # the newest undoable entry
 
 
 class OutputRow(msgspec.Struct, frozen=True):
-    """A folded row of what commands built: `target/` for a whole folder, `src/*` for the files in one."""
+    """A group of build output, reviewed as one row: `target/` for a folder, `src/*` for its files."""
 
     name: str
     files: int
@@ -104,6 +111,8 @@ class OutputRow(msgspec.Struct, frozen=True):
 
 
 class Index(msgspec.Struct):
+    """A changeset's stored record: its changes, undo history, build output and checkpoints."""
+
     format: int = FORMAT
     changes: list[Change] = []
     undoable: list[Version] = []  # blobs that each hold an Entry, oldest first

@@ -17,6 +17,8 @@ Run = Callable[["Workspace", str], Awaitable[str | None]]
 
 @dataclass(frozen=True)
 class Action:
+    """Something the user can do, reached by a `/command`, a key or the palette."""
+
     name: str
     description: str
     keys: str

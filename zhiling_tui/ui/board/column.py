@@ -43,8 +43,10 @@ def _session_row(summary: Summary | None) -> Row:
 
 
 class Column(Listing[Card]):
+    """One column of the task board, listing the cards in one state."""
+
     class Moved(Message):
-        """The cursor is on another card, or the cards have changed."""
+        """Posted when the cursor moves to another card, or the cards change."""
 
     def __init__(self, state: State) -> None:
         super().__init__()
@@ -91,6 +93,8 @@ class Column(Listing[Card]):
 
 
 class Details(Lines):
+    """The panel that shows the notes and the session of the card under the cursor."""
+
     _card: Card | None = None
     _session: Summary | None = None
 

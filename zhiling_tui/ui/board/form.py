@@ -11,6 +11,8 @@ from zhiling_tui.ui.widgets.dialogs import Dialog
 
 
 class CardForm(Dialog[tuple[str, str]]):
+    """The dialog that edits a card's title and notes."""
+
     BINDINGS = [Binding("ctrl+s", "save", tr("save", "保存"), id="board.save")]
     DEFAULT_CSS = """
     CardForm Input, CardForm Input:focus, CardForm Input:ansi { margin: 1 0; background: $surface; }

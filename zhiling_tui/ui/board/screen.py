@@ -29,11 +29,15 @@ from zhiling_tui.ui.widgets.dialogs import confirm, plain
 
 
 class Start(NamedTuple):
+    """The board's result: a session to open, and the first message to send in it, if any."""
+
     session: str
     message: str  # empty if the session exists already
 
 
 class BoardScreen(Screen[Start | None], inherit_bindings=False):
+    """The task board: three columns of cards, kept current with the board's file."""
+
     AUTO_FOCUS = "Column"
     DEFAULT_CSS = """
     BoardScreen Horizontal { height: 1fr; }

@@ -58,6 +58,8 @@ def _wording(name: str) -> tuple[str, tuple[str, ...] | None]:
 
 
 class ToolCall:
+    """One tool call as the transcript shows it, with its output and result so far."""
+
     def __init__(self, call: Call) -> None:
         self.call = call
         self.state: Literal["waiting", "running", "done", "failed", "stopped"] = "waiting"
@@ -120,6 +122,8 @@ class ToolCall:
 
 
 class Calls(ChatEntry):
+    """A transcript entry for one tool call, or for a run of reads shown together."""
+
     foldable = compact = True
 
     def __init__(self) -> None:

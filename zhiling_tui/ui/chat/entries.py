@@ -14,7 +14,10 @@ _LIVE_CHARACTERS = 1000
 
 
 class ChatEntry:
-    """`parts` is never empty, and is worked out only for entries that come into view."""
+    """The base of everything that a transcript lists.
+
+    `parts` is never empty, and is worked out only for entries that come into view.
+    """
 
     foldable = False
     unfolded = False
@@ -50,7 +53,7 @@ def marked(mark: Span, text: str, role: str) -> list[Line]:
 
 
 class Said(ChatEntry):
-    """The user's message, or one that waits for its turn."""
+    """A transcript entry for a message from the user, sent or still queued."""
 
     def __init__(self, text: str, mode: str, *, queued: bool = False) -> None:
         self.text, self.mode, self.queued = text, mode, queued
@@ -74,6 +77,8 @@ class Said(ChatEntry):
 
 
 class Streamed(ChatEntry):
+    """A transcript entry whose text arrives in pieces."""
+
     def __init__(self) -> None:
         self.chunks: list[str] = []
 
@@ -86,6 +91,8 @@ class Streamed(ChatEntry):
 
 
 class AnswerEntry(Streamed):
+    """A transcript entry for the model's answer, drawn as Markdown."""
+
     _splitter: Splitter | None = None
     _fed = 0
 
@@ -97,6 +104,8 @@ class AnswerEntry(Streamed):
 
 
 class Thought(Streamed):
+    """A transcript entry for the model's reasoning."""
+
     foldable = compact = True
     live = True
 
@@ -114,7 +123,7 @@ class Thought(Streamed):
 
 
 class RequestEntry(ChatEntry):
-    """The record of a question and its answer."""
+    """A transcript entry for a request to the user, and its answer."""
 
     compact = True
 
@@ -151,7 +160,7 @@ class RequestEntry(ChatEntry):
 
 
 class Shown(ChatEntry):
-    """A picture. Its name is below it, where it stays in view longest."""
+    """A transcript entry for a picture. Its name is below it, where it stays in view longest."""
 
     def __init__(self, picture: InlinePicture) -> None:
         self.picture = picture
@@ -165,7 +174,7 @@ class Shown(ChatEntry):
 
 
 class Remark(ChatEntry):
-    """A notice, or how a turn ended."""
+    """A transcript entry for a notice, or for how a turn ended."""
 
     _LOOKS = {"info": ("· ", "muted"), "warning": ("! ", "warning"), "error": ("✗ ", "error")}
 

@@ -15,6 +15,8 @@ _E = TypeVar("_E", bound=ChatEntry)
 
 
 class History:
+    """The entries of a transcript, built from the session's events."""
+
     def __init__(self) -> None:
         self.entries: list[ChatEntry] = []  # queued messages stay at the end
         self.unfolded = False

@@ -24,7 +24,10 @@ _BOLD = Style(bold=True)
 
 
 class Line(NamedTuple):
-    """Literal text after a mark. `clip` keeps it to one row, ending in `tail`; `end` shows its last rows."""
+    """A part of an entry that is literal text after a mark, such as a bullet.
+
+    The shape `clip` keeps it to one row, ending in `tail`. The shape `end` shows only its last rows.
+    """
 
     mark: Span
     spans: tuple[Span, ...]
@@ -34,6 +37,8 @@ class Line(NamedTuple):
 
 
 class PicturePart(NamedTuple):
+    """A part of an entry that is a picture."""
+
     picture: InlinePicture
     gap: bool = False
 

@@ -29,6 +29,8 @@ _NO_CURSOR = Segment(" ")
 
 
 class Transcript(Lines, can_focus=True):
+    """The chat pane, which scrolls through a session's entries and can unfold and copy them."""
+
     BINDINGS = [
         Binding("up,k", "move(-1)", tr("previous", "上一段"), show=False, id="chat.previous"),
         Binding("down,j", "move(1)", tr("next", "下一段"), show=False, id="chat.next"),
@@ -44,6 +46,8 @@ class Transcript(Lines, can_focus=True):
     ]
 
     class Copy(Message):
+        """Posted to put text on the clipboard."""
+
         def __init__(self, text: str) -> None:
             super().__init__()
             self.text = text

@@ -13,13 +13,18 @@ from zhiling_tui.ui.text.pieces import Piece
 
 
 class Place(NamedTuple):
+    """A position in the transcript: an entry, a part of that entry, and a row of that part."""
+
     entry: int
     part: int = 0
     row: int = 0
 
 
 class View:
-    """Every method but `visible` needs at least one entry."""
+    """The transcript's scroll position, and the rows that it brings into view.
+
+    Every method but `visible` needs at least one entry.
+    """
 
     def __init__(self, entries: list[ChatEntry]) -> None:
         self.entries = entries

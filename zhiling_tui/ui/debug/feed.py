@@ -17,6 +17,8 @@ _FRAME_S, _LOOK_S = 0.04, 0.4  # the watcher does not look into subfolders
 
 
 class Feed:
+    """The latest lines of a debug round's log, with a count for each hypothesis."""
+
     def __init__(self, project: Path, marks: list[LogMark]) -> None:
         self.unfinished: list[bytes] = []
         self._folder, self._tail = debug_folder(project), Tail(project, marks)

@@ -27,6 +27,8 @@ _ROLES = ("mode.agent", "mode.plan", "mode.research", "mode.ask", "mode.custom")
 
 
 class DebugPane(Listing[bytes]):
+    """The panel for a debug round: its steps, its hypotheses and the live log."""
+
     DEFAULT_CSS = "DebugPane { height: 3fr; }"
     BINDINGS = [
         Binding("space", "pause", tr("pause", "暂停"), id="debug.pause"),

@@ -17,6 +17,8 @@ _SHORT = 28  # with fewer rows, a debug round needs them all
 
 
 class Panes(Horizontal):
+    """The layout of the workspace: the chat between its side panels."""
+
     DEFAULT_CSS = """
     Panes { height: 1fr; }
     Panes Lines {

@@ -17,9 +17,13 @@ from zhiling_tui.ui.widgets.listing import Listing, Row, spread
 
 
 class PendingList(Listing[Change | OutputRow]):
+    """The side panel that lists the files and build output waiting for review."""
+
     BINDINGS = [Binding("enter", "choose", tr("review", "审阅"), id="pending.review")]
 
     class Chosen(Message):
+        """Posted when the user picks a row to review."""
+
         def __init__(self, item: Change | OutputRow) -> None:
             super().__init__()
             self.item = item

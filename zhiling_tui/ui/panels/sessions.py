@@ -27,6 +27,8 @@ def _place(summary: Summary, by_id: dict[str, Summary]) -> tuple[float, str, int
 
 
 class SessionList(Listing[Summary]):
+    """The side panel that lists the project's sessions."""
+
     BINDINGS = [
         Binding("enter", "choose", tr("open", "打开"), id="sessions.open"),
         Binding("n", "want('new')", tr("new", "新建"), id="sessions.new"),
@@ -36,11 +38,15 @@ class SessionList(Listing[Summary]):
     ]
 
     class Wanted(Message):
+        """Posted when the user asks for an action on a session, such as opening or deleting it."""
+
         def __init__(self, action: str, session: Summary | None) -> None:
             super().__init__()
             self.action, self.session = action, session
 
     class Changed(Message):
+        """Posted when the list is refreshed, with the sessions that wait for the user."""
+
         def __init__(self, waiting: list[Summary]) -> None:
             super().__init__()
             self.waiting = waiting

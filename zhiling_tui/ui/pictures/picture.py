@@ -23,6 +23,8 @@ _PIXELS = 512  # more than a terminal has cells across
 
 
 class Terminal(NamedTuple):
+    """What drawing a picture needs to know of the terminal: its height and its colours."""
+
     height: int = 24
     colours: str | None = None
 
@@ -32,7 +34,10 @@ def terminal_of(app: App[Any]) -> Terminal:
 
 
 class InlinePicture:
-    """`read` gives the file's bytes. Without it, the session's small copy is used."""
+    """A picture that can be drawn in terminal cells at any size.
+
+    `read` gives the file's bytes. Without it, the session's small copy is used.
+    """
 
     def __init__(self, name: str, folder: Path, key: str, read: Callable[[], bytes] | None = None) -> None:
         self.name = one_line(name)

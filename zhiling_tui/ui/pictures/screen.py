@@ -40,6 +40,8 @@ class _Canvas(Lines):
 
 
 class PictureScreen(Screen[None], inherit_bindings=False):
+    """The screen that shows one picture at full size, with keys to step through the others."""
+
     BINDINGS = [
         Binding("left,k,up", "move(-1)", tr("previous", "上一张"), id="picture.previous"),
         Binding("right,j,down", "move(1)", tr("next", "下一张"), id="picture.next"),

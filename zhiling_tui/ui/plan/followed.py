@@ -13,6 +13,8 @@ from zhiling_tui.ui.keymap import key_for
 
 
 class FollowedPlan:
+    """The plan on show, reloaded when its file changes, with the todos that the user has picked."""
+
     def __init__(self, project: Path) -> None:
         self.project = project
         self.path: Path | None = None

@@ -19,7 +19,10 @@ from zhiling_tui.ui.widgets.lines import Lines
 
 
 class PlanKeys(Lines):
-    """A subclass sets `followed` and `choose_plan`, and gives `todo_at_cursor` and `action_implement`."""
+    """The base of the plan panel and the plan reader, with the keys that both have.
+
+    A subclass sets `followed` and `choose_plan`, and gives `todo_at_cursor` and `action_implement`.
+    """
 
     BINDINGS = [
         Binding("i", "implement(False)", tr("implement", "实施"), id="plan.implement"),

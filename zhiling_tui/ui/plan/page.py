@@ -23,7 +23,7 @@ _STATUS_ROLES = {"in_progress": "accent", "completed": "success"}
 
 
 class CursorStop(NamedTuple):
-    """A place for the cursor: the rows of a todo."""
+    """The rows of one todo, where the plan reader's cursor can stop."""
 
     start: int
     end: int
@@ -31,6 +31,8 @@ class CursorStop(NamedTuple):
 
 
 class PlanPage:
+    """A whole plan laid out as rows for one width."""
+
     def __init__(self, plan: Plan, width: int, diagrams: Mapping[str, list[str]]) -> None:
         """`diagrams` has the art for each Mermaid source. Those that it lacks are listed in `undrawn`."""
         self.rows: list[Row] = []

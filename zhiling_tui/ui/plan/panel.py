@@ -21,12 +21,18 @@ from zhiling_tui.ui.widgets.listing import Listing, Row
 
 
 class PlanPanel(PlanKeys, Listing[Todo], can_focus=True):
+    """The side panel that lists the current plan's todos."""
+
     class Implement(Message):
+        """Posted when the user asks for a plan, or some of its todos, to be implemented."""
+
         def __init__(self, path: str, todos: list[str], fresh: bool) -> None:
             super().__init__()
             self.path, self.todos, self.fresh = path, todos, fresh
 
     class Chosen(Message):
+        """Posted when the user switches to another plan."""
+
         def __init__(self, path: str) -> None:
             super().__init__()
             self.path = path

@@ -165,7 +165,10 @@ class _PageView(PlanKeys, can_focus=True):
 
 
 class PlanReader(Screen[bool | None], inherit_bindings=False):
-    """To implement the plan, it closes with whether a fresh session is wanted."""
+    """The screen that shows a whole plan.
+
+    It closes with None, or, if the plan is to be implemented, with whether to do so in a fresh session.
+    """
 
     AUTO_FOCUS = "_PageView"
     BINDINGS = [Binding("escape,q", "dismiss", tr("back to the chat", "返回对话"), False, id="plan.close")]

@@ -19,6 +19,8 @@ _MOST_ROWS = 10
 
 
 class Prompt(TextArea, inherit_css=False):
+    """The text box in which the user writes messages and commands."""
+
     COMPONENT_CLASSES = TextArea.COMPONENT_CLASSES
     BINDINGS = [
         Binding("enter", "ignore", tr("send", "发送"), show=False, id="prompt.send"),
@@ -35,7 +37,10 @@ class Prompt(TextArea, inherit_css=False):
     """
 
     class Submitted(Message):
-        """`entry` has left the box; whoever cannot use it gives it back."""
+        """Posted when the user sends what is in the prompt.
+
+        The prompt is empty by then, so a handler that cannot use `entry` must give it back.
+        """
 
         def __init__(self, entry: PromptText, answers: str) -> None:
             super().__init__()

@@ -23,11 +23,15 @@ _WORD = re.compile(r"\A/[\w-]*\Z|\A/mode \S*\Z|(?<![A-Za-z0-9._])@[^\s@]*\Z")
 
 @dataclass(frozen=True)
 class Suggestion:
+    """One completion: the text to insert, and a note shown beside it."""
+
     text: str
     detail: str = ""
 
 
 class Completions(Listing[Suggestion], can_focus=False):
+    """The list of matching `/commands` or `@files` above the prompt."""
+
     DEFAULT_CSS = "Completions { display: none; height: 1; padding: 0 2; }"
     always_show_cursor = True
 

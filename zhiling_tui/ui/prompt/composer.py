@@ -23,6 +23,8 @@ Labels = Callable[[int], tuple[Row, Row]]
 
 
 class Composer(VerticalGroup):
+    """The area below the chat: the request bar, the completions, and the prompt in its frame."""
+
     def __init__(self, above: Labels, below: Labels, redact: Callable[[str], str]) -> None:
         super().__init__()
         self.request = RequestBar()

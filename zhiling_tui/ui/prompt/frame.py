@@ -12,7 +12,10 @@ from zhiling_tui.ui.widgets.listing import Row
 
 
 class Edge(Lines):
-    """`╭ left ─── right ─╮`. `labels` is given the room that both share."""
+    """The prompt's top or bottom border, with a label at each end: `╭ left ─── right ─╮`.
+
+    `labels` is called with the width that the two labels share.
+    """
 
     DEFAULT_CSS = "Edge { height: 1; }"
 

@@ -17,7 +17,7 @@ _HISTORY_BYTES = 1024 * 1024  # of the file's end
 
 
 class PromptText(NamedTuple):
-    """What was in the prompt. It is a shell `command` only if the user typed its `!`."""
+    """The contents of the prompt. It is a shell `command` only if the user typed its `!`."""
 
     text: str
     command: bool = False
@@ -57,7 +57,10 @@ def _read(path: Path) -> str:
 
 
 class Draft:
-    """One screen's hold on a session's draft. Other screens, some long frozen, may have one too."""
+    """A session's unsent prompt text, saved to disk so that it outlives a dropped connection.
+
+    Each screen has its own. Other screens, some long frozen, may save the same session's draft.
+    """
 
     def __init__(self, files: SessionFiles) -> None:
         self.files = files

@@ -25,6 +25,8 @@ SETTLE_S = 0.6  # keys within this time of a request, or of other typing, were n
 
 
 class RequestBar(Listing[str], can_focus=False):
+    """The bar above the prompt that shows a question or an approval request, and its options."""
+
     DEFAULT_CSS = """
     RequestBar {
         display: none; height: 3; padding: 0 1;
@@ -33,6 +35,8 @@ class RequestBar(Listing[str], can_focus=False):
     """
 
     class Chosen(Message):
+        """Posted when the user picks one of a request's options."""
+
         def __init__(self, asked: Asked, option: str) -> None:
             super().__init__()
             self.asked, self.option = asked, option

@@ -32,6 +32,8 @@ _KEYS_WAIT_S = 0.5  # for a file that is being compared
 
 
 class Browser(Container):
+    """The body of the review screen: the file list, and the diff of the open file."""
+
     DEFAULT_CSS = """
     Browser { layout: horizontal; height: 1fr; }
     Browser.narrow { layout: vertical; }

@@ -23,6 +23,8 @@ _BLANKS = str.maketrans({" ": "·", "\u3000": "□ "})
 
 
 class CodeLine(NamedTuple):
+    """One line of a diff, with all that is needed to style it."""
+
     text: str  # with its ending
     role: str = ""  # "added" or "removed"
     other: str | None = None  # the line that it replaces, or that replaces it

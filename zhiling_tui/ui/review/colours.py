@@ -43,6 +43,8 @@ class _Side:
 
 
 class Colours:
+    """The syntax colours of both sides of a diff, worked out a little at a time as the user scrolls."""
+
     def __init__(self, diff: FileDiff) -> None:
         self.palette = palette()
         old_path = diff.change.moved_from or diff.change.path

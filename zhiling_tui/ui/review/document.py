@@ -22,7 +22,10 @@ _HEADING_REACH = 300
 
 
 class Row(NamedTuple):
-    """`old` and `new` index the two texts. A fold stands for `size` lines from there."""
+    """One row of a diff: a line, a pair of lines side by side, or a fold.
+
+    `old` and `new` index the two texts. A fold stands for `size` lines from there.
+    """
 
     kind: Literal["whole", "changed", "same", "fold"]
     old: int | None = None
@@ -43,7 +46,7 @@ class Row(NamedTuple):
 
 
 class Hunk(NamedTuple):
-    """Its rows from the first change to the last."""
+    """A group of nearby changes, as the rows from its first change to its last."""
 
     first: int
     last: int
@@ -55,7 +58,10 @@ class Hunk(NamedTuple):
 
 
 class DiffDocument:
-    """Making one, and `prepare`, take time that grows with the file: call them from a thread."""
+    """One file's diff, laid out as rows and hunks.
+
+    Making one, and `prepare`, take time that grows with the file: call them from a thread.
+    """
 
     def __init__(self, changeset: Changeset, change: Change, split: bool, media: Path) -> None:
         self.diff = diff = diff_of(changeset, change)

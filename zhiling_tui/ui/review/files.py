@@ -37,6 +37,8 @@ def summary(changes: list[Change]) -> str:
 
 
 class FileList(Listing[Change | OutputRow], can_focus=False):
+    """The review screen's list of changed files."""
+
     always_show_cursor = True
 
     def __init__(self, review: ReviewState, on_choose: Callable[[str], object]) -> None:

@@ -22,6 +22,8 @@ _SIGNS = {"added": "+", "removed": "-", "": " "}
 
 
 class Painter:
+    """Draws the rows of a `DiffDocument` as terminal lines."""
+
     def __init__(self, document: DiffDocument) -> None:
         self.document = document
         self.search: re.Pattern[str] | None = None

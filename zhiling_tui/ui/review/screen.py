@@ -30,6 +30,8 @@ class _Earlier(NamedTuple):
 
 
 class ReviewScreen(Screen[str | None], inherit_bindings=False):
+    """The screen on which the user accepts, rejects, comments on and applies pending changes."""
+
     AUTO_FOCUS = "DiffView"
     BINDINGS = [
         Binding("m", "resolve", tr("resolve", "解决冲突"), id="review.resolve"),

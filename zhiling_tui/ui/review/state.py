@@ -20,7 +20,11 @@ _KEPT_DOCUMENTS = 8
 
 
 class ReviewState:
-    """Decisions show at once and go to the worker in order. After the last, its record is read back."""
+    """The changes under review, which of them the user has seen, and what the user has decided.
+
+    A decision shows at once, and decisions go to the worker in order. After the last one, the worker's record
+    is read back.
+    """
 
     def __init__(self, link: Link, on_change: Callable[[], None]) -> None:
         self.link = link

@@ -24,6 +24,8 @@ _FAR = 10**9
 
 
 class DiffView(Lines, can_focus=True):
+    """The pane that shows one file's diff, with a cursor and a selection."""
+
     BINDINGS = [
         Binding("down,j", "move(1)", tr("next line", "下一行"), False, id="review.down"),
         Binding("up,k", "move(-1)", tr("previous line", "上一行"), False, id="review.up"),

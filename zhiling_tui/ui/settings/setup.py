@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class Setup:
+    """The screen's copy of the configuration, reloaded when its files change."""
+
     def __init__(self, workspace: "Workspace", configuration: Configuration) -> None:
         self.configuration = configuration
         self.endpoint: Endpoint | None = None

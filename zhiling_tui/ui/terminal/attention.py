@@ -6,6 +6,8 @@ from zhiling_tui.sessions.store import Summary
 
 
 class Attention:
+    """Sets the terminal's title and rings its bell when a session needs the user."""
+
     def __init__(self) -> None:
         self._title = ""
         self._known: set[str] | None = None  # requests that waited before the screen opened do not ring

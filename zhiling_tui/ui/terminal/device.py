@@ -28,7 +28,10 @@ _FAREWELL_S = 2.0
 
 
 class Device:
-    """`on_token` gets what is typed, `on_size` each new size, and `on_end` a hang-up or a signal to end."""
+    """The terminal device: its modes, its signals, and reads and writes that never block.
+
+    `on_token` gets what is typed, `on_size` each new size, and `on_end` a hang-up or a signal to end.
+    """
 
     def __init__(
         self,

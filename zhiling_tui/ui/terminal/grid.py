@@ -17,6 +17,8 @@ _Row = tuple[list[str], list[str]]  # each cell's text (empty in a wide characte
 
 
 class ScreenGrid:
+    """The cells that the terminal shows and those it should show, to send only the difference."""
+
     def __init__(self, colours: ColorSystem | None) -> None:
         self._colours = colours
         self._wanted: list[_Row] = []

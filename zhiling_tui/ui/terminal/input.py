@@ -28,13 +28,18 @@ _NOT_A_COMMAND = re.compile(r"[!！](?:\s+\S|[!\[>])")
 
 
 class Token(NamedTuple):
-    """A `key` is one character or sequence. A `burst` came too fast to be typed, yet not as a paste."""
+    """One piece of terminal input, such as a key, a paste or the terminal's answer to a query.
+
+    A `key` is one character or sequence. A `burst` came too fast to be typed, yet not as a paste.
+    """
 
     kind: Literal["key", "paste", "burst", "answer", "invalid"]
     text: str = ""
 
 
 class Input:
+    """A parser that turns the terminal's bytes into tokens."""
+
     def __init__(self) -> None:
         self.unfinished = b""
         self._paste: bytearray | None = None

@@ -14,6 +14,8 @@ PATIENCE_S = 10.0  # after this, an answer is taken for lost
 
 
 class Pacing:
+    """Flow control for the terminal: it holds back new frames until earlier ones have arrived."""
+
     def __init__(self) -> None:
         self.answers = False  # a terminal that never does is not waited for
         self._quickest, self._in_step = PATIENCE_S, True

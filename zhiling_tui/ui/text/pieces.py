@@ -21,6 +21,8 @@ _MATH_ENDS = {"$$": "$$", "\\[": "\\]"}
 
 
 class Piece(NamedTuple):
+    """A piece of Markdown that can be drawn on its own, such as a paragraph or some lines of code."""
+
     kind: Literal["prose", "code", "math"]
     text: str
     indent: int = 0  # columns, inside a list
@@ -30,6 +32,8 @@ class Piece(NamedTuple):
 
 
 class Splitter:
+    """Cuts Markdown into pieces as it streams in."""
+
     def __init__(self) -> None:
         self._done: list[Piece] = []
         self._rest = ""  # the line that is still arriving

@@ -40,7 +40,7 @@ def shown_bindings(screen: Screen[Any]) -> list[tuple[str, str]]:
 
 
 class Flash(Lines):
-    """A message that goes away by itself."""
+    """A one-line message that goes away by itself."""
 
     DEFAULT_CSS = "Flash { height: 1; padding: 0 2; display: none; }"
 
@@ -80,7 +80,10 @@ class Flash(Lines):
 
 
 class Footer(Lines):
-    """A full screen's keys: those that apply now, then `more`, as far as they leave room for the way out."""
+    """The row of key hints at the bottom of a screen.
+
+    It shows the keys that apply now, then `more`, and always keeps room for the key that leaves.
+    """
 
     DEFAULT_CSS = "Footer { height: 1; padding: 0 1; }"
 

@@ -42,6 +42,8 @@ def set_title(widget: Widget, text: str) -> None:
 
 @dataclass(frozen=True)
 class Choice(Generic[T]):
+    """One option in a dialog's list."""
+
     value: T
     title: str
     detail: str = ""
@@ -50,6 +52,8 @@ class Choice(Generic[T]):
 
 
 class Dialog(ModalScreen[T | None]):
+    """The base of modal dialogs. It closes with a value, or with None if it is cancelled."""
+
     BINDINGS = [Binding("escape", "dismiss", show=False)]
     DEFAULT_CSS = """
     Dialog { align: center middle; background: transparent; }

@@ -17,9 +17,10 @@ BLANK = Strip([], 0)
 
 
 class Lines(Widget):
-    """A subclass gives `rows` and calls `redraw` when they may differ. Only what differs is repainted.
+    """The base of widgets that draw their own rows and repaint only those that changed.
 
-    Its size must come from CSS, not from its content: nothing here asks for a layout.
+    A subclass gives `rows`, and calls `redraw` when they may have changed. Its size must come from CSS, not
+    from its content: nothing here asks for a layout.
     """
 
     ALLOW_SELECT = False

@@ -29,7 +29,10 @@ def _highlighted(strip: Strip) -> Strip:
 
 
 class Listing(Lines, Generic[T], can_focus=True):
-    """A subclass gives `draw`, and `choose` for Enter or a click."""
+    """A scrolling list with a cursor, which draws only its visible rows.
+
+    A subclass gives `draw`, and `choose` for Enter or a click.
+    """
 
     BINDINGS = [
         Binding("up,k", "move(-1)", show=False, id="list.up"),
