@@ -34,7 +34,7 @@ class Model:
     @staticmethod
     async def warm_up() -> None:
         """Importing httpx takes a while, so it happens beside the event loop, before it is needed."""
-        await asyncio.to_thread(_import_for_requests)
+        await asyncio.to_thread(importlib.import_module, "zhiling_tui.providers.chat")
 
     async def ask(
         self, settings: Settings, name: str, request: Request, record: Callable[[ev.Event], None]
@@ -118,12 +118,6 @@ class Model:
             record(ev.Activity(""))
         lease = self._leases[endpoint.model]
         return replace(endpoint, base_url=lease.base_url, key=lease.key)
-
-
-def _import_for_requests() -> None:
-    for module in ("zhiling_tui.providers.chat", "httpcore", "anyio._backends._asyncio"):
-        with contextlib.suppress(ImportError):  # the last is only where httpx happens to look today
-            importlib.import_module(module)
 
 
 def _cost(usage: ev.Usage, price: Price) -> float:

@@ -4,7 +4,9 @@ import contextlib
 import os
 import stat
 import sys
+import threading
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from zhiling_tui.base.errors import UserError
@@ -12,6 +14,16 @@ from zhiling_tui.base.language import tr
 
 _CHUNK = 2**16
 _HOLE = bytes(_CHUNK)
+_UMASK_LOCK = threading.Lock()
+
+
+@cache
+def umask() -> int:
+    """The permissions that new files lack. Reading it means setting it for a moment, so it is read once."""
+    with _UMASK_LOCK:
+        mask = os.umask(0o077)
+        os.umask(mask)
+    return mask
 
 
 @contextlib.contextmanager
@@ -98,7 +110,10 @@ def remove_tree(path: Path) -> None:
     for folder in folders:
         folder.chmod(0o700)
         for entry in list(os.scandir(folder)):
-            folders.append(Path(entry.path)) if entry.is_dir(follow_symlinks=False) else os.unlink(entry.path)
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(Path(entry.path))
+            else:
+                os.unlink(entry.path)
     for folder in reversed(folders):
         folder.rmdir()
 

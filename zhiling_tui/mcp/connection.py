@@ -198,7 +198,7 @@ class McpConnection:
 
 def _load_sdk() -> None:
     for name in ("mcp", "client"):  # else its tracebacks go to the terminal
-        logging.getLogger(name).handlers = [logging.NullHandler()]
+        logging.getLogger(name).addHandler(logging.NullHandler())
     for module in ("mcp.client.stdio", "mcp.client.sse", "mcp.client.streamable_http"):
         importlib.import_module(module)
 

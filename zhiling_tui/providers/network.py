@@ -17,11 +17,14 @@ from zhiling_tui.base.language import tr
 async def client_for(url: str) -> httpx.AsyncClient:
     """The shared client for this address's host. Raises ValueError if the environment is unusable."""
 
-    def choose() -> httpx.AsyncClient:
-        secure = not url.lower().startswith("http://")
-        return _client(secure, proxy_for(url), os.environ.get("SSL_CERT_FILE", ""))
+    return await asyncio.to_thread(lambda: _client(tls_context(url), proxy_for(url)))
 
-    return await asyncio.to_thread(choose)
+
+def tls_context(url: str) -> ssl.SSLContext:
+    """The certificates to trust for this address. Raises ValueError if SSL_CERT_FILE is unusable."""
+    if url.lower().startswith("http://"):  # loading them takes a tenth of a second, which it need not pay
+        return _trusting_nobody()
+    return _trusting(os.environ.get("SSL_CERT_FILE", ""))
 
 
 def proxy_for(url: str) -> str:
@@ -51,10 +54,8 @@ def _covers(entry: str, host: str, port: int) -> bool:
 
 
 @cache
-def _client(secure: bool, proxy: str, authorities: str) -> httpx.AsyncClient:
-    # Loading certificates takes a tenth of a second, which plain HTTP need not pay.
-    verify = _trust(authorities) if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    proxy_trust = _trust(authorities) if proxy.startswith("https:") else None
+def _client(verify: ssl.SSLContext, proxy: str) -> httpx.AsyncClient:
+    proxy_trust = tls_context(proxy) if proxy.startswith("https:") else None
     return httpx.AsyncClient(
         verify=verify,
         proxy=httpx.Proxy(proxy, ssl_context=proxy_trust) if proxy else None,
@@ -64,7 +65,13 @@ def _client(secure: bool, proxy: str, authorities: str) -> httpx.AsyncClient:
     )
 
 
-def _trust(authorities: str) -> ssl.SSLContext:
+@cache
+def _trusting_nobody() -> ssl.SSLContext:
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+@cache
+def _trusting(authorities: str) -> ssl.SSLContext:
     """The system's authorities, and those in the given file."""
     import certifi
     import truststore

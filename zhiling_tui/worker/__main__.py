@@ -56,7 +56,6 @@ async def _work(files: SessionFiles, socket: Path, foreground: bool) -> None:
 def main() -> None:
     signal.signal(signal.SIGHUP, lambda *_: None)
     choose_language()
-    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # its command line: 50 ms, 8 MB
     files, done = SessionFiles(Path(sys.argv[1]), sys.argv[2]), Done()
     try:
         with owning(files) as socket:

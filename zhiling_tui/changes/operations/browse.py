@@ -4,9 +4,7 @@ import contextlib
 import difflib
 import json
 import os
-import select
 import shutil
-import signal
 import stat
 import subprocess
 import sys
@@ -17,13 +15,13 @@ from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 
-from zhiling_tui.base.child import bare_environment, child_command
+from zhiling_tui.base.child import child_command, child_lines
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import language
 from zhiling_tui.base.text import storable
 from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.operations.edit import EDIT_LIMIT, EDIT_LIMIT_MB
-from zhiling_tui.changes.operations.line_reader import CHUNK, LineCounter, open_text
+from zhiling_tui.changes.operations.line_reader import LineCounter, open_text
 from zhiling_tui.changes.operations.scan import ScanRequest
 from zhiling_tui.changes.operations.walk import Pending, walk
 from zhiling_tui.changes.store import Changeset
@@ -225,47 +223,21 @@ def _scan(
         glob,
         pattern,
         rg and os.path.abspath(rg),
-        TIME_LIMIT,
         language(),
     )
-    with subprocess.Popen(
-        child_command("zhiling_tui.changes.operations.scan", "-S"),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=bare_environment(),
-        start_new_session=True,
-    ) as child:
-        assert child.stdin and child.stdout
-        try:
-            with contextlib.suppress(BrokenPipeError), child.stdin:
-                child.stdin.write(json.dumps(asdict(request)).encode())
-            for line in _output(child.stdout.fileno(), stop):
-                kind, text = json.loads(line)
+    command = child_command("zhiling_tui.changes.operations.scan", "-S", seconds=TIME_LIMIT)
+    lines = child_lines(command, json.dumps(asdict(request)).encode(), TIME_LIMIT, stop)
+    try:
+        with contextlib.closing(lines):
+            for kind, text in map(json.loads, lines):
                 if kind == "refusal":
                     raise Refusal(text)
                 yield text
-            if child.wait():
-                raise _Unfinished(f"Incomplete: the scan failed with status {child.returncode}.")
-        finally:
-            if child.returncode is None:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(child.pid, signal.SIGKILL)
-
-
-def _output(descriptor: int, stop: threading.Event | None) -> Iterator[bytes]:
-    deadline, partial = time.monotonic() + TIME_LIMIT, b""
-    poller = select.poll()
-    poller.register(descriptor, select.POLLIN)
-    while not (stop and stop.is_set()):
-        if time.monotonic() > deadline:
-            raise _Unfinished(
-                f"Incomplete: hit the time limit of {TIME_LIMIT:g} s. Name a folder or simplify the pattern."
-            )
-        if poller.poll(20):
-            data = os.read(descriptor, CHUNK)
-            if not data:
-                return
-            *lines, partial = (partial + data).split(b"\n")
-            yield from lines
-    raise _Unfinished("Incomplete: interrupted.")
+    except TimeoutError:
+        raise _Unfinished(
+            f"Incomplete: hit the time limit of {TIME_LIMIT:g} s. Name a folder or simplify the pattern."
+        ) from None
+    except InterruptedError:
+        raise _Unfinished("Incomplete: interrupted.") from None
+    except subprocess.CalledProcessError as error:
+        raise _Unfinished(f"Incomplete: the scan failed with status {error.returncode}.") from None

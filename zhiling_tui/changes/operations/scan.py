@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -42,7 +41,6 @@ class ScanRequest:
     glob: str | None
     pattern: str | None  # None lists the files
     rg: str | None
-    seconds: float
     language: str  # the encoding of a short file is guessed by it
 
     def name(self, path: str) -> str:
@@ -53,7 +51,6 @@ def main() -> None:
     """Read a request, then write one JSON line for each result, or one for a refusal."""
     request = ScanRequest(**json.load(sys.stdin))
     choose_language(request.language)
-    signal.alarm(int(request.seconds) + 5)  # in case the worker is gone
     try:
         results = map(request.name, _files(request)) if request.pattern is None else _matches(request)
         for result in results:

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from zhiling_tui.base.errors import Refusal, UserError
+from zhiling_tui.base.files import umask
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.store.blobs import Version, folder_version, is_folder, status_of
@@ -25,9 +26,6 @@ __all__ = ["Change", "Changeset", "Comment"]
 
 _MOST_LINKS = 40
 _LONGEST_NAME, _LONGEST_PATH = 255, 4000
-
-_UMASK = os.umask(0o077)
-os.umask(_UMASK)
 
 
 class Changeset(Ledger):
@@ -115,7 +113,7 @@ class Changeset(Ledger):
             inherited = parent.proposed.mode
         else:
             inherited = status.st_mode if (status := status_of((self.project / path).parent)) else 0
-        return folder_version(0o777 & ~_UMASK | inherited & stat.S_ISGID)
+        return folder_version(0o777 & ~umask() | inherited & stat.S_ISGID)
 
     # Proposing
 
@@ -126,7 +124,7 @@ class Changeset(Ledger):
                 raise Refusal(f"{path} names a folder. Give the path of a file.")
             self._require_room(path, relative)
             current = self.current(relative)
-            mode = current.mode if current else 0o666 & ~_UMASK
+            mode = current.mode if current else 0o666 & ~umask()
             if built := self._built(self.project / relative):
                 mode = stat.S_IMODE(built.stat().st_mode)
             return self.stage(relative, self.blobs.put(data, mode), label)

@@ -1,7 +1,6 @@
 """The process that reads a table and draws it."""
 
 import os
-import signal
 import sys
 from pathlib import Path
 
@@ -28,8 +27,7 @@ def draw_file(source: Path, chart: Chart) -> DrawnChart:
 
 
 def main() -> None:
-    source, chart, limit = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=tuple[bytes, Chart, float])
-    signal.alarm(int(limit) + 5)  # in case the parent is killed first
+    source, chart = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=tuple[bytes, Chart])
     answer: DrawnChart | str
     try:
         answer = draw_file(Path(os.fsdecode(source)), chart)

@@ -1,13 +1,12 @@
 """Having a chart read and drawn in a child process, which can be killed."""
 
 import asyncio
-import contextlib
 import os
 from pathlib import Path
 
 import msgspec
 
-from zhiling_tui.base.child import bare_environment, child_command
+from zhiling_tui.base.child import bare_environment, child_command, child_process
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.paths import private_folder, state_home
 from zhiling_tui.media.charts.chart import Chart
@@ -27,25 +26,13 @@ async def make(source: Path, chart: Chart) -> DrawnChart:
     folder = await asyncio.to_thread(lambda: private_folder(private_folder(state_home()) / "matplotlib"))
     environment = bare_environment("HOME", "XDG_DATA_HOME")  # to find the user's fonts
     environment |= {"PATH": os.defpath, "MPLCONFIGDIR": str(folder), "OPENBLAS_NUM_THREADS": "1"}
-    child = await asyncio.create_subprocess_exec(
-        *child_command("zhiling_tui.media.charts.child"),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-        cwd=folder,
-        env=environment,
-        start_new_session=True,
-    )
-    request = msgspec.msgpack.encode((os.fsencode(source), chart, TIME_LIMIT))
-    try:
-        output, errors = await asyncio.wait_for(child.communicate(request), TIME_LIMIT)
-    except TimeoutError:
-        raise Refusal(f"Drawing took over {TIME_LIMIT:g} s and was stopped. Plot fewer rows.") from None
-    finally:
-        if child.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                child.kill()
-            await child.wait()
+    command = child_command("zhiling_tui.media.charts.child", seconds=TIME_LIMIT)
+    request = msgspec.msgpack.encode((os.fsencode(source), chart))
+    async with child_process(*command, stderr=asyncio.subprocess.PIPE, cwd=folder, env=environment) as child:
+        try:
+            output, errors = await asyncio.wait_for(child.communicate(request), TIME_LIMIT)
+        except TimeoutError:
+            raise Refusal(f"Drawing took over {TIME_LIMIT:g} s and was stopped. Plot fewer rows.") from None
     if child.returncode:
         cause = errors.decode(errors="replace").strip().rpartition("\n")[2][:300]
         raise Refusal(f"The chart could not be drawn: {cause or f'status {child.returncode}'}")

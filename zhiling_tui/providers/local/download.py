@@ -4,11 +4,10 @@ import asyncio
 import json
 import os
 import re
-import sys
 from collections.abc import Callable
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
 
+from zhiling_tui.base.child import child_command, child_process
 from zhiling_tui.base.errors import UserError, os_cause
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
@@ -54,27 +53,21 @@ def _checked(spec: str) -> Path:
 
 
 async def _download(repository: str, wanted: str, progress: Callable[[int, int], None]) -> str:
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", f"{__package__}.hub_process", repository, wanted),
-        stdin=PIPE,
-        stdout=PIPE,
-        stderr=DEVNULL,
-        env=inherited(DOWNLOADING),
-        start_new_session=True,
-    )
-    assert process.stdin and process.stdout
-    try:
-        async for line in process.stdout:
-            match json.loads(line):
-                case {"done": done, "total": total}:
-                    progress(done, total)
-                case {"path": str(path)}:
-                    return path
-                case {"problem": problem, "detail": detail}:
-                    raise UserError(_explain(problem, one_line(detail), repository, one_line(wanted)))
-    finally:
-        process.stdin.close()
-        await process.communicate()
+    command = child_command(f"{__package__}.hub_process", seconds=None)
+    async with child_process(*command, repository, wanted, env=inherited(DOWNLOADING)) as process:
+        assert process.stdin and process.stdout
+        try:
+            async for line in process.stdout:
+                match json.loads(line):
+                    case {"done": done, "total": total}:
+                        progress(done, total)
+                    case {"path": str(path)}:
+                        return path
+                    case {"problem": problem, "detail": detail}:
+                        raise UserError(_explain(problem, one_line(detail), repository, one_line(wanted)))
+        finally:
+            process.stdin.close()  # asks it to stop, so that it can remove its partial file
+            await process.communicate()
     raise UserError(
         tr(
             f"The download of {repository} stopped (status {process.returncode}). Try again.",

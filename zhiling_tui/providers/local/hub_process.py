@@ -102,7 +102,8 @@ def _stop_with_parent() -> None:
     os._exit(1)
 
 
-def main(repository: str, wanted: str) -> None:
+def main() -> None:
+    repository, wanted = sys.argv[1:]
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:
@@ -112,7 +113,3 @@ def main(repository: str, wanted: str) -> None:
             _say(problem="no model", detail=wanted)
     except Exception as error:
         _say(**_diagnose(error))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -2,12 +2,11 @@
 
 import json
 import re
-import signal
 import sys
 from contextlib import closing
 from typing import Any
 
-from zhiling_tui.research.pdf.convert import PAGE_LIMIT, TIME_LIMIT
+from zhiling_tui.research.pdf.convert import PAGE_LIMIT
 from zhiling_tui.research.pdf.fonts import has_unknown_characters, keep_undrawn_text
 from zhiling_tui.research.pdf.gaps import MISSING_FONT
 from zhiling_tui.research.pdf.layout import Layout
@@ -23,7 +22,6 @@ class _Problem(Exception):
 
 
 def main() -> None:
-    signal.alarm(int(TIME_LIMIT) + 5)  # in case the parent is killed
     try:
         _say("pages", _convert(sys.argv[1], sys.argv[2] == "high"))
     except _Problem as problem:

@@ -1,12 +1,11 @@
 """Converting in a child process, which can hang or crash on a hostile file without harm."""
 
 import asyncio
-import contextlib
 import json
 from collections.abc import Callable
 from pathlib import Path
 
-from zhiling_tui.base.child import bare_environment, child_command
+from zhiling_tui.base.child import child_command, child_process
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 
@@ -30,19 +29,13 @@ def check_size(source: Path, name: str) -> None:
 
 
 async def convert(source: Path, name: str, *, high: bool, progress: Progress = no_progress) -> list[str]:
-    child = await asyncio.create_subprocess_exec(
-        *child_command("zhiling_tui.research.pdf.child"),
-        *(source, "high" if high else "std"),
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.DEVNULL,
-        env=bare_environment(),
-        start_new_session=True,
-        limit=SIZE_LIMIT,
-    )
-    assert child.stdout
+    command = child_command("zhiling_tui.research.pdf.child", seconds=TIME_LIMIT)
     try:
-        async with asyncio.timeout(TIME_LIMIT):
+        async with (
+            child_process(*command, source, "high" if high else "std", limit=SIZE_LIMIT) as child,
+            asyncio.timeout(TIME_LIMIT),
+        ):
+            assert child.stdout
             while (line := await child.stdout.readline()).endswith(b"\n"):
                 kind, value = json.loads(line)
                 if kind == "pages":
@@ -53,10 +46,6 @@ async def convert(source: Path, name: str, *, high: bool, progress: Progress = n
         raise _problem(name, "damaged")
     except TimeoutError:
         raise _problem(name, "slow") from None
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            child.kill()
-        await child.communicate()
 
 
 def _problem(name: str, kind: str) -> UserError:

@@ -2,12 +2,10 @@
 
 import asyncio
 import socket
-import ssl
 import zlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import cache
 from ipaddress import ip_address
 
 import httpx
@@ -15,7 +13,7 @@ import httpx
 from zhiling_tui import __version__
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.text import one_line
-from zhiling_tui.providers.network import proxy_for
+from zhiling_tui.providers.network import proxy_for, tls_context
 from zhiling_tui.research.web.addresses import Address, check_addresses, check_name, is_listed, literal
 from zhiling_tui.settings.schema import Settings
 
@@ -88,24 +86,12 @@ async def resolve(host: str) -> list[Address]:
     return list(dict.fromkeys(ip_address(each[4][0]) for each in found))
 
 
-@cache
-def _certificates(secure: bool) -> ssl.SSLContext:
-    if not secure:
-        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    system = ssl.create_default_context()
-    return (
-        system
-        if system.get_ca_certs() or ssl.get_default_verify_paths().capath
-        else httpx.create_ssl_context()
-    )
-
-
 @asynccontextmanager
 async def exchange(
     url: httpx.URL, headers: dict[str, str], body: object = None, addresses: list[Address] | None = None
 ) -> AsyncIterator[httpx.Response]:
     """One GET, or with `body` one POST. A bare transport has no cookies, .netrc or redirects."""
-    verify = await asyncio.to_thread(_certificates, url.scheme != "http")
+    verify = await asyncio.to_thread(tls_context, str(url))
     proxy = proxy_for(str(url)) or None
     # Connecting by address means that a name server cannot answer differently after the check.
     hosts = [str(each) for each in addresses or []] or [url.host]

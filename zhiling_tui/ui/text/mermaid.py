@@ -1,14 +1,12 @@
 """Mermaid diagrams as text art. termaid runs in a process of its own, so no diagram can hang the screen."""
 
 import asyncio
-import contextlib
-import os
 import re
-import sys
 
 from rich.cells import cell_len
 from rich.segment import Segment
 
+from zhiling_tui.base.child import child_command, child_process
 from zhiling_tui.base.text import printable, storable
 from zhiling_tui.ui.text.wrap import Row
 from zhiling_tui.ui.theme import style
@@ -16,7 +14,6 @@ from zhiling_tui.ui.theme import style
 PATIENCE_S = 5.0
 _SOURCE_LIMIT = 20_000
 _ROW_LIMIT = 1000
-_NEEDED_BY_PYTHON = {"HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE"}
 _SIDEWAYS = re.compile(r"^([ \t]*(?:flowchart|graph)[ \t]+)(?:LR|RL)\b", re.MULTILINE)
 _STROKES = re.compile(r"([─-╿▲-◇]+)")
 
@@ -37,23 +34,11 @@ def diagram_row(line: str) -> Row:
 
 
 async def _termaid(source: str, width: int) -> list[str]:
+    command = child_command("termaid.cli", seconds=PATIENCE_S)
     try:
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-X", "utf8", "-m", "termaid", "--width", str(width), "--padding-x", "2"),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.DEVNULL,
-            env={name: os.environ[name] for name in os.environ.keys() & _NEEDED_BY_PYTHON},
-        )
-    except OSError:
+        async with child_process(*command, "--width", str(width), "--padding-x", "2") as process:
+            art, _ = await asyncio.wait_for(process.communicate(storable(source).encode()), PATIENCE_S)
+    except OSError:  # it could not start, or ran out of time
         return []
-    try:
-        art, _ = await asyncio.wait_for(process.communicate(storable(source).encode()), PATIENCE_S)
-    except TimeoutError:
-        return []
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
     text = "" if process.returncode else printable(art.decode(errors="replace"))
     return [line.rstrip() for line in text.rstrip().lstrip("\n").splitlines()]
