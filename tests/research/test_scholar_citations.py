@@ -346,6 +346,19 @@ def test_latex_in_a_title_compares_like_its_letters():
     assert with_latex_accents("Čech–Müller 王") == r"{\v{C}}ech--M{\"{u}}ller 王"
 
 
+@pytest.mark.parametrize(
+    ("title", "text"),
+    [
+        (r"95% of \emph{cats} & dogs", "95% of cats & dogs"),
+        (r"\LaTeX{} in \texttt{vim}, \mbox{at} \textsf{home}", "LaTeX in vim, at home"),
+        (r"\DJ{}or\dj{}e and $\mathcal{O}(n \log n)$", "Đorđe and O(n log n)"),
+        (r"Roots: \sqrt", "Roots: sqrt"),
+    ],
+)
+def test_no_word_of_a_title_is_lost_with_its_latex(title, text):
+    assert letters(from_latex(title)) == letters(text)
+
+
 def test_many_unchecked_for_one_reason_take_one_more_row():
     from zhiling_tui.research.citations.verdicts import Verdict, table
 

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 HEAVY = {"ddgs", "httpx", "lxml", "matplotlib", "numpy", "PIL", "pypdfium2", "trafilatura"}
+HEAVY |= {"filelock", "pylatexenc"}
 
 
 def test_no_library_for_pdfs_the_web_or_pictures_is_imported_at_start_up():

@@ -1,7 +1,5 @@
 """The board's file. Each change reads, edits and writes it under one lock, so none is lost."""
 
-import contextlib
-import fcntl
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -10,6 +8,7 @@ from zhiling_tui.base.encoding import Decoded, decode
 from zhiling_tui.base.errors import Refusal, UserError
 from zhiling_tui.base.files import own_folder, write_atomically
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.locks import exclusive_lock
 from zhiling_tui.base.paths import private_folder, project_state
 from zhiling_tui.board.document import FILE, Board, Card
 
@@ -24,9 +23,7 @@ def read_cards(project: Path) -> list[Card]:
 def update(project: Path, edit: Callable[[Board], T]) -> T:
     """If `edit` raises, or the file is broken, nothing is written."""
     path = project / FILE
-    with (private_folder(project_state(project)) / "board.lock").open("a") as lock:
-        with contextlib.suppress(OSError):  # without locks, two edits in one instant may lose one
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    with exclusive_lock(private_folder(project_state(project)) / "board.lock"):
         saved = _read(path)
         result = edit(board := Board(saved.text))
         try:

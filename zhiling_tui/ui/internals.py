@@ -24,6 +24,7 @@ from zhiling_tui.ui.terminal.input import Token
 from zhiling_tui.ui.text.wrap import UNIT
 
 _SETTLE_LIMIT_S = 1
+_TEXTUALS_WORDS = _wrap.re_chunk
 
 
 class _Words:
@@ -31,9 +32,6 @@ class _Words:
 
     def match(self, text: str, at: int) -> re.Match[str] | None:
         return re.compile(r"\S+\s*|\s+" if text.isascii() else f"{UNIT} *| +").match(text, at)
-
-
-_wrap.re_chunk = _Words()  # type: ignore[assignment]
 
 
 def _resolve(future: asyncio.Future[None]) -> None:
@@ -114,14 +112,20 @@ class OrderlyApp(App[None], inherit_bindings=False, inherit_css=False):
     def _device(self) -> Device | None:
         return self._driver.device if isinstance(self._driver, _Driver) else None
 
+    # Textual has no hook for where a text box may wrap, so its pattern is swapped while this app runs.
+
+    def on_load(self) -> None:
+        _wrap.re_chunk = _Words()  # type: ignore[assignment]
+
+    def on_unmount(self) -> None:
+        _wrap.re_chunk = _TEXTUALS_WORDS
+        if hasattr(self, "_key_task"):
+            self._key_task.cancel()
+
     # Keys
 
     def on_ready(self) -> None:
         self._key_task = asyncio.create_task(self._pass_keys_on())
-
-    def on_unmount(self) -> None:
-        if hasattr(self, "_key_task"):
-            self._key_task.cancel()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:

@@ -5,8 +5,6 @@ changeset's index is replaced by one that carries the journal's id; until then i
 """
 
 import contextlib
-import errno
-import fcntl
 import itertools
 import os
 from collections import defaultdict
@@ -18,6 +16,7 @@ import msgspec
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.locks import exclusive_lock
 from zhiling_tui.base.paths import private_folder, project_state
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.applying.attributes import attributes_of
@@ -57,12 +56,8 @@ class NoRoomForUndo(Exception):
 def exclusively(changeset: Changeset) -> Iterator[str | None]:
     """Keep other sessions from writing to the project. Yields what `recover` says."""
     lock_file = private_folder(project_state(changeset.project)) / "apply.lock"
-    with changeset.lock, lock_file.open("ab") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        except OSError as error:  # without locks, the check before each write still guards the files
-            if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP):
-                raise
+    # Where the file system has no locks, the check before each write still guards the files.
+    with changeset.lock, exclusive_lock(lock_file):
         try:
             news = None
             with contextlib.suppress(UserError, OSError):  # that session says so, when it is opened
@@ -75,10 +70,12 @@ def exclusively(changeset: Changeset) -> Iterator[str | None]:
 
 def recover(changeset: Changeset) -> str | None:
     """Finish or roll back a write that was cut short, and tell the user which."""
-    if not (changeset.folder.is_dir() or _abandoned(changeset)):
-        return None
-    with exclusively(changeset) as news:
-        return news
+    if changeset.journal_file.exists() or _abandoned(changeset):
+        with exclusively(changeset) as news:
+            return news
+    if changeset.folder.is_dir():
+        changeset.collect()
+    return None
 
 
 def _last_writer(changeset: Changeset) -> Path:

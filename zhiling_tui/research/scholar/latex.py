@@ -1,7 +1,11 @@
 """The LaTeX that stands in titles and names."""
 
+import contextlib
+import logging
 import re
 import unicodedata
+from functools import cache
+from typing import Any
 
 _ACCENTS = dict(
     zip(
@@ -23,24 +27,28 @@ _LETTERS = {
     "AA": "Å",
 }
 _PUNCTUATION = {"–": "--", "—": "---", "‐": "-", "‘": "`", "’": "'", "“": "``", "”": "''"}
-_COMMAND = re.compile(r"\\(?:([A-Za-z]+)\s*|(.))|[{}$]|(?<=\w)_(?=[\w{])")
+_BARE_SPECIAL = re.compile(r"(?<!\\)[%&]")  # in a title these are text, not a comment or a table's column
+_GROUPING = re.compile(r"[{}$]|(?<=\w)_(?=[\w{])")
 
 
 def from_latex(text: str) -> str:
-    """The letters of a title, for comparing it. Accents and styles are dropped."""
-    return _COMMAND.sub(_meaning, text)
+    """A title as plain text, for comparing it. LaTeX that cannot be read stays as it is."""
+    if "\\" in text:
+        with contextlib.suppress(Exception):  # a command that lacks its argument raises any kind
+            text = _converter().latex_to_text(_BARE_SPECIAL.sub(r"\\\g<0>", text))
+    return _GROUPING.sub("", text)
 
 
-def _meaning(match: re.Match[str]) -> str:
-    name, symbol = match[1] or "", match[2] or ""
-    if name in ("i", "j", "TeX", "LaTeX", "log", "ln", "exp"):
-        return name
-    try:
-        return unicodedata.lookup(
-            f"greek small letter {name.lower().removeprefix('var')}".replace("mbda", "mda")
-        )
-    except KeyError:
-        return _LETTERS.get(name, symbol if symbol in "&%#" else "")
+@cache
+def _converter() -> Any:
+    from pylatexenc import latex2text
+
+    logging.getLogger("pylatexenc").addHandler(logging.NullHandler())  # else it warns on the terminal
+    logos = [latex2text.MacroTextSpec(name, name) for name in ("TeX", "LaTeX")]
+    commands = latex2text.get_default_latex_context_db()
+    commands.add_context_category("logos", macros=logos, prepend=True)
+    commands.set_unknown_macro_spec(latex2text.MacroTextSpec("", discard=False))  # keeps \texttt's text
+    return latex2text.LatexNodes2Text(commands)
 
 
 def with_latex_accents(text: str) -> str:
