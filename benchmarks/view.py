@@ -53,7 +53,9 @@ async def command_alone(engine: Engine) -> None:
     """As its tool call runs it: the disk is followed before and after."""
     agent = engine.agent
     await agent.review.announce()
-    await run_true(agent.review.changes, await agent.jobs.shell.sandbox(agent.configuration.environment))
+    await run_true(
+        agent.review.changes, await agent.jobs.shell.sandbox(agent.runtime.configuration.environment)
+    )
     await agent.review.announce()
 
 

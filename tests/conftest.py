@@ -154,6 +154,6 @@ async def engine(project, model):
 async def sandboxed(engine):
     """The engine, on a host that has a sandbox."""
     shell = engine.agent.jobs.shell
-    if await shell.sandbox(engine.agent.configuration.environment) is None:
+    if await shell.sandbox(engine.agent.runtime.configuration.environment) is None:
         pytest.skip(f"no sandbox: {shell.probed.reason}")
     return engine

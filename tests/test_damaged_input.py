@@ -20,7 +20,7 @@ from PIL import Image
 from tests.support.model import chunk
 from tests.support.pdfs import pdf, put
 from zhiling_tui.agent.configuration import load_configuration
-from zhiling_tui.agent.context import conversation
+from zhiling_tui.agent.context import messages_from
 from zhiling_tui.base.errors import Refusal, UserError
 from zhiling_tui.board import store as board
 from zhiling_tui.changes.applying.apply import apply
@@ -192,7 +192,7 @@ def session(project, file):
     for event in events:
         history.add(event)
     shown = [entry.parts for entry in history.entries]
-    return list_sessions(project) and (files.owner(), as_markdown(files), conversation(events), shown)
+    return list_sessions(project) and (files.owner(), as_markdown(files), messages_from(events), shown)
 
 
 def version(blob):

@@ -3,7 +3,7 @@ import signal
 
 from tests.support.driver import until, wait_for
 from tests.support.model import Status, call
-from zhiling_tui.agent.agent import Allowed
+from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.sessions.store import list_sessions
 
 
@@ -56,7 +56,7 @@ async def test_a_child_cannot_delegate_nor_use_what_its_parent_may_not(engine, m
 
 
 async def test_a_plan_sessions_child_is_held_to_the_plan_rule(engine, model, project):
-    engine.agent.allowed = Allowed(apply=True, shell=True)
+    engine.agent.permissions.turn = Allowed(apply=True, shell=True)
     model.tasks["child"] = [
         [call("write_file", path="a", content="a"), call("run_shell", command="ls", outside=True)],
         "done",
@@ -147,7 +147,7 @@ async def test_a_child_is_nested_watched_live_and_deleted_with_its_parent(worksp
 
 
 async def test_a_child_is_reminded_of_its_job_and_its_whole_report_arrives(engine, model):
-    engine.agent.allowed = Allowed(shell=True)
+    engine.agent.permissions.turn = Allowed(shell=True)
     job = call("run_shell", command="sleep 1.5", background=True)
     model.tasks["child"] = [job, "THE REPORT", "I wait.", "The job ended."]
     assert await engine.results(delegate("child")) == ["THE REPORT\n\nI wait.\n\nThe job ended."]
@@ -162,7 +162,7 @@ async def test_a_child_loses_its_tools_with_its_parents_mode(engine, model, sett
     await engine.agent.send("go", "design", allowed=Allowed(apply=True, shell=True))
     await until(lambda: len(model.requests) == 2)
     settings("")
-    await engine.agent.reload()
+    await engine.agent.runtime.reload()
     gate.set()
     await engine.settle()
     assert "read-only now" in results_of(model, "child")[0] and engine.pending == {}

@@ -2,7 +2,7 @@ import os
 
 from tests.support.driver import until
 from tests.support.model import call, chunk
-from zhiling_tui.agent.agent import Allowed
+from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.sessions import events as ev
 
 
@@ -42,7 +42,7 @@ async def test_a_model_that_repeats_one_failing_call_is_warned_then_stopped(engi
 
 
 async def test_failing_again_after_an_edit_is_no_repeat(engine):
-    engine.agent.allowed = Allowed(shell=True)
+    engine.agent.permissions.turn = Allowed(shell=True)
     rounds = [
         [call("run_shell", command="false"), call("write_file", path="a", content=str(n))] for n in range(5)
     ]
@@ -89,7 +89,7 @@ async def test_interrupting_keeps_the_text_so_far_and_returns_what_was_queued(en
 
 
 async def test_readonly_is_enforced_when_a_call_arrives(engine, project):
-    engine.agent.allowed = Allowed(apply=True, shell=True)
+    engine.agent.permissions.turn = Allowed(apply=True, shell=True)
     (project / "a").write_text("a")
     results = await engine.results(
         call("write_file", path="b", content="b"),

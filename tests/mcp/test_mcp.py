@@ -79,7 +79,7 @@ async def refresh(project, tmp_path):
 @pytest.fixture
 async def lab(engine):
     yield engine
-    await engine.agent.project_context.mcp.close()
+    await engine.agent.runtime.project_context.mcp.close()
 
 
 async def test_a_stdio_server_through_the_engine(lab, servers, project):
@@ -125,7 +125,9 @@ async def test_an_http_server_that_hangs_and_then_goes_away(lab, servers, projec
         (project / ".zhiling/settings.yaml").write_text("tools: {mcp__web__note: {for_modes: [debug]}}")
         now = load_configuration(project)
         for mode in ("agent", "debug"):
-            offer = Toolset(now.modes.by_id[mode], now.settings, extra=lab.agent.project_context.mcp.tools)
+            offer = Toolset(
+                now.modes.by_id[mode], now.settings, extra=lab.agent.runtime.project_context.mcp.tools
+            )
             names = [tool.name for tool in offer.tools]
             assert "mcp__web__note" not in names and ("mcp__web__hang" in names) == (mode == "agent")
     finally:

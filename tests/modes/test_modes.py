@@ -3,8 +3,8 @@ import yaml
 
 from tests.support.driver import until, wait_for
 from tests.support.model import call
-from zhiling_tui.agent.agent import Allowed
 from zhiling_tui.agent.configuration import load_configuration
+from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.modes.mode import builtin
 from zhiling_tui.tools import registry
 from zhiling_tui.tools.registry import Toolset
@@ -151,7 +151,7 @@ async def test_a_narrowed_tool_is_refused_when_the_call_arrives(configure, engin
 
 async def test_a_mode_based_on_plan_has_its_reminder_and_its_rule(configure, engine, project):
     configure({"id": "design", "toolPolicy": "plan", "markdown": "Design."})
-    engine.agent.allowed = Allowed(apply=True)
+    engine.agent.permissions.turn = Allowed(apply=True)
     await engine.results(call("write_file", path="a", content="a"), mode="design")
     assert "Plan mode" in engine.model.said() and engine.model.system().endswith("Design.")
     assert not (project / "a").exists() and engine.agent.review.changes.get("a").label == "outside-plan"

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.driver import until
 from tests.support.model import call
-from zhiling_tui.agent.agent import Allowed
+from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.changes.applying import outside
 from zhiling_tui.changes.applying.undo import undo
 from zhiling_tui.sessions import events as ev
@@ -16,10 +16,10 @@ from zhiling_tui.shell.prefixes import prefix_of
 
 @pytest.fixture(params=["sandbox", "outside"])
 async def either(request, engine, monkeypatch):
-    engine.agent.allowed = Allowed(shell=True)
+    engine.agent.permissions.turn = Allowed(shell=True)
     if request.param == "outside":
         monkeypatch.setenv("ZHILING_SANDBOX", "off")
-    elif await engine.agent.jobs.shell.sandbox(engine.agent.configuration.environment) is None:
+    elif await engine.agent.jobs.shell.sandbox(engine.agent.runtime.configuration.environment) is None:
         pytest.skip(f"no sandbox: {engine.state.sandbox.reason}")
     return engine
 
@@ -58,7 +58,7 @@ async def test_a_timeout_ends_all_descendants(either):
 async def test_an_interrupt_ends_all_descendants_and_keeps_the_output(either, model):
     mark = f"998.{os.getpid()}"
     model.script(call("run_shell", command=f"echo begun; (setsid sleep {mark} &); sleep {mark}"))
-    await either.agent.send("go", "agent", allowed=either.agent.allowed)
+    await either.agent.send("go", "agent", allowed=either.agent.permissions.turn)
     await until(lambda: len(sleepers(mark)) == 2)
     await either.agent.interrupt()
     assert not sleepers(mark)
@@ -85,7 +85,7 @@ async def test_progress_bars_and_colours_collapse(either):
 
 async def test_waiting_for_a_job_costs_no_requests(either, model):
     model.script(call("run_shell", command="sleep 1; echo ok", background=True), "waiting", "woken")
-    await either.agent.send("go", "research", allowed=either.agent.allowed)
+    await either.agent.send("go", "research", allowed=either.agent.permissions.turn)
     await until(lambda: either.events(ev.JobEnded) and either.state.status == "idle")
     assert len(model.requests) == 3 and "ok\n[Exit status 0" in model.said()
     assert model.system() == model.system(0)
@@ -150,7 +150,7 @@ def test_what_always_would_allow(command, prefix):
 
 async def test_what_an_outside_command_changed_is_shown_and_undone(engine, project, monkeypatch):
     monkeypatch.setattr(outside, "MOST_FILES", 20)
-    engine.agent.allowed = Allowed(apply=True, shell=True)
+    engine.agent.permissions.turn = Allowed(apply=True, shell=True)
     (project / "data").mkdir()
     for name in ("a", "b", "c", *(f"data/{number}" for number in range(30))):
         (project / name).write_text("old\n")
@@ -203,11 +203,11 @@ async def test_a_request_offers_review_first_and_jobs_show_live_and_stop(workspa
 async def test_our_own_records_in_the_project_are_not_taken_for_a_commands_work(engine, project, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(project / "state"))
     (project / "state/zhiling").mkdir(parents=True)
-    engine.agent.allowed = Allowed(shell=True)
+    engine.agent.permissions.turn = Allowed(shell=True)
     assert "changed on disk: a.]" in await engine.shell("touch a state/zhiling/log", outside=True)
 
 
 async def test_the_user_hears_that_a_job_outside_cannot_be_undone(engine):
-    engine.agent.allowed = Allowed(shell=True)
+    engine.agent.permissions.turn = Allowed(shell=True)
     await engine.turn(call("run_shell", command="true", outside=True, background=True), "ok", "woken")
     await until(lambda: any("cannot be undone" in notice.text for notice in engine.events(ev.Notice)))

@@ -34,7 +34,7 @@ async def test_the_projects_file_system_is_named_before_anything_is_mounted(
 async def test_the_layers_avoid_a_state_folder_that_cannot_hold_them(engine, home, mount):
     mount(home / "state", "nfs4")
     shell = engine.agent.jobs.shell
-    if (opened := await shell.sandbox(engine.agent.configuration.environment)) is None:
+    if (opened := await shell.sandbox(engine.agent.runtime.configuration.environment)) is None:
         pytest.skip(f"no sandbox: {shell.probed.reason}")
     assert not opened.folder.is_relative_to(home.resolve())
     await engine.shell("echo 1 > a")

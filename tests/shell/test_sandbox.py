@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.driver import until
 from tests.support.model import call
-from zhiling_tui.agent.agent import Allowed
+from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.changes.applying.apply_outputs import apply_rows
 from zhiling_tui.changes.applying.undo import undo
 from zhiling_tui.changes.layers import survey
@@ -194,7 +194,7 @@ async def test_applied_output_keeps_its_age(sandboxed, project):
 async def test_a_cache_installed_outside_is_not_hidden_by_the_sandboxes_own(sandboxed, project):
     make(project, node_modules__a="old", x__node_modules__a="old")
     await sandboxed.shell("rm -r node_modules; echo ours | tee x/node_modules/{a,b}")
-    sandboxed.agent.allowed = Allowed(shell=True)
+    sandboxed.agent.permissions.turn = Allowed(shell=True)
     result = await sandboxed.shell(
         "sleep 0.02; echo real | tee node_modules/b x/node_modules/a", outside=True
     )
@@ -236,7 +236,7 @@ async def test_the_debug_folder_is_written_for_real(sandboxed, project):
 
 async def test_plan_mode_commands_change_nothing_even_with_auto_apply(sandboxed, project):
     make(project, a="a\n", b="b\n")
-    before, sandboxed.agent.allowed = tree(project), Allowed(apply=True, shell=True)
+    before, sandboxed.agent.permissions.turn = tree(project), Allowed(apply=True, shell=True)
     await sandboxed.shell("cat > f <<E\nx\nE\nsed -i s/a/z/ a; find . -name b -delete", mode="plan")
     assert tree(project) == before
     assert [change.label for change in sandboxed.agent.review.changes.changes()] == ["outside-plan"] * 3
@@ -279,7 +279,7 @@ async def test_a_job_is_merged_three_ways_and_wakes_the_agent_once(sandboxed, pr
 async def test_a_file_that_the_user_edited_during_a_command_is_not_auto_applied(sandboxed, project, model):
     make(project, a="1\n")
     (project / ".zhiling/debug").mkdir(parents=True)
-    sandboxed.agent.allowed = Allowed(apply=True)
+    sandboxed.agent.permissions.turn = Allowed(apply=True)
     command = "echo 2 >> a; cd .zhiling/debug; touch begun; until test -e go; do sleep 0.02; done"
     model.script(call("run_shell", command=command), "ok")
     await sandboxed.agent.send("go", "agent")

@@ -115,7 +115,9 @@ class Engine:
 
     async def turn(self, *steps, text="go", mode="agent"):
         self.model.script(*steps)
-        await self.agent.send(text, mode, allowed=self.agent.allowed)  # a test sets them once for all turns
+        await self.agent.send(
+            text, mode, allowed=self.agent.permissions.turn
+        )  # a test sets them once for all turns
         await self.settle()
 
     async def answer(self, answer, note=""):

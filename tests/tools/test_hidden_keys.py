@@ -6,7 +6,8 @@ import pytest
 
 from tests.support.model import call
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.settings.keys import known_keys, redact, refuse_hidden_key
+from zhiling_tui.settings.keys import known_keys, refuse_hidden_key
+from zhiling_tui.settings.redaction import redact
 from zhiling_tui.settings.schema import Settings
 
 A, B, HIDDEN = "sk-first-4f9a1c77e2", "sk-other-b83d05aa19", "[hidden key]"

@@ -17,4 +17,6 @@ async def close_engine(engine):
 
 async def why_no_sandbox(engine):
     shell = engine.agent.jobs.shell
-    return None if await shell.sandbox(engine.agent.configuration.environment) else shell.probed.reason
+    return (
+        None if await shell.sandbox(engine.agent.runtime.configuration.environment) else shell.probed.reason
+    )

@@ -7,7 +7,7 @@ import pytest
 from tests.support.driver import until
 from tests.support.model import call
 from tests.view.files import large, make, run, snapshot
-from zhiling_tui.agent.agent import Allowed
+from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.base.errors import UserError
 
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
@@ -76,7 +76,7 @@ async def test_auto_apply_spares_what_the_user_moved_in_during_a_job(
     make(project, {".gitignore": ignored})
     signals = project / ".zhiling/debug"  # the one folder that a command shares with the disk
     signals.mkdir(parents=True)
-    sandboxed.agent.allowed = Allowed(apply=True)
+    sandboxed.agent.permissions.turn = Allowed(apply=True)
     command = f"{job}; cd .zhiling/debug; touch begun; until test -e go; do sleep 0.02; done"
     model.script(call("run_shell", command=command), "ok")
     await sandboxed.agent.send("go", "agent")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.model import call
 from tests.view.files import make, run, snapshot
-from zhiling_tui.agent.agent import Allowed
+from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.changes.applying.undo import undo
 
@@ -23,7 +23,7 @@ def branches(project):
 
 
 async def outside(engine, command):
-    engine.agent.allowed = Allowed(shell=True)
+    engine.agent.permissions.turn = Allowed(shell=True)
     assert "Exit status 0" in await engine.shell(command, outside=True)
 
 

@@ -44,8 +44,10 @@ async def branch(agent: Agent, message_id: str, with_files: bool) -> str:
         for event in events[:at]
         if not isinstance(event, _NOT_INHERITED)
     ]
-    kept += [ev.TurnEnded("done")] * (files.fold(kept).turn_started is not None)
-    kept += [] if with_files else [ev.Note(_FILES_KEPT)]
+    if files.fold(kept).turn_started is not None:
+        kept.append(ev.TurnEnded("done"))
+    if not with_files:
+        kept.append(ev.Note(_FILES_KEPT))
     kept += [
         ev.ModeSet(message.mode),
         ev.ModelSet(agent.state.model),

@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from zhiling_tui.agent.context import conversation
+from zhiling_tui.agent.context import messages_from
+from zhiling_tui.agent.conversation import Conversation
 from zhiling_tui.agent.retries import with_retries
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
@@ -14,10 +14,6 @@ from zhiling_tui.changes.wording import named
 from zhiling_tui.plans.files import read_plan
 from zhiling_tui.providers.messages import Message, ModelSaid, TooLarge, ToolSaid, UserSaid
 from zhiling_tui.sessions import events as ev
-from zhiling_tui.settings.keys import redact
-
-if TYPE_CHECKING:
-    from zhiling_tui.agent.agent import Agent
 
 _BYTES_A_TOKEN = 3  # on the safe side for English, and about right for Chinese
 _RESERVE, _MOST_KEPT, _MOST_SUMMED_UP = 16_384, 20_000, 120_000  # tokens
@@ -52,7 +48,11 @@ def _spelled(message: Message) -> str:
 def _since(
     events: Sequence[ev.Event], kinds: type[ev.Event] | tuple[type[ev.Event], ...]
 ) -> Sequence[ev.Event]:
-    return events[next((at + 1 for at in reversed(range(len(events))) if isinstance(events[at], kinds)), 0) :]
+    """The events after the last one of these kinds."""
+    for at in reversed(range(len(events))):
+        if isinstance(events[at], kinds):
+            return events[at + 1 :]
+    return events
 
 
 def is_worth_compacting(events: Sequence[ev.Event]) -> bool:
@@ -61,21 +61,20 @@ def is_worth_compacting(events: Sequence[ev.Event]) -> bool:
     return sum(isinstance(event, ev.Replied | ev.UserMessage) for event in recent) > 1
 
 
-def is_nearly_full(agent: "Agent") -> bool:
-    usage, events = agent.state.usage, agent.log.events
+def is_nearly_full(conversation: Conversation) -> bool:
+    usage, events = conversation.state.usage, conversation.log.events
     if not (usage and usage.window and is_worth_compacting(events)):
         return False
     new = _since(events, (ev.Replied, ev.Compacted))
     texts = (getattr(event, name, "") for event in new for name in ("text", "context", "output"))
-    return usage.input + usage.output + sum(map(_tokens, texts)) > usage.window - min(
-        _RESERVE, usage.window // 5
-    )
+    used = usage.input + usage.output + sum(map(_tokens, texts))
+    return used > usage.window - min(_RESERVE, usage.window // 5)
 
 
-async def compact(agent: "Agent", window: int = 0) -> None:
-    """A failure changes nothing."""
-    record, events, usage = agent.log.record, list(agent.log.events), agent.state.usage
-    messages = conversation(events)
+async def compact(conversation: Conversation, window: int = 0) -> None:
+    """Replace all but the latest messages by a summary. A failure changes nothing."""
+    record, events, usage = conversation.log.record, list(conversation.log.events), conversation.state.usage
+    messages = messages_from(events)
     sizes = [_tokens(_spelled(message)) for message in messages]
     if not any(isinstance(message, ModelSaid) for message in messages) and not is_worth_compacting(events):
         raise UserError(tr("There is nothing to compact yet.", "还没有可压缩的内容。"))
@@ -88,9 +87,11 @@ async def compact(agent: "Agent", window: int = 0) -> None:
         keep = 1  # the message that is being answered, with what is attached to it
     record(ev.Activity(tr("compacting", "正在压缩")))
     try:
-        summary = await _summary(agent, messages[: len(messages) - keep], min(_MOST_SUMMED_UP, window // 2))
+        summary = await _summary(
+            conversation, messages[: len(messages) - keep], min(_MOST_SUMMED_UP, window // 2)
+        )
     except UserError as error:
-        cause = redact(str(error), agent.main.configuration.keys)
+        cause = str(error)
         raise UserError(
             tr(f"Could not compact; nothing has changed. {cause}", f"压缩失败，内容未变。{cause}")
         ) from None
@@ -100,21 +101,20 @@ async def compact(agent: "Agent", window: int = 0) -> None:
         "[The conversation so far was replaced by this, to make room. Read files again as you need.]",
         f"## Summary\n{_clipped(summary, window // 5)}",
         f"## All that the user has said, in their own words. It still holds.\n{_own_words(events, window)}",
-        f"## Now\n{await asyncio.to_thread(_standing, agent)}",
+        f"## Now\n{await asyncio.to_thread(_standing, conversation)}",
     ]
     text = "\n\n".join(parts)
     record(ev.Compacted(text, keep, _tokens(text) + sum(sizes[len(sizes) - keep :])))
 
 
-async def _summary(agent: "Agent", messages: list[Message], room: int) -> str:
-    main, settings = agent.main, agent.toolset.settings
+async def _summary(conversation: Conversation, messages: list[Message], room: int) -> str:
     earlier_summary, *others = map(_spelled, messages)
     transcript = "\n\n".join([earlier_summary, *(_clipped(text, 1000) for text in others)])
 
     async def ask(tokens: int) -> str:
         text = _clipped(transcript, tokens)
         reply = await with_retries(
-            agent, lambda: main.model.ask_aside(settings, main.state.model, _INSTRUCTIONS, text)
+            conversation.log, lambda: conversation.runtime.ask_aside(_INSTRUCTIONS, text)
         )
         if reply.text and not reply.cut_short:
             return reply.text
@@ -134,11 +134,10 @@ def _own_words(events: list[ev.Event], window: int) -> str:
             said.append(event.text)
         elif isinstance(event, ev.Asked):
             asked[event.id] = event
-        elif isinstance(event, ev.Answered) and (request := asked.get(event.id)):
-            words = f"{event.answer} {event.note}".strip()
-            said += [f"(to: {one_line(request.text, 100)}) {words}"] * bool(
-                request.kind == "question" or event.note
-            )
+        elif isinstance(event, ev.Answered):
+            request, words = asked.get(event.id), f"{event.answer} {event.note}".strip()
+            if request and (request.kind == "question" or event.note):
+                said.append(f"(to: {one_line(request.text, 100)}) {words}")
     sizes = list(map(_tokens, said))
     each = room = min(_MOST_KEPT, window // 4)
     while each > 30 and sum(min(size, each) for size in sizes) > room:
@@ -146,19 +145,19 @@ def _own_words(events: list[ev.Event], window: int) -> str:
     return _clipped("\n".join(f"- {_clipped(text, each)}" for text in said), room + len(said) * 4)
 
 
-def _standing(agent: "Agent") -> str:
-    state, main = agent.state, agent.main.state
+def _standing(conversation: Conversation) -> str:
+    state, runtime = conversation.state, conversation.runtime
     lines = [f"Mode: {state.turn_mode}."]
     with contextlib.suppress(UserError, OSError):
         if state.plan:
-            todos = read_plan(agent.log.files.project / state.plan).todos[:100]
+            todos = read_plan(conversation.log.files.project / state.plan).todos[:100]
             lines += [
                 f"Plan {state.plan}:",
                 *(f"- {t.id} ({t.status}): {one_line(t.content)}" for t in todos),
             ]
-    if pending := [change.path for change in agent.review.changes.changes()]:
+    if pending := [change.path for change in runtime.changes.changes()]:
         lines.append(f"Pending review: {named(pending, 100)}.")
-    if main.hooks:
-        lines.append(f"{main.hooks} ZHILING_DEBUG_HOOK hooks are in the code; search finds them.")
+    if runtime.state.hooks:
+        lines.append(f"{runtime.state.hooks} ZHILING_DEBUG_HOOK hooks are in the code; search finds them.")
     lines += [f"Job {job.id} is running: {one_line(job.command)}" for job in list(state.jobs.values())]
     return "\n".join(lines)

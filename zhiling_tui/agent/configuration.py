@@ -20,6 +20,8 @@ from zhiling_tui.settings.schema import Settings
 
 @dataclass(frozen=True)
 class Configuration:
+    """The settings, modes, keys and skills as they were last read, with any warnings about them."""
+
     settings: Settings
     modes: Modes
     keys: set[str]

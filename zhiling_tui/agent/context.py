@@ -36,8 +36,8 @@ def instructions(toolset: Toolset, project: Path, guidance: str = "") -> str:
     return "\n\n".join(filter(None, [*parts, guidance, _SUB_SESSION if toolset.parent_mode else ""]))
 
 
-def conversation(events: Sequence[ev.Event]) -> list[Message]:
-    """Only ever grows at its end, unless it is compacted, so that providers' caches keep hitting."""
+def messages_from(events: Sequence[ev.Event]) -> list[Message]:
+    """The model's messages. Short of compaction they only grow at the end, so its cache keeps hitting."""
     messages: list[Message] = []
     unsent: list[str] = []
     images: list[str] = []
@@ -70,8 +70,9 @@ def conversation(events: Sequence[ev.Event]) -> list[Message]:
                 reply = ModelSaid()
             case ev.ToolFinished() if result := results.get(event.call):
                 result.output, result.ok = event.output, event.ok
-                unsent += ["[The picture that you read:]"] * bool(event.images)
-                images += event.images
+                if event.images:
+                    unsent.append("[The picture that you read:]")
+                    images += event.images
             case ev.Compacted():
                 kept, opening = messages[len(messages) - event.keep :], UserSaid(event.text)
                 if kept and isinstance(first := kept[0], UserSaid):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.providers.messages import ModelSaid, ProviderError, Request, TooLarge, UserSaid
+from zhiling_tui.providers.messages import ModelSaid, ProviderError, Request, TooLarge
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.settings.endpoint import LOCAL, Endpoint, choose_endpoint
 from zhiling_tui.settings.schema import LocalModel, Price, Settings
@@ -25,6 +25,8 @@ _PICTURES = re.compile("image|vision|multimodal|mmproj", re.IGNORECASE)
 
 
 class Model:
+    """Sends requests to models, and remembers each one's window, lease and whether it takes pictures."""
+
     def __init__(self) -> None:
         self._leases: dict[str, Lease] = {}
         self._blind: set[Endpoint] = set()
@@ -66,12 +68,6 @@ class Model:
             if reply.usage.cost is None and (price := settings.prices.get(endpoint.model)):
                 reply.usage.cost = _cost(reply.usage, price)
         return reply
-
-    async def ask_aside(self, settings: Settings, name: str, instructions: str, text: str) -> ModelSaid:
-        """Ask the background model, if there is one, with no tools and nothing on screen."""
-        request = Request(instructions, [UserSaid(text)], [])
-        reply = await self.ask(settings, settings.background_agent_model or name, request, lambda _: None)
-        return replace(reply, text=reply.text.rpartition("</think>")[2].strip())
 
     async def _stream(
         self, endpoint: Endpoint, request: Request, record: Callable[[ev.Event], None]
@@ -132,5 +128,7 @@ async def _window(endpoint: Endpoint) -> int:
 
     with contextlib.suppress(UserError):
         models = await list_models(endpoint)
-        return models.get(endpoint.model) or (len(models) == 1 and next(iter(models.values()))) or 0
+        if len(models) == 1:  # a server with one model answers to any name
+            return next(iter(models.values())) or 0
+        return models.get(endpoint.model) or 0
     return 0

@@ -10,6 +10,7 @@ from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.wording import listed
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
+from zhiling_tui.shell.job import Job
 
 
 @dataclass(eq=False)
@@ -29,6 +30,38 @@ class Allowed:
 
     def revoke(self) -> None:
         self.apply = self.shell = False
+
+
+class Permissions:
+    """Which permissions a conversation's turn has, and which each of its jobs was started with."""
+
+    def __init__(self) -> None:
+        self.turn = Allowed()  # of the running turn, or the last
+        self._jobs: dict[str, tuple[Job, Allowed]] = {}
+
+    def replace_turn(self, allowed: Allowed) -> None:
+        """Give the turn, and the jobs that it started, other permissions."""
+        for job, its_own in list(self._jobs.values()):
+            if its_own is self.turn:
+                self._jobs[job.id] = job, allowed
+        self.turn = allowed
+
+    def add_job(self, job: Job) -> None:
+        self._jobs[job.id] = job, self.turn
+
+    def of_job(self, job_id: str) -> Allowed | None:
+        return self._jobs[job_id][1] if job_id in self._jobs else None
+
+    def remove_job(self, job_id: str) -> Allowed:
+        """Returns its permissions. A command of the user's own has none."""
+        allowed = self.of_job(job_id) or Allowed()
+        self._jobs.pop(job_id, None)
+        return allowed
+
+    def another_turns_job_has_exited(self) -> bool:
+        return any(
+            job.status is not None and allowed is not self.turn for job, allowed in self._jobs.values()
+        )
 
 
 class ScopedApply:

@@ -7,11 +7,12 @@ from zhiling_tui.guidance.agents_md import standing_guidance
 from zhiling_tui.guidance.skills import catalogue
 from zhiling_tui.sessions.events import Notice
 from zhiling_tui.sessions.log import SessionLog
-from zhiling_tui.settings.keys import redact
 from zhiling_tui.tools.mcp import McpTools
 
 
 class ProjectContext:
+    """The guidance for the model's instructions, and the MCP servers' tools, as of this turn."""
+
     def __init__(self) -> None:
         self.guidance = ""
         self.mcp = McpTools()
@@ -20,8 +21,8 @@ class ProjectContext:
         """Once a turn, so that the requests within one keep the same start."""
         project = log.files.project
         parts = await asyncio.to_thread(standing_guidance, project), catalogue(configuration.skills)
-        self.guidance = redact("\n\n".join(filter(None, parts)), configuration.keys)
+        self.guidance = "\n\n".join(filter(None, parts))
         for warning in await self.mcp.refresh(
             project, configuration.settings, configuration.environment, log.files.folder
         ):
-            log.record(Notice(redact(warning, configuration.keys), "warning"))
+            log.record(Notice(warning, "warning"))

@@ -5,24 +5,20 @@ import math
 import random
 import re
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.providers.messages import ModelSaid, ProviderError
 from zhiling_tui.sessions import events as ev
-from zhiling_tui.settings.keys import redact
-
-if TYPE_CHECKING:
-    from zhiling_tui.agent.agent import Agent
+from zhiling_tui.sessions.log import SessionLog
 
 FIRST_WAIT_S, LONGEST_WAIT_S = 0.5, 120
 RETRIES, RETRIES_UNANSWERED = 5, 2  # a server that says nothing at all is most often just not there
 _TRY_AGAIN = re.compile(r"(Try again|请重试)[^.。]*[.。]$")  # advice for when the retries have run out
 
 
-async def with_retries(agent: "Agent", request: Callable[[], Awaitable[ModelSaid]]) -> ModelSaid:
-    record, retries, doing = agent.log.record, 0, agent.state.activity
+async def with_retries(log: SessionLog, request: Callable[[], Awaitable[ModelSaid]]) -> ModelSaid:
+    record, retries, doing = log.record, 0, log.state.activity
     while True:
         try:
             return await request()
@@ -31,7 +27,7 @@ async def with_retries(agent: "Agent", request: Callable[[], Awaitable[ModelSaid
             wait = FIRST_WAIT_S * 2**retries * random.uniform(0.8, 1.2) if error.wait is None else error.wait
             if not error.passing or retries >= most or wait > LONGEST_WAIT_S:
                 raise
-            cause = redact(_TRY_AGAIN.sub("", str(error)), agent.main.configuration.keys)
+            cause = _TRY_AGAIN.sub("", str(error))
             record(ev.Retrying(one_line(cause, 300) + tr(" Retrying.", "正在重试。")))
         retries += 1
         for left in range(math.ceil(wait), 0, -1):

@@ -17,7 +17,8 @@ from zhiling_tui.cli.output import print_table
 from zhiling_tui.providers.check import check_endpoint
 from zhiling_tui.providers.local.catalog import require_extra
 from zhiling_tui.settings.endpoint import choose_endpoint
-from zhiling_tui.settings.keys import child_environment, redact
+from zhiling_tui.settings.keys import child_environment
+from zhiling_tui.settings.redaction import redact
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.shell.sandbox import NoSandbox, open_sandbox
 

@@ -19,7 +19,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import private_folder
 from zhiling_tui.base.text import one_line
 from zhiling_tui.mcp.schema import safe_name
-from zhiling_tui.settings.keys import redact
+from zhiling_tui.settings.redaction import redact
 from zhiling_tui.settings.schema import McpServer, ProjectMcpServer
 
 START_LIMIT_S = 120  # `npx` and `uvx` download on first use

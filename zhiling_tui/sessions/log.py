@@ -6,15 +6,13 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 
-from msgspec.structs import replace
-
 from zhiling_tui.base.errors import explain, os_cause
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import storable
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.owner import confirm_ownership
+from zhiling_tui.sessions.redaction import EventRedactor
 from zhiling_tui.sessions.store import SessionFiles, Summary
-from zhiling_tui.settings.keys import redact
 
 FRAME_S = 0.02  # stream pieces go to listeners together, at most this often
 BATCH_S = 1.0  # and to the disk this often
@@ -53,6 +51,7 @@ class SessionLog:
         self.state = files.fold(stored)
         self.keys: set[str] = set()  # the API keys to keep out of it
         self.listeners: set[Listener] = set()
+        self._redactor = EventRedactor()
         self._outbox: list[ev.Event] = []
         self._unwritten: list[ev.Event] = []
         self._written_at = 0.0
@@ -64,23 +63,16 @@ class SessionLog:
         self._pump = asyncio.create_task(self._keep_flushing())
 
     def record(self, event: ev.Event) -> None:
-        event = self._without_keys(event)
+        """Add an event, without any key in it. The state, the file and the clients all get that copy."""
+        for redacted in self._redactor.feed(event, self.keys):
+            self._add(redacted)
+
+    def _add(self, event: ev.Event) -> None:
         self.state.apply(event)
         if not isinstance(event, _UNLOGGED):
             _join(self.events, event)
         _join(self._outbox, event)
         self._wake.set()
-
-    def _without_keys(self, event: ev.Event) -> ev.Event:
-        """A command runs as it was typed, so it and the files that it names may hold a key."""
-        match event:
-            case ev.JobStarted():
-                return replace(event, command=redact(event.command, self.keys))
-            case ev.JobEnded():
-                return replace(event, output=redact(event.output, self.keys))
-            case ev.Note() | ev.Notice():
-                return replace(event, text=redact(event.text, self.keys))
-        return event
 
     @contextlib.contextmanager
     def reporting(self) -> Iterator[None]:
@@ -104,6 +96,8 @@ class SessionLog:
 
     async def close(self) -> None:
         self._pump.cancel()
+        for held in self._redactor.finish(self.keys):
+            self._add(held)
         self._written_at = 0
         await self.flush()
 

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.paths import config_home, private_folder
 from zhiling_tui.settings.document import SettingsDocument, read_source
+from zhiling_tui.settings.redaction import HIDDEN_KEY
 from zhiling_tui.settings.save import save_value
 from zhiling_tui.settings.schema import Settings
 
@@ -21,7 +21,6 @@ _PLACEHOLDER = re.compile(
     r"|used|unused|empty|dummy|fake|placeholder|anything|your|here)++",
     re.IGNORECASE,
 )
-HIDDEN_KEY = "[hidden key]"
 
 
 def keys_file() -> Path:
@@ -39,24 +38,20 @@ def save_key(provider: str, key: str) -> None:
     save_value(keys_file(), [provider], key, mode=0o600)
 
 
-def _holds_key(variable: str, settings: Settings) -> bool:
+def _is_key_variable(variable: str, settings: Settings) -> bool:
     named = [settings.web_search.api_key_env, *(each.api_key_env for each in settings.providers.values())]
     return bool(_KEY_VARIABLE.search(variable)) or variable in named
 
 
 def known_keys(settings: Settings) -> set[str]:
-    from_environment = {value.strip() for name, value in os.environ.items() if _holds_key(name, settings)}
+    from_environment = {
+        value.strip() for name, value in os.environ.items() if _is_key_variable(name, settings)
+    }
     return {key for key in from_environment | set(stored_keys().values()) if _is_secret(key)}
 
 
 def _is_secret(key: str) -> bool:
     return len(key) >= _SHORTEST_KEY and not _PLACEHOLDER.fullmatch(key)
-
-
-def redact(text: str, keys: Iterable[str]) -> str:
-    for key in sorted(keys, key=len, reverse=True):  # one key may be the start of another
-        text = text.replace(key, HIDDEN_KEY)
-    return text
 
 
 def refuse_hidden_key(command: str) -> None:
@@ -72,5 +67,5 @@ def child_environment(settings: Settings, keys: set[str]) -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if not _holds_key(name, settings) and value.strip() not in keys
+        if not _is_key_variable(name, settings) and value.strip() not in keys
     }

@@ -120,6 +120,7 @@ class Job:
             watching.cancel()
             if timer:
                 timer.cancel()
+        self.output.end()
         if self.copy_to:
             await asyncio.to_thread(self.copy_to.close)
         if self.output.clipped or self.background:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
@@ -12,7 +12,7 @@ from zhiling_tui.changes.store import Changeset
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.sessions.requests import Requests
-from zhiling_tui.settings.keys import redact
+from zhiling_tui.settings.redaction import redact
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.shell.job import Job
 from zhiling_tui.shell.jobs import Jobs
@@ -20,10 +20,14 @@ from zhiling_tui.tools.read_tracker import ReadTracker
 
 APPLY, ALLOW, ALWAYS, DENY = "apply", "allow", "always", "deny"
 OUTSIDE_PLAN = "outside-plan"
+# Given a path with its old and new bytes, returns the bytes to stage and a remark, or raises `Refusal`.
+WriteCheck = Callable[[str, bytes, bytes], tuple[bytes, str]]
 
 
 @dataclass
 class ToolContext:
+    """The first argument of every tool: its call, and the parts of the session that it may use."""
+
     call: ev.Call
     planning: bool
     base_mode: str
@@ -43,6 +47,7 @@ class ToolContext:
     reload: Callable[[], Awaitable[Settings]]
     remove_hooks: Callable[[], Awaitable[str]]
     delegate: Callable[[str, str, str], Awaitable[tuple[str, bool]]]
+    write_checks: list[WriteCheck] = field(default_factory=list)  # attached in pipeline.py
 
     @property
     def project(self) -> Path:

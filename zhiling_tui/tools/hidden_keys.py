@@ -6,7 +6,7 @@ from collections.abc import Callable
 from zhiling_tui.base.encoding import decode
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.sessions.events import ToolFinished
-from zhiling_tui.settings.keys import HIDDEN_KEY
+from zhiling_tui.settings.redaction import HIDDEN_KEY
 from zhiling_tui.tools.context import ToolContext
 
 _WAY_ON = (

@@ -23,6 +23,8 @@ RESULT_LIMIT = 30_000
 
 
 class McpTool(Tool):
+    """One tool of an MCP server. It asks the user before each call, unless the settings allow it."""
+
     def __init__(self, connection: McpConnection, listed: Listed) -> None:
         super().__init__(self._call, Effect.READ if listed.read_only else Effect.RUN, None, None)
         self.name = tool_name(connection.name, listed.name)
@@ -32,7 +34,7 @@ class McpTool(Tool):
         self._connection = connection
         self._listed = listed
 
-    def _checked(self, arguments: str) -> dict[str, Any]:
+    def parse(self, arguments: str) -> dict[str, Any]:
         try:
             given = json.loads(arguments.strip() or "{}", strict=False)
             json.dumps(given, ensure_ascii=False, allow_nan=False).encode()  # what cannot be sent fails here
@@ -66,6 +68,8 @@ class McpTool(Tool):
 
 
 class McpTools:
+    """The session's connections to MCP servers, and the tools that they offer now."""
+
     def __init__(self) -> None:
         self.tools: list[Tool] = []
         self._connections: dict[str, McpConnection] = {}

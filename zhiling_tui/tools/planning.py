@@ -14,6 +14,8 @@ from zhiling_tui.tools.tool import Effect, Result, tool
 
 
 class NewTodo(Struct):
+    """One todo of a plan, as the model gives it."""
+
     id: str | int
     content: str
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes.operations import browse
 from zhiling_tui.changes.operations.notebook import CELL_HELP
-from zhiling_tui.guidance.agents_md import nested_guidance, unheard
 from zhiling_tui.tools import pdfs
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.read_tracker import keep_if_picture
@@ -35,18 +34,6 @@ async def read_file(context: ToolContext, path: str, offset: int = 1, limit: int
     """Read a file as numbered lines: `limit` lines from line `offset`. A PDF goes by page. Also shows you
     a picture."""
     await context.ask_if_outside(path)
-    return await with_guidance(context, path, await _read(context, path, offset, limit))
-
-
-async def with_guidance(context: ToolContext, path: str, result: Result) -> Result:
-    """Adds the AGENTS.md of the folders that lead to `path`, the first time."""
-    texts = await asyncio.to_thread(nested_guidance, context.changes, path)
-    # Nothing is awaited from here until a read is logged, so reads that run at once never repeat it.
-    result.output += unheard(texts, context.log.events)
-    return result
-
-
-async def _read(context: ToolContext, path: str, offset: int, limit: int | None) -> Result:
     if path.lower().endswith(".pdf"):
         return await pdfs.read_pdf(context, path, offset, limit)
     if key := await asyncio.to_thread(_picture_at, context, path):

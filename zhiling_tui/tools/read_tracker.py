@@ -14,6 +14,8 @@ from zhiling_tui.media.store import is_picture, keep
 
 
 class ReadTracker:
+    """Remembers which lines of which files the model has read, and what the files held then."""
+
     def __init__(self) -> None:
         self._digests: dict[Path, bytes] = {}
         self._spans: dict[Path, list[tuple[int, int]]] = {}
@@ -29,7 +31,8 @@ class ReadTracker:
             self._digests[place], self._spans[place] = digest, []
             self._whole.discard(place)
         spans, reached = self._spans.setdefault(place, []), 0
-        spans += [] if page.clipped else [(page.first, page.last)]
+        if not page.clipped:
+            spans.append((page.first, page.last))
         for first, last in sorted(spans):
             reached = max(reached, last) if first <= reached + 1 else reached
         if page.total is not None and reached >= page.total:

@@ -31,6 +31,8 @@ TOOLS = {tool.name: tool for module in _MODULES for tool in vars(module).values(
 
 @dataclass(frozen=True)
 class Toolset:
+    """The tools that one turn is offered, given its mode and the settings."""
+
     mode: Mode
     settings: Settings
     parent_mode: Mode | None = None  # in a sub-session

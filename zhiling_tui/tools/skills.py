@@ -20,7 +20,9 @@ def _own_file(skill: Skill, file: str) -> str:
     try:
         if place.is_dir():
             names = sorted(entry.name + "/" * entry.is_dir() for entry in place.iterdir())
-            return "\n".join(names[:_LISTED] + ["[More are not listed.]"] * (len(names) > _LISTED))
+            if len(names) > _LISTED:
+                names = [*names[:_LISTED], "[More are not listed.]"]
+            return "\n".join(names)
         return read_text(place, FILE_LIMIT)
     except OSError as error:
         raise Refusal(f'{file} cannot be read: {error.strerror}. Use file "." to list the skill.') from None

@@ -12,10 +12,11 @@ import msgspec
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.providers.messages import ToolSchema
-from zhiling_tui.tools.context import ToolContext
 
 
 class Effect(Enum):
+    """What a tool may do, which decides the modes that offer it and what may run beside it."""
+
     READ = auto()  # changes nothing; may run beside other reads
     ASK = auto()  # changes nothing
     WRITE = auto()
@@ -25,6 +26,8 @@ class Effect(Enum):
 
 @dataclass
 class Result:
+    """What a tool call gives back: text for the model, and details for the screen."""
+
     output: str  # for the model; the rest is for the screen
     ok: bool = True
     summary: str = ""
@@ -39,6 +42,8 @@ Switch = Literal["web", "no web", "board", "debug", "skills"] | None
 
 
 class Tool:
+    """A function that the model can call, with its schema and the conditions for offering it."""
+
     server_modes: object = None  # the `for_modes` of its MCP server, which its own cannot widen
 
     def __init__(
@@ -48,11 +53,11 @@ class Tool:
         self.effect = effect
         self.for_modes = for_modes
         self.needs = needs
-        self._function = function
+        self.function = function
 
     @cached_property
     def _arguments(self) -> type[msgspec.Struct]:
-        _, *parameters = inspect.signature(self._function).parameters.values()
+        _, *parameters = inspect.signature(self.function).parameters.values()
         fields: list[Any] = [
             (p.name, p.annotation) if p.default is p.empty else (p.name, p.annotation, p.default)
             for p in parameters
@@ -62,13 +67,11 @@ class Tool:
     @cached_property
     def schema(self) -> ToolSchema:
         schema = msgspec.json.schema(self._arguments)
-        description = " ".join((self._function.__doc__ or "").split())
+        description = " ".join((self.function.__doc__ or "").split())
         return ToolSchema(self.name, description, _plain(schema, schema["$defs"]))
 
-    async def run(self, context: ToolContext, arguments: str) -> Result:
-        return await self._function(context, **self._checked(arguments))
-
-    def _checked(self, arguments: str) -> dict[str, Any]:
+    def parse(self, arguments: str) -> dict[str, Any]:
+        """The model's JSON as keyword arguments for `function`, or a `Refusal` that shows the schema."""
         try:
             given = json.loads(arguments.strip() or "{}", strict=False)
             if isinstance(given, dict):

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import tr
 from zhiling_tui.research.web.marking import as_data, failures_as_data
+from zhiling_tui.settings.redaction import holds_key
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.tool import Effect, Result, tool
 
@@ -60,6 +61,6 @@ async def fetch_page(context: ToolContext, url: str, offset: int = 0) -> Result:
 
 
 async def _prepare(context: ToolContext, outgoing: str) -> None:
-    if context.redact(outgoing) != outgoing:
+    if holds_key(outgoing, context.keys):
         raise Refusal("This holds one of the user's keys, so it was not sent.")
     await asyncio.to_thread(import_module, "httpx")

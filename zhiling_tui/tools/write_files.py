@@ -6,10 +6,8 @@ from collections.abc import Callable
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes.diffing.lines import compare, split_lines
 from zhiling_tui.changes.operations import edit
-from zhiling_tui.debug.added import vetted
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.hidden_keys import keeping_keys, refuse_edit_inside_key
-from zhiling_tui.tools.read_files import with_guidance
 from zhiling_tui.tools.tool import Effect, Result, tool
 
 _STAGED = "pending the user's review"
@@ -35,7 +33,10 @@ def _stage(
     """Also returns the bytes that were staged."""
     if context.planning and context.changes.writable(path).startswith(".zhiling/plans/"):
         raise Refusal("Revise a plan with write_plan, under the same name.")
-    after, remark = vetted(path, before or b"", after) if context.base_mode == "debug" else (after, "")
+    remark = ""
+    for check in context.write_checks:
+        after, said = check(path, before or b"", after)
+        remark += said
     if before == after:
         return Result(f"{path} already has that content."), after
     context.changes.write(path, after, context.label)
@@ -74,7 +75,7 @@ async def write_file(context: ToolContext, path: str, content: str) -> Result:
         context.read_tracker.rewrote(place, after)
         return result
 
-    return await with_guidance(context, path, await _locked(context, write))
+    return await _locked(context, write)
 
 
 @tool(Effect.WRITE)
@@ -93,7 +94,7 @@ async def edit_file(context: ToolContext, path: str, old: str, new: str, all: bo
         context.read_tracker.edited(place, before, after)
         return result
 
-    return await with_guidance(context, path, await _locked(context, replace))
+    return await _locked(context, replace)
 
 
 @tool(Effect.WRITE)

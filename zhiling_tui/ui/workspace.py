@@ -16,7 +16,7 @@ from zhiling_tui.changes.store.records import OutputRow
 from zhiling_tui.modes.mode import Mode
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import SessionFiles, Summary
-from zhiling_tui.settings.keys import redact
+from zhiling_tui.settings.redaction import redact
 from zhiling_tui.ui import actions
 from zhiling_tui.ui.actions import ACTIONS
 from zhiling_tui.ui.chat.transcript import Transcript

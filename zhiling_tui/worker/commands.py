@@ -12,7 +12,7 @@ from zhiling_tui.base.text import one_line
 from zhiling_tui.debug.marked import MarkedLines
 from zhiling_tui.plans.files import find_plan, plan_reference
 from zhiling_tui.sessions import events as ev
-from zhiling_tui.settings.keys import HIDDEN_KEY
+from zhiling_tui.settings.redaction import HIDDEN_KEY
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.review_commands import dispatch_review
 
@@ -38,13 +38,13 @@ async def stop_work(main: Agent) -> None:
         queued = list(main.state.queued.values())
         await main.interrupt()
         for message in queued:
-            await main.deliver(message)
+            await main.inbox.deliver(message)
 
 
 async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = None) -> str:
     """Returns a line for the user, where the command has one. `allowed` is what came with it."""
-    record, main, project = agent.log.record, agent.main, agent.log.files.project
-    keys = main.configuration.keys
+    record, main, project = agent.log.record, agent.parent or agent, agent.log.files.project
+    keys = main.runtime.configuration.keys
     if agent is not main and isinstance(command, _FOR_MAIN_ONLY):
         raise UserError(
             tr(
@@ -59,7 +59,7 @@ async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = 
             await agent.send(command.text, command.mode, allowed=allowed)
         case do.Implement():
             goal, message = await asyncio.to_thread(choose_goal, project, command.plan, command.todos)
-            await agent.check_ready()
+            await agent.runtime.check_ready()
             under_way = [agent.state.goal if agent.state.status == "running" else None]
             if goal in under_way + [message.goal for message in agent.state.queued.values()]:
                 return tr("That is being implemented already.", "已经在实施了。")
@@ -89,9 +89,9 @@ async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = 
         case do.Answer():
             await agent.answer(command.request, command.answer, command.note, allowed or Allowed())
         case do.Reload():
-            await agent.reload()
+            await agent.runtime.reload()
             await main.review.announce()
-            agent.jobs.shell.probe(main.configuration.environment)
+            agent.jobs.shell.probe(main.runtime.configuration.environment)
         case do.RunOwn() if HIDDEN_KEY in command.command:
             raise UserError(
                 tr(
@@ -100,17 +100,17 @@ async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = 
                 )
             )
         case do.RunOwn():
-            job = agent.jobs.new(command.command, None, main.configuration.environment, keys)
+            job = agent.jobs.new(command.command, None, main.runtime.configuration.environment, keys)
             if any(asked.round for asked in agent.state.requests.values()):
                 job.copy_to = MarkedLines(project)
             agent.jobs.start(job, by_user=True)
         case do.StopJob():
             await agent.jobs.stop(command.id)
         case do.SetMode():
-            record(ev.ModeSet(agent.configuration.modes.named(command.mode).id))
+            record(ev.ModeSet(agent.runtime.configuration.modes.named(command.mode).id))
         case do.SetModel():
             record(ev.ModelSet(command.model.strip()))
-            await agent.report_model()
+            await agent.runtime.report_model()
         case do.SetAutoApply():
             record(ev.AutoApplySet(command.on))
         case do.Rename():

@@ -28,12 +28,12 @@ async def dispatch_review(agent: Agent, command: do.Command) -> str:
             if not agent.state.title:
                 agent.log.record(Titled(tr("Remove the debug hooks", "移除调试钩子")))
         case do.SendComments():
-            await agent.check_ready()
+            await agent.runtime.check_ready()
             if not (comments := await review.change(decisions.take_comments)):
                 raise UserError(tr("There are no comments to send.", "没有可发送的评论。"))
             await agent.send(comments, agent.state.mode)
         case do.HandOverConflicts():
-            await agent.check_ready()
+            await agent.runtime.check_ready()
             await agent.send(await review.change(_mark_conflicts), "agent")
         case _:
             if note := await review.change(lambda changes: _decide(changes, command)):

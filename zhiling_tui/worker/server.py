@@ -13,16 +13,14 @@ from zhiling_tui.agent.agent import Agent
 from zhiling_tui.agent.configuration import load_configuration
 from zhiling_tui.agent.model import Model
 from zhiling_tui.agent.permissions import Allowed
-from zhiling_tui.agent.review import Review
+from zhiling_tui.agent.runtime import Runtime
 from zhiling_tui.base.errors import UsageError, explain
 from zhiling_tui.base.language import choose_language
 from zhiling_tui.base.text import storable
-from zhiling_tui.changes.store import Changeset
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import open_log
 from zhiling_tui.sessions.owner import confirm_ownership
 from zhiling_tui.sessions.store import SessionFiles
-from zhiling_tui.shell.jobs import Shell
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.commands import dispatch, stop_work
 
@@ -38,9 +36,9 @@ _decode_command = msgspec.json.Decoder(do.AnyCommand).decode
 async def open_session(files: SessionFiles) -> Agent:
     configuration = load_configuration(files.project)
     choose_language(configuration.settings.language)
-    log, changes = await open_log(files), Changeset(files.project, files.changes)
-    agent = Agent(log, Review(changes, log), Shell(changes, log), configuration)
-    agent.leave_lost_mode()
+    log = await open_log(files)
+    agent = Agent(Runtime(log, configuration), log)
+    agent.runtime.leave_lost_mode()
     await agent.review.recover()
     await agent.resume()
     return agent
@@ -101,7 +99,7 @@ class Worker:
         await asyncio.wait([asyncio.create_task(stop_work(self._agent))], timeout=STOP_S)
         await asyncio.to_thread(confirm_ownership)
         await self._agent.jobs.shell.close()
-        await self._agent.project_context.mcp.close()
+        await self._agent.runtime.project_context.mcp.close()
         for agent in (*self._agent.sub_sessions.open.values(), self._agent):
             await agent.log.close()
 
@@ -158,7 +156,7 @@ class Worker:
             case do.Attach():
                 if command.session != self._log.files.id:
                     client.agent = await self._agent.sub_sessions.get(command.session)
-                in_use = await client.agent.report_model()
+                in_use = await client.agent.runtime.report_model()
                 await client.agent.log.flush()  # or this client would hear of the model twice
                 await client.agent.log.subscribe(client.send, command.offset)
                 client.send(ev.encode(in_use))

@@ -10,7 +10,7 @@ from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.paths import private_folder, project_state
 from zhiling_tui.base.text import storable
 from zhiling_tui.sessions.store import SessionFiles
-from zhiling_tui.settings.keys import HIDDEN_KEY
+from zhiling_tui.settings.redaction import HIDDEN_KEY
 
 COMMAND_MARKS = ("!", "！")
 _HISTORY_BYTES = 1024 * 1024  # of the file's end

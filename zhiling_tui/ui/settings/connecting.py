@@ -14,8 +14,8 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.providers.check import check_endpoint
 from zhiling_tui.providers.listing import list_models
 from zhiling_tui.settings.endpoint import Endpoint
-from zhiling_tui.settings.keys import redact
 from zhiling_tui.settings.presets import presets, vendor_at
+from zhiling_tui.settings.redaction import redact
 from zhiling_tui.settings.schema import Api
 from zhiling_tui.ui.widgets.dialogs import Choice, Dialog, ask_text, pick, plain
 
