@@ -5,7 +5,7 @@ BIN := .venv/bin
 DIR ?= .
 ARGS ?=
 
-.PHONY: run demo test bench lint format pins screenshots
+.PHONY: run demo test bench lint format pins screenshots snapshots
 
 run: .venv/local.installed
 	@$(BIN)/zhiling "$(DIR)" $(ARGS)
@@ -28,6 +28,10 @@ lint: .venv/dev.installed
 format: .venv/dev.installed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+# Run it after changing a screen on purpose, and read the diff.
+snapshots: .venv/dev.installed
+	RENEW_SNAPSHOTS=1 LC_ALL=C.UTF-8 $(BIN)/pytest -q -n 2 tests/ui/test_snapshots.py
 
 # Needs fontconfig and a Chinese font.
 screenshots: .venv/dev.installed
