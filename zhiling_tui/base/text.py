@@ -22,6 +22,11 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def clip_line(line: str, width: int) -> str:
+    """The line's first `width` characters, and `…` if it has more."""
+    return line if len(line) <= width else f"{line[:width]}…"
+
+
 def size_in_words(size: float) -> str:
     """A number of bytes, in decimal units."""
     for unit in ("B", "kB", "MB"):

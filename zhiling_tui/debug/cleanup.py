@@ -226,7 +226,8 @@ class SessionHooks:
                     now = split_lines(text.text) if (text := decode(file.read_bytes())) else []
             old = self._lines(original)
             blocks = compare(old, now)
-            yield f"{path}\n" * bool(blocks)
+            if blocks:
+                yield f"{path}\n"
             for block in blocks:
                 yield from (f"- {line.rstrip()}\n" for line in old[block.old_start : block.old_end])
                 yield from (f"+ {line.rstrip()}\n" for line in now[block.new_start : block.new_end])

@@ -91,10 +91,14 @@ class Tail:
             head = []
             if skipped:
                 head = _split(rest + os.pread(file.fileno(), first_bytes, start))
-                head = head[:-1] or head * bool(first_bytes)  # one endless line is not an empty log
+                if len(head) > 1 or not first_bytes:  # one endless line stays, or the log would seem empty
+                    head.pop()  # it is cut short
                 start, rest = status.st_size - last_bytes, b""
             *lines, rest = _split(rest + os.pread(file.fileno(), status.st_size - start, start))
-            lines = [*head, *lines[bool(skipped) :], *[rest] * finish]
+            if skipped:
+                lines = head + lines[1:]  # the first line after the gap has lost its start
+            if finish:
+                lines.append(rest)
             marks[status.st_ino], self._unfinished[status.st_ino] = _mark(file, status), rest[:LONGEST_LINE]
             if any(lines) or skipped:
                 pieces.append(LogChunk(name, [line[:LONGEST_LINE] for line in lines], skipped))

@@ -112,7 +112,7 @@ class TourApp(ZhilingApp):
                 "mark as fixed, if the log has g near 9.8", "日志里的 g 接近 9.8，就标记为已修复"
             ),
         }
-        order = [REVIEW_FIRST, "allow", *[REPRODUCE] * (request.current == REPRODUCE), answer]
+        order = [REVIEW_FIRST, "allow", REPRODUCE if request.current == REPRODUCE else answer]
         wanted = next((each for each in order if each in request.items), request.current)
         away = request.items.index(wanted) - request.cursor
         return "↓" if away > 0 else "↑" if away else "enter", wishes.get(wanted, "")

@@ -37,11 +37,10 @@ from zhiling_tui.ui.prompt.options import REPRODUCE, REVIEW_FIRST
 from zhiling_tui.ui.prompt.request import RequestBar
 from zhiling_tui.ui.settings.setup import Setup
 from zhiling_tui.ui.terminal.attention import Attention
-from zhiling_tui.ui.text.wrap import cells
+from zhiling_tui.ui.text.wrap import Row, cells
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.bars import hints, shown_bindings
 from zhiling_tui.ui.widgets.dialogs import set_title
-from zhiling_tui.ui.widgets.listing import Row
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.client import request_once
 
@@ -195,7 +194,10 @@ class Workspace(Screen[None]):
         state = self.link.state
         if not self._modes_under_way:
             self.mode = self.configuration.modes.stored(state.mode)
-        (self._clock.resume if state.status == "running" and state.turn_started else self._clock.pause)()
+        if state.status == "running" and state.turn_started:
+            self._clock.resume()
+        else:
+            self._clock.pause()
         set_title(self.panes.chat, state.title or self.project.name)
         self.panes.sessions.mark_open(Summary.of(state, self.link.elsewhere))
         self.composer.request.present(state)

@@ -37,7 +37,7 @@ class JournalStep(msgspec.Struct):
     stamps: dict[str, Version] = {}
 
 
-class Writer:
+class FileWriter:
     """Carries out one step on a file or link, and can take it back."""
 
     def __init__(self, changeset: Changeset, job: JournalStep) -> None:
@@ -53,7 +53,9 @@ class Writer:
                 raise changed_meanwhile(self.job.step.path)
             self.job.stamps[inode_stamp(self.file.lstat())] = before
 
-    def prepare(self, attributes: Attributes | None, source: "Writer | None", *, may_overwrite: bool) -> None:
+    def prepare(
+        self, attributes: Attributes | None, source: "FileWriter | None", *, may_overwrite: bool
+    ) -> None:
         """Do all that takes time or room, and choose the way. The file itself is not touched.
 
         `source` is the step that removes the very bytes which arrive here, if there is one.
@@ -160,7 +162,7 @@ class Writer:
     def _reachable(self) -> bool:
         return os.path.realpath(self.file.parent) == str(self.file.parent)
 
-    def _make(self, version: Version, attributes: Attributes | None, source: "Writer | None") -> bool:
+    def _make(self, version: Version, attributes: Attributes | None, source: "FileWriter | None") -> bool:
         """Write the hidden new file. Returns whether it could be given the attributes."""
         blob = self.changeset.blob_path(version)
         if version.link:

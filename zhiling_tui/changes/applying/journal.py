@@ -20,7 +20,7 @@ from zhiling_tui.base.locks import exclusive_lock
 from zhiling_tui.base.paths import private_folder, project_state
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.applying.attributes import attributes_of
-from zhiling_tui.changes.applying.file_writer import JournalStep, Writer
+from zhiling_tui.changes.applying.file_writer import FileWriter, JournalStep
 from zhiling_tui.changes.applying.folder_writer import FolderWriter
 from zhiling_tui.changes.git import head_of
 from zhiling_tui.changes.store import Changeset
@@ -152,9 +152,11 @@ def _plan(changeset: Changeset, steps: list[Step]) -> Journal:
     return journal
 
 
-def _writers(changeset: Changeset, journal: Journal) -> list[Writer | FolderWriter]:
+def _writers(changeset: Changeset, journal: Journal) -> list[FileWriter | FolderWriter]:
     return [
-        (FolderWriter if is_folder(job.step.before or job.step.after) else Writer)(changeset, job)
+        FolderWriter(changeset, job)
+        if is_folder(job.step.before or job.step.after)
+        else FileWriter(changeset, job)
         for job in journal.jobs
     ]
 
@@ -164,12 +166,12 @@ def _write(
 ) -> dict[str, Attributes]:
     """Returns the attributes of what it removed or replaced."""
     writers = _writers(changeset, journal)
-    files = [writer for writer in writers if isinstance(writer, Writer)]
+    files = [writer for writer in writers if isinstance(writer, FileWriter)]
     old = {w.job.step.path: w for w in writers if w.job.step.before and not w.job.step.before.link}
     attributes = {path: attributes_of(writer.file) for path, writer in old.items()}
     for writer in writers:
         step = writer.job.step
-        if isinstance(writer, Writer):
+        if isinstance(writer, FileWriter):
             writer.note_stamp()
         elif step.before:
             writer.job.attributes = attributes[step.path]
@@ -201,12 +203,12 @@ def _write(
 
 
 def _prepare(
-    files: list[Writer], attributes: dict[str, Attributes], remembered: dict[str, Attributes]
+    files: list[FileWriter], attributes: dict[str, Attributes], remembered: dict[str, Attributes]
 ) -> None:
     old = {w.job.step.path: w for w in files if w.job.step.before and not w.job.step.before.link}
     inodes = {path: writer.file.stat()[1:3] for path, writer in old.items()}
     wishes = defaultdict(set)  # two names of one file that are to differ must part
-    leaving: dict[tuple[str, str | None], Writer] = {}  # by content, and by content and path
+    leaving: dict[tuple[str, str | None], FileWriter] = {}  # by content, and by content and path
     for path, writer in old.items():
         before, after = writer.job.step.before, writer.job.step.after
         wishes[inodes[path]].add(after)
@@ -228,7 +230,7 @@ def _prepare(
         )
 
 
-def _unlock(writers: list[Writer | FolderWriter]) -> None:
+def _unlock(writers: list[FileWriter | FolderWriter]) -> None:
     for writer in sorted(writers, key=lambda writer: writer.file):
         if isinstance(writer, FolderWriter):
             writer.unlock()
@@ -244,7 +246,7 @@ def _settle(changeset: Changeset) -> str | None:
     spared = _roll_back(changeset, journal, writers) if journal.started and not done else []
     _flush(changeset.folder)  # the index must outlive the old files
     for writer in writers:
-        if isinstance(writer, Writer):
+        if isinstance(writer, FileWriter):
             writer.tidy()
     for writer in sorted(writers, key=lambda writer: writer.file, reverse=True):
         writer.finish(done)
@@ -261,7 +263,7 @@ def _settle(changeset: Changeset) -> str | None:
     return news
 
 
-def _roll_back(changeset: Changeset, journal: Journal, writers: list[Writer | FolderWriter]) -> list[str]:
+def _roll_back(changeset: Changeset, journal: Journal, writers: list[FileWriter | FolderWriter]) -> list[str]:
     """In the reverse order of the work. Returns the files that somebody has changed since."""
     spared = [w.job.step.path for w in reversed(writers) if w.job.step.after and not w.take_back()]
     _remove_empty(changeset, journal.new_folders)

@@ -60,7 +60,7 @@ def read_page(changeset: Changeset, path: str, offset: int = 1, limit: int | Non
         size, clipped = 0, False
         while len(shown) < limit and (line := lines.take()) is not None:
             too_long = len(line) > LINE_WIDTH
-            row = f"{lines.count}\t{line[:LINE_WIDTH]}{'… [line clipped]' * too_long}"
+            row = f"{lines.count}\t{line[:LINE_WIDTH]}{'… [line clipped]' if too_long else ''}"
             size += len(row.encode()) + 1
             if size > PAGE_BYTES - 500:  # room for the notes
                 break

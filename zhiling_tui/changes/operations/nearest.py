@@ -6,6 +6,8 @@ from collections import defaultdict
 from difflib import SequenceMatcher
 from itertools import accumulate
 
+from zhiling_tui.base.text import clip_line
+
 _PIECE = re.compile(r"[A-Za-z0-9_]{1,8}|[^\x00-\x7f]{1,2}")
 _MOST_PIECES = 60
 _MOST_HITS = 200
@@ -26,7 +28,7 @@ def describe_miss(path: str, text: str, old: str, new: str) -> str:
     if first is None:
         return f"{message} The file is empty."
     shown = range(max(0, first - 2), min(len(lines), first + len(wanted) + 2))
-    excerpt = "\n".join(f"{at + 1}\t{lines[at][:_WIDTH]}{'…' * (len(lines[at]) > _WIDTH)}" for at in shown)
+    excerpt = "\n".join(f"{at + 1}\t{clip_line(lines[at], _WIDTH)}" for at in shown)
     return f"{message} The nearest lines follow; copy from them exactly, without the numbers.\n{excerpt}"
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from zhiling_tui.base.errors import Refusal
-from zhiling_tui.base.text import storable
+from zhiling_tui.base.text import clip_line, storable
 from zhiling_tui.changes.operations.splice import replace
 
 CELL_HELP = (
@@ -174,7 +174,7 @@ def _output_lines(cell: dict[str, Any]) -> list[str]:
         half = _OUTPUT_LINES // 2
         lines[half:-half] = [f"[{len(lines) - _OUTPUT_LINES} lines omitted]"]
     lines += [f"[attachment {name!r} omitted]" for name in cell.get("attachments") or {}]
-    return [_OUTPUT + storable(line[:_OUTPUT_WIDTH]) + "…" * (len(line) > _OUTPUT_WIDTH) for line in lines]
+    return [_OUTPUT + storable(clip_line(line, _OUTPUT_WIDTH)) for line in lines]
 
 
 def _output_text(output: dict[str, Any]) -> str:

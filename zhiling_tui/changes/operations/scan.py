@@ -12,7 +12,7 @@ from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import choose_language
-from zhiling_tui.base.text import storable
+from zhiling_tui.base.text import clip_line, storable
 from zhiling_tui.changes.operations.edit import EDIT_LIMIT
 from zhiling_tui.changes.operations.line_reader import CHUNK, open_text, tidy
 from zhiling_tui.changes.operations.walk import Pending, compile_glob, walk
@@ -132,4 +132,5 @@ def _matches_in(name: str, source: Path, regex: re.Pattern[str]) -> Iterator[str
 def _excerpt(match: re.Match[str]) -> str:
     line = match.string
     start = max(0, min(match.start() - _WIDTH // 3, len(line) - _WIDTH))
-    return "…" * (start > 0) + line[start : start + _WIDTH] + "…" * (start + _WIDTH < len(line))
+    shown = clip_line(line[start:], _WIDTH)
+    return f"…{shown}" if start else shown

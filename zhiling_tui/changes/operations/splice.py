@@ -133,7 +133,10 @@ def _line_edits(lines: list[str], firsts: list[int], old: str, new: str) -> list
         after = first + len(olds)
         nearby = lines[max(0, first - 100) : after + 100]
         replacement = "\n".join(reindent(olds, lines[first:after], news, places, nearby))
-        replacement = replacement + "\n" * new.endswith("\n") if new else ""
+        if not new:
+            replacement = ""
+        elif new.endswith("\n"):
+            replacement += "\n"
         end = offsets[after] - 1
         if old.endswith("\n") and after < len(lines):
             end += 1

@@ -77,7 +77,7 @@ def _children(folder: str) -> list[str]:
     try:
         with os.scandir(folder) as entries:
             return [
-                entry.path + "/" * entry.is_dir(follow_symlinks=False)
+                f"{entry.path}/" if entry.is_dir(follow_symlinks=False) else entry.path
                 for entry in sorted(entries, key=lambda entry: entry.name)
                 if entry.name != ".git" and (entry.is_symlink() or entry.is_file() or entry.is_dir())
             ]

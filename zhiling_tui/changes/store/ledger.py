@@ -54,7 +54,7 @@ class Ledger:
         self.project = Path(os.path.realpath(project))
         self.folder = folder
         self.read_only = read_only
-        self.blobs = (ReadOnlyBlobs if read_only else Blobs)(folder / "blobs")
+        self.blobs = ReadOnlyBlobs(folder / "blobs") if read_only else Blobs(folder / "blobs")
         self.journal_file = folder / "journal.json"
         self.lock = threading.RLock()
         # For each running command: the version that it found at each path that is or becomes pending.

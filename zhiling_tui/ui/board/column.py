@@ -12,11 +12,11 @@ from zhiling_tui.base.text import one_line, printable
 from zhiling_tui.board.document import Card, State
 from zhiling_tui.sessions.store import Summary
 from zhiling_tui.ui.keymap import key_for
-from zhiling_tui.ui.text.wrap import fit_row, wrap
+from zhiling_tui.ui.text.wrap import Row, fit_row, wrap
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.dialogs import set_title
 from zhiling_tui.ui.widgets.lines import Lines
-from zhiling_tui.ui.widgets.listing import Listing, Row, spread
+from zhiling_tui.ui.widgets.listing import Listing, spread
 
 _GLYPHS = {"todo": ("○", "muted"), "in_progress": ("◐", "accent"), "done": ("✓", "success")}
 _TITLE_ROWS = 3

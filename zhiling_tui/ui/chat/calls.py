@@ -115,9 +115,13 @@ class ToolCall:
             return [(tr("  stopped", "  已停止"), "muted")] if self.state == "stopped" else []
         if not result.ok:
             return [INDENT, (one_line(result.summary or result.output) or tr("failed", "失败"), "error")]
-        spans = [(f" +{result.added}", "added")] * bool(result.added)
-        spans += [(f" −{result.removed}", "removed")] * bool(result.removed)
-        spans += [(f" {one_line(result.summary)}", "muted")] * bool(result.summary and not spans)
+        spans = []
+        if result.added:
+            spans.append((f" +{result.added}", "added"))
+        if result.removed:
+            spans.append((f" −{result.removed}", "removed"))
+        if result.summary and not spans:
+            spans.append((f" {one_line(result.summary)}", "muted"))
         return [(" ", "text"), *spans] if spans else []
 
 
@@ -158,8 +162,8 @@ class Calls(ChatEntry):
         searches, lists = counts["search"], counts["list_files"]
         words = (
             (files, tr("read ", "读取 ") + count_files(files)),
-            (searches, tr(f"{searches} search{'es' * (searches > 1)}", f"搜索 {searches} 次")),
-            (lists, tr(f"{lists} listing{'s' * (lists > 1)}", f"列出文件 {lists} 次")),
+            (searches, tr(f"{searches} search{'es' if searches > 1 else ''}", f"搜索 {searches} 次")),
+            (lists, tr(f"{lists} listing{'s' if lists > 1 else ''}", f"列出文件 {lists} 次")),
         )
         text = tr(", ", "，").join(word for count, word in words if count) or tr("read", "读取")
         failed = sum(call.state == "failed" for call in self.calls)

@@ -8,7 +8,7 @@ from rich.style import Style
 from textual.strip import Strip
 
 from zhiling_tui.base.text import printable
-from zhiling_tui.ui.pictures.picture import InlinePicture, Terminal
+from zhiling_tui.ui.pictures.picture import InlinePicture, TerminalTraits
 from zhiling_tui.ui.text.markdown import hang, render_piece
 from zhiling_tui.ui.text.pieces import Piece
 from zhiling_tui.ui.text.wrap import cells, fit_row, wrap
@@ -55,19 +55,21 @@ def text_lines(text: str, role: str, mark: Span = INDENT) -> list[Line]:
     ]
 
 
-def part_rows(part: Part, width: int, terminal: Terminal) -> list[Strip]:
+def part_rows(part: Part, width: int, terminal: TerminalTraits) -> list[Strip]:
     """At least one row. The gap before a part is its first."""
     if not isinstance(part, PicturePart):
         return _rows(part, width, palette())
     height = min(max(terminal.height * 9 // 20, 10), _PICTURE_ROWS)
     rows = part.picture.rows(min(width - 2, _PICTURE_WIDTH), height, terminal.colours)
-    return [BLANK] * part.gap + [Strip([Segment("  "), *row]) for row in rows or [[]]]
+    gap = [BLANK] if part.gap else []
+    return gap + [Strip([Segment("  "), *row]) for row in rows or [[]]]
 
 
 @lru_cache(400)
 def _rows(part: Piece | Line, width: int, _: Palette) -> list[Strip]:
     rows = render_piece(part, width) if isinstance(part, Piece) else _line_rows(part, width)
-    return [BLANK] * part.gap + [Strip(row) if row else BLANK for row in rows or [[]]]
+    gap = [BLANK] if part.gap else []
+    return gap + [Strip(row) if row else BLANK for row in rows or [[]]]
 
 
 def _line_rows(line: Line, width: int) -> list[list[Segment]]:

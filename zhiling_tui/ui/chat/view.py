@@ -8,7 +8,7 @@ from textual.strip import Strip
 
 from zhiling_tui.ui.chat.entries import AnswerEntry, ChatEntry
 from zhiling_tui.ui.chat.parts import part_rows
-from zhiling_tui.ui.pictures.picture import Terminal
+from zhiling_tui.ui.pictures.picture import TerminalTraits
 from zhiling_tui.ui.text.pieces import Piece
 
 
@@ -29,7 +29,7 @@ class View:
     def __init__(self, entries: list[ChatEntry]) -> None:
         self.entries = entries
         self.width, self.height = 80, 0
-        self.terminal = Terminal()
+        self.terminal = TerminalTraits()
         self.top = Place(0)
         self.following = True
         self.more_below = False

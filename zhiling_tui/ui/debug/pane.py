@@ -15,11 +15,11 @@ from zhiling_tui.sessions.events import Asked
 from zhiling_tui.ui.debug.feed import Feed
 from zhiling_tui.ui.debug.source import show_source
 from zhiling_tui.ui.keymap import key_for
-from zhiling_tui.ui.text.wrap import cells, fit_row, wrap
+from zhiling_tui.ui.text.wrap import Row, cells, fit_row, wrap
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.bars import Flash
 from zhiling_tui.ui.widgets.dialogs import ask_filter, set_title
-from zhiling_tui.ui.widgets.listing import Listing, Row, spread
+from zhiling_tui.ui.widgets.listing import Listing, spread
 
 _parse = lru_cache(512)(parse_line)
 _FEW = 3  # so few lines are wrapped, to so many rows
@@ -86,9 +86,14 @@ class DebugPane(Listing[bytes]):
         return [*map(Strip, head), *tail]
 
     def _rule(self, width: int) -> Row:
-        total = f"{self._feed.total:,}{'+' * self._feed.skipped}"
-        states = [tr("paused", "已暂停")] * self._paused + [self._only] * bool(self._only)
-        states += [f"/{one_line(self._text, 30)}"] * bool(self._text)
+        total = f"{self._feed.total:,}{'+' if self._feed.skipped else ''}"
+        states = []
+        if self._paused:
+            states.append(tr("paused", "已暂停"))
+        if self._only:
+            states.append(self._only)
+        if self._text:
+            states.append(f"/{one_line(self._text, 30)}")
         label = [
             Segment("── ", style("border")),
             Segment(tr(f"log · {total}", f"日志 · {total}"), style("muted")),

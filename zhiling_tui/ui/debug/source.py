@@ -17,11 +17,10 @@ from zhiling_tui.changes.operations.walk import walk
 from zhiling_tui.debug.cleanup import LARGEST_SOURCE
 from zhiling_tui.debug.records import LogRecord
 from zhiling_tui.ui.text.highlight import highlight
-from zhiling_tui.ui.text.wrap import fit_row
+from zhiling_tui.ui.text.wrap import Row, fit_row
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.dialogs import Dialog
 from zhiling_tui.ui.widgets.lines import Lines
-from zhiling_tui.ui.widgets.listing import Row
 
 _AROUND, _MOST_LOOKED_AT = 100, 20_000
 

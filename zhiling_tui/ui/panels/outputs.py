@@ -12,9 +12,10 @@ from zhiling_tui.base.text import one_line, size_in_words
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.records import OutputRow
 from zhiling_tui.ui.link import Link
+from zhiling_tui.ui.text.wrap import Row
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.dialogs import Choice, pick
-from zhiling_tui.ui.widgets.listing import Row, spread
+from zhiling_tui.ui.widgets.listing import spread
 from zhiling_tui.worker import protocol as do
 
 

@@ -10,10 +10,10 @@ from zhiling_tui.changes.store.blobs import is_folder
 from zhiling_tui.changes.store.changeset import Change
 from zhiling_tui.changes.store.records import OutputRow
 from zhiling_tui.ui.panels.outputs import output_row
-from zhiling_tui.ui.text.wrap import cells
+from zhiling_tui.ui.text.wrap import Row, cells
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.dialogs import set_title
-from zhiling_tui.ui.widgets.listing import Listing, Row, spread
+from zhiling_tui.ui.widgets.listing import Listing, spread
 
 
 class PendingList(Listing[Change | OutputRow]):

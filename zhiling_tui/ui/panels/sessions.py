@@ -13,9 +13,10 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions.store import Catalog, Summary
 from zhiling_tui.ui.keymap import key_for
+from zhiling_tui.ui.text.wrap import Row
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.dialogs import ask_filter, set_title
-from zhiling_tui.ui.widgets.listing import Listing, Row, spread
+from zhiling_tui.ui.widgets.listing import Listing, spread
 
 _LOOK_EVERY_S = 1.5
 

@@ -8,7 +8,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from zhiling_tui.media.pixels import on_white
-from zhiling_tui.ui.widgets.listing import Row
+from zhiling_tui.ui.text.wrap import Row
 
 _SHADES = " ░▒▓█"
 _MOST_ENLARGED = 4
@@ -25,7 +25,8 @@ def as_cells(image: Image.Image, width: int, height: int, colours: str | None, d
     resampling = Image.Resampling.LANCZOS if scale < 1 else Image.Resampling.NEAREST
     data = image.resize((width, height * 2), resampling).tobytes()
     triples = zip(data[::3], data[1::3], data[2::3], strict=True)
-    pixels = [(Color.from_rgb if colours == "truecolor" else _nearest)(*rgb) for rgb in triples]
+    to_colour = Color.from_rgb if colours == "truecolor" else _nearest
+    pixels = [to_colour(*rgb) for rgb in triples]
     lines = [pixels[start : start + width] for start in range(0, len(pixels), width)]
     return [
         [

@@ -11,9 +11,8 @@ from textual.app import App
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line, printable
-from zhiling_tui.ui.text.wrap import fit_row
+from zhiling_tui.ui.text.wrap import Row, fit_row
 from zhiling_tui.ui.theme import Palette, palette, style
-from zhiling_tui.ui.widgets.listing import Row
 
 if TYPE_CHECKING:
     from zhiling_tui.media.charts.preview import Preview
@@ -22,15 +21,15 @@ if TYPE_CHECKING:
 _PIXELS = 512  # more than a terminal has cells across
 
 
-class Terminal(NamedTuple):
+class TerminalTraits(NamedTuple):
     """What drawing a picture needs to know of the terminal: its height and its colours."""
 
     height: int = 24
     colours: str | None = None
 
 
-def terminal_of(app: App[Any]) -> Terminal:
-    return Terminal(app.size.height, None if app.no_color else app.console.color_system)
+def terminal_of(app: App[Any]) -> TerminalTraits:
+    return TerminalTraits(app.size.height, None if app.no_color else app.console.color_system)
 
 
 class InlinePicture:

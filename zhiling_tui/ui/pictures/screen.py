@@ -30,7 +30,7 @@ class _Canvas(Lines):
 
     def rows(self, width: int, height: int) -> list[Strip]:
         picture, count = self.pictures[self.index], len(self.pictures)
-        place = f"{self.index + 1}/{count}  " * (count > 1)
+        place = f"{self.index + 1}/{count}  " if count > 1 else ""
         rows = [
             *picture.rows(width, height - 1, terminal_of(self.app).colours),
             fit_row([Segment(place, style("muted")), Segment(picture.caption)], width),

@@ -15,9 +15,9 @@ from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.plan.followed import FollowedPlan
 from zhiling_tui.ui.plan.keys import PlanKeys
 from zhiling_tui.ui.plan.parts import as_picked, fault_rows, progress_bar, todo_rows
-from zhiling_tui.ui.text.wrap import fit
+from zhiling_tui.ui.text.wrap import Row, fit
 from zhiling_tui.ui.widgets.dialogs import plain, set_title
-from zhiling_tui.ui.widgets.listing import Listing, Row
+from zhiling_tui.ui.widgets.listing import Listing
 
 
 class PlanPanel(PlanKeys, Listing[Todo], can_focus=True):

@@ -13,8 +13,9 @@ from rich.segment import Segment
 
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.ui.text.wrap import Row
 from zhiling_tui.ui.theme import style
-from zhiling_tui.ui.widgets.listing import Listing, Row
+from zhiling_tui.ui.widgets.listing import Listing
 
 _SHOWN, _OFFERED = 8, 50
 _MOST_FILES, _WALK_S, _FRESH_S = 100_000, 1.0, 10.0

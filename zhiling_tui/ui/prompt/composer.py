@@ -14,9 +14,9 @@ from zhiling_tui.ui.prompt.box import Prompt
 from zhiling_tui.ui.prompt.completion import Completions
 from zhiling_tui.ui.prompt.frame import Edge
 from zhiling_tui.ui.prompt.request import RequestBar
+from zhiling_tui.ui.text.wrap import Row
 from zhiling_tui.ui.theme import colour
 from zhiling_tui.ui.widgets.bars import Flash
-from zhiling_tui.ui.widgets.listing import Row
 
 _DRAFT_S = 0.3
 Labels = Callable[[int], tuple[Row, Row]]

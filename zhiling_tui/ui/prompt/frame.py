@@ -5,10 +5,9 @@ from collections.abc import Callable
 from rich.segment import Segment
 from textual.strip import Strip
 
-from zhiling_tui.ui.text.wrap import cells, fit_row
+from zhiling_tui.ui.text.wrap import Row, cells, fit_row
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.lines import Lines
-from zhiling_tui.ui.widgets.listing import Row
 
 
 class Edge(Lines):

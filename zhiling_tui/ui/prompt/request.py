@@ -16,10 +16,10 @@ from zhiling_tui.sessions.state import SessionState
 from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.prompt import options
 from zhiling_tui.ui.text.highlight import highlight
-from zhiling_tui.ui.text.wrap import chop, wrap
+from zhiling_tui.ui.text.wrap import Row, chop, wrap
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.dialogs import plain
-from zhiling_tui.ui.widgets.listing import Listing, Row
+from zhiling_tui.ui.widgets.listing import Listing
 
 SETTLE_S = 0.6  # keys within this time of a request, or of other typing, were not meant for it
 
@@ -115,7 +115,7 @@ class RequestBar(Listing[str], can_focus=False):
             else:
                 self._text = wrap([Segment(printable(asked.text))], width)
             offered = min(len(self.items), max(4, height // 4))
-            self._gap = int(bool(offered and self._text and height >= 30))
+            self._gap = 1 if offered and self._text and height >= 30 else 0
             self._room = min(len(self._text), max(2, height // 2 - offered))
             self.styles.height = self._room + offered + self._gap + 2
             self.redraw()

@@ -10,8 +10,8 @@ from zhiling_tui.base.text import one_line
 from zhiling_tui.modes.mode import Mode
 from zhiling_tui.sessions.state import SessionState
 from zhiling_tui.ui.keymap import key_for
+from zhiling_tui.ui.text.wrap import Row
 from zhiling_tui.ui.theme import style
-from zhiling_tui.ui.widgets.listing import Row
 
 
 def mode_label(state: SessionState, selected: Mode, turn: Mode) -> Row:

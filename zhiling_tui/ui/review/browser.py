@@ -16,7 +16,7 @@ from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.panels.outputs import contents
 from zhiling_tui.ui.pictures.screen import PictureScreen
 from zhiling_tui.ui.review import facts
-from zhiling_tui.ui.review.document import DiffDocument, Row
+from zhiling_tui.ui.review.document import DiffDocument, DiffRow
 from zhiling_tui.ui.review.files import FileList, counts, summary
 from zhiling_tui.ui.review.state import ReviewState
 from zhiling_tui.ui.review.view import DiffView
@@ -169,7 +169,7 @@ class Browser(Container):
             self.view.show(None)
             self._refresh()
 
-    async def _load(self, change: Change, line: Row | None) -> None:
+    async def _load(self, change: Change, line: DiffRow | None) -> None:
         try:
             document = await self.review.document(change, self._wants_split())
         except Exception as error:

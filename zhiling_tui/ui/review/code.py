@@ -66,12 +66,13 @@ def _changed_words(line: CodeLine, text: str) -> list[Span]:
         return []
     other = line.other.removesuffix(ending_of(line.other))
     old, new = (other, text) if line.role == "added" else (text, other)
-    spans = changed_spans(old, new)
-    kept = len(new.strip()) - sum(len(new[start:end].strip()) for start, end in spans[1])
+    old_spans, new_spans = changed_spans(old, new)
+    kept = len(new.strip()) - sum(len(new[start:end].strip()) for start, end in new_spans)
     if kept * 4 < min(len(old.strip()), len(new.strip())) and len(text) <= LONG:
         return []  # two different lines: marks would cover both
     joined: list[Span] = []
-    for start, end in spans[line.role == "added"]:
+    spans = new_spans if line.role == "added" else old_spans
+    for start, end in spans:
         if joined and text[joined[-1][1] : start] == " ":
             start = joined.pop()[0]
         joined.append((start, end))

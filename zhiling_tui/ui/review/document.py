@@ -21,7 +21,7 @@ UNFOLD = 10  # lines at each edge of a fold
 _HEADING_REACH = 300
 
 
-class Row(NamedTuple):
+class DiffRow(NamedTuple):
     """One row of a diff: a line, a pair of lines side by side, or a fold.
 
     `old` and `new` index the two texts. A fold stands for `size` lines from there.
@@ -70,7 +70,7 @@ class DiffDocument:
         self.warnings = [*warnings_about(diff), *encoding_notes(changeset, diff)]
         self.pictures = pictures_of(changeset, diff, media)
         self.colours = Colours(diff)
-        self.rows: list[Row] = []
+        self.rows: list[DiffRow] = []
         self.hunks: list[Hunk] = []
         self.comments: dict[int, list[Comment]] = {}  # by the line that they follow; 0 is the top
         self.whole_file = False
@@ -78,7 +78,7 @@ class DiffDocument:
         self._groups = hunks(diff.blocks, CONTEXT)
         self._open = bytearray(len(diff.new_lines))  # which unchanged lines are out of their fold
         self._pairs = cache(diff.pairs)
-        self._changed_rows: dict[bool, dict[Block, list[Row]]] = {}
+        self._changed_rows: dict[bool, dict[Block, list[DiffRow]]] = {}
         for block in diff.blocks:
             self._reveal(block.new_start - CONTEXT, block.new_end + CONTEXT)
         self.take(change)
@@ -97,13 +97,15 @@ class DiffDocument:
             self.comments.setdefault(line, []).append(comment)
 
     def comments_at(self, index: int) -> list[Comment]:
-        lines = dict.fromkeys([WHOLE] * (index == 0) + self.rows[index].lines)
-        return [comment for line in lines for comment in self.comments.get(line, ())]
+        lines = self.rows[index].lines
+        if index == 0:  # comments on the whole file stand at its first row
+            lines = [WHOLE, *lines]
+        return [comment for line in dict.fromkeys(lines) for comment in self.comments.get(line, ())]
 
     def has_two_sides(self) -> bool:
         return bool(self.diff.blocks and self.diff.old_lines and self.diff.new_lines)
 
-    def prepare(self, split: bool) -> dict[Block, list[Row]]:
+    def prepare(self, split: bool) -> dict[Block, list[DiffRow]]:
         split = split and self.has_two_sides()
         if split not in self._changed_rows:
             self._changed_rows[split] = {block: self._rows_of(block, split) for block in self.diff.blocks}
@@ -111,7 +113,7 @@ class DiffDocument:
 
     def lay_out(self, split: bool) -> None:
         changed = self.prepare(split)
-        rows = [Row("whole")] if self.diff.has_whole_unit else []
+        rows = [DiffRow("whole")] if self.diff.has_whole_unit else []
         found = [Hunk(0, 0, [])] if rows else []
         old = new = 0
         for group in self._groups:
@@ -135,7 +137,7 @@ class DiffDocument:
         ]
         return near[0] if near and self.rows[index].kind != "fold" else None
 
-    def partner(self, row: Row) -> Row:
+    def partner(self, row: DiffRow) -> DiffRow:
         """The row with the line that it replaces, or that replaces it."""
         blocks = self.diff.blocks
         if row.kind != "changed" or self.split or not self.has_two_sides():
@@ -150,7 +152,7 @@ class DiffDocument:
         if block.old_start == block.old_end or block.new_start == block.new_end:
             return row
         pairs = self._pairs(block)
-        return Row(
+        return DiffRow(
             "changed", *next(pairs[n] for n in range(line - start, len(pairs)) if pairs[n][side] == line)
         )
 
@@ -166,7 +168,7 @@ class DiffDocument:
                     return index
         return None
 
-    def index_of(self, wanted: Row) -> int:
+    def index_of(self, wanted: DiffRow) -> int:
         """Where a row from an earlier layout is now."""
         if wanted.kind == "whole":
             return 0
@@ -195,7 +197,7 @@ class DiffDocument:
                 edge = (fold.new or 0) + (fold.size if step < 0 else 0)
                 self._reveal(*sorted((edge, edge + step * min(UNFOLD, fold.size))))
 
-    def heading(self, fold: Row) -> str:
+    def heading(self, fold: DiffRow) -> str:
         """The unindented line that the rows after a fold stand under, such as a function's first."""
         end = (fold.new or 0) + fold.size
         lines = self.diff.new_lines
@@ -204,7 +206,7 @@ class DiffDocument:
         above = reversed(lines[max(0, end - _HEADING_REACH) : end])
         return next((line for line in above if line[0].isalpha() or line[0] in "_$"), "")
 
-    def find(self, pattern: re.Pattern[str], start: int | None, step: int) -> Row | None:
+    def find(self, pattern: re.Pattern[str], start: int | None, step: int) -> DiffRow | None:
         """The next line that matches, beyond row `start` or from the end. A folded one is revealed."""
         old, new = self.diff.old_lines, self.diff.new_lines
         order = range(len(self.rows))
@@ -217,7 +219,7 @@ class DiffDocument:
                 for line in range(first, first + row.size)[::step]:
                     if pattern.search(new[line]):
                         self._reveal(line - CONTEXT, line + CONTEXT + 1)
-                        return Row("same", None, line)
+                        return DiffRow("same", None, line)
             elif any(pattern.search(old[-n - 1] if n < 0 else new[n - 1]) for n in row.lines if n):
                 return row
         return None
@@ -226,21 +228,21 @@ class DiffDocument:
         start, end = max(start, 0), min(end, len(self._open))
         self._open[start:end] = b"\1" * (end - start)
 
-    def _rows_of(self, block: Block, split: bool) -> list[Row]:
+    def _rows_of(self, block: Block, split: bool) -> list[DiffRow]:
         removed = zip(range(block.old_start, block.old_end), repeat(None))
         added = zip(repeat(None), range(block.new_start, block.new_end))
         pairs: Iterable[tuple[int | None, int | None]] = (
             self._pairs(block) if split else chain(removed, added)
         )
-        return [Row("changed", old, new) for old, new in pairs]
+        return [DiffRow("changed", old, new) for old, new in pairs]
 
-    def _unchanged(self, shift: int, start: int, end: int) -> Iterator[Row]:
+    def _unchanged(self, shift: int, start: int, end: int) -> Iterator[DiffRow]:
         while start < end:
             is_open = self.whole_file or self._open[start]
             stop = -1 if self.whole_file else self._open.find(0 if is_open else 1, start, end)
             stop = end if stop < 0 else stop
             if is_open or stop - start == 1:
-                yield from (Row("same", line + shift, line) for line in range(start, stop))
+                yield from (DiffRow("same", line + shift, line) for line in range(start, stop))
             else:
-                yield Row("fold", start + shift, start, stop - start)
+                yield DiffRow("fold", start + shift, start, stop - start)
             start = stop

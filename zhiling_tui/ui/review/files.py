@@ -12,9 +12,9 @@ from zhiling_tui.changes.store.records import OutputRow
 from zhiling_tui.ui.panels.outputs import output_row
 from zhiling_tui.ui.review import facts
 from zhiling_tui.ui.review.state import ReviewState
-from zhiling_tui.ui.text.wrap import cells, fit
+from zhiling_tui.ui.text.wrap import Row, cells, fit
 from zhiling_tui.ui.theme import Palette, palette, style
-from zhiling_tui.ui.widgets.listing import Listing, Row, spread
+from zhiling_tui.ui.widgets.listing import Listing, spread
 
 _MARKS = {
     "accepted": ("success", "✓"),

@@ -13,10 +13,9 @@ from zhiling_tui.changes.diffing.diff import WHOLE
 from zhiling_tui.changes.store.changeset import Comment
 from zhiling_tui.ui.review import code
 from zhiling_tui.ui.review.colours import Colours
-from zhiling_tui.ui.review.document import DiffDocument, Row
-from zhiling_tui.ui.text.wrap import cells, fit_row, wrap
+from zhiling_tui.ui.review.document import DiffDocument, DiffRow
+from zhiling_tui.ui.text.wrap import Row, cells, fit_row, wrap
 from zhiling_tui.ui.theme import palette, style
-from zhiling_tui.ui.widgets.listing import Row as Cells
 
 _SIGNS = {"added": "+", "removed": "-", "": " "}
 
@@ -27,12 +26,12 @@ class Painter:
     def __init__(self, document: DiffDocument) -> None:
         self.document = document
         self.search: re.Pattern[str] | None = None
-        self.unfolded: set[Row] = set()  # rows whose long lines are shown at length
+        self.unfolded: set[DiffRow] = set()  # rows whose long lines are shown at length
         diff = document.diff
         self._digits = max(3, len(str(max(len(diff.old_lines), len(diff.new_lines)))))
         first = (diff.old_lines or diff.new_lines or [""])[0]
         self._usual_ending = code.ending_of(first) or "\n"
-        self._drawn: dict[tuple[int, int, bool], list[Cells]] = {}  # scrolling measures rows many times
+        self._drawn: dict[tuple[int, int, bool], list[Row]] = {}  # scrolling measures rows many times
         self._wrapped = lru_cache(1000)(self._wrap)
 
     def new_frame(self, search: re.Pattern[str] | None) -> None:
@@ -43,17 +42,17 @@ class Painter:
             self._wrapped.cache_clear()
         self.document.colours.new_frame()
 
-    def is_long(self, row: Row) -> bool:
+    def is_long(self, row: DiffRow) -> bool:
         old, new = self.document.diff.old_lines, self.document.diff.new_lines
         return any(len(old[-n - 1] if n < 0 else new[n - 1]) > code.LONG for n in row.lines if n)
 
-    def draw(self, index: int, width: int, marked: bool = False) -> list[Cells]:
+    def draw(self, index: int, width: int, marked: bool = False) -> list[Row]:
         """`marked` lights up the line numbers."""
         if (key := (index, width, marked)) not in self._drawn:
             self._drawn[key] = self._draw(*key)
         return self._drawn[key]
 
-    def _draw(self, index: int, width: int, marked: bool) -> list[Cells]:
+    def _draw(self, index: int, width: int, marked: bool) -> list[Row]:
         document = self.document
         row = document.rows[index]
         if row.kind == "whole":
@@ -79,14 +78,14 @@ class Painter:
             return Segment("✓", style("success") + Style(bold=True))
         return Segment("✗", style("error") + Style(bold=True)) if unit in change.rejected else Segment(" ")
 
-    def _whole(self, width: int) -> list[Cells]:
+    def _whole(self, width: int) -> list[Row]:
         look = (
             style("muted") + Style(strike=True) if WHOLE in self.document.change.rejected else style("accent")
         )
         lines = wrap([Segment("\n".join(self.document.as_a_whole), look)], width - 2)
         return [[self._verdict(WHOLE), Segment(" "), *line] for line in lines]
 
-    def _fold(self, row: Row, width: int, marked: bool) -> Cells:
+    def _fold(self, row: DiffRow, width: int, marked: bool) -> Row:
         count = tr(f"{row.size:,} unchanged lines", f"{row.size:,} 行未改动")
         line = [Segment(f" {'⋯':>{self._digits}} {count}", style("muted"))]
         if heading := self.document.heading(row):
@@ -94,7 +93,7 @@ class Painter:
         line = _padded(fit_row(line, width), width)
         return _under(style("selection") if marked else Style(bgcolor=style("surface").color), line)
 
-    def _side(self, row: Row, new: bool, width: int, marked: bool) -> list[Cells]:
+    def _side(self, row: DiffRow, new: bool, width: int, marked: bool) -> list[Row]:
         document = self.document
         index = row.new if new else row.old
         if index is None:
@@ -131,14 +130,14 @@ class Painter:
         return [[*(more if number else gutter), *text] for number, text in enumerate(body)]
 
     @staticmethod
-    def _wrap(line: code.CodeLine, width: int, rejected: bool) -> list[Cells]:
+    def _wrap(line: code.CodeLine, width: int, rejected: bool) -> list[Row]:
         segments, back = code.draw(line), code.background(line.role)
         if rejected:  # a line that will not be added is struck out; one that will not be removed is plain
             look = style("muted") + Style(strike=True) if line.role == "added" else style("text")
             segments, back = [Segment(segment.text, look) for segment in segments], Style.null()
         return [_under(back, _padded(part, width)) for part in wrap(segments, width)]
 
-    def _comment(self, comment: Comment, width: int) -> list[Cells]:
+    def _comment(self, comment: Comment, width: int) -> list[Row]:
         indent, look = Segment(" " * (self._digits + 2)), style("warning")
         first, last = abs(comment.first), abs(comment.last)
         place = tr(f"line {first}", f"第 {first} 行") if first else tr("the file", "整个文件")
@@ -150,9 +149,9 @@ class Painter:
         return [[indent, Segment(heading, look)], *lines]
 
 
-def _padded(line: Cells, width: int) -> Cells:
+def _padded(line: Row, width: int) -> Row:
     return [*line, Segment(" " * (width - cells(line)))]
 
 
-def _under(back: Style, line: Cells) -> Cells:
+def _under(back: Style, line: Row) -> Row:
     return [Segment(text, back + own) for text, own, _ in line]

@@ -10,9 +10,8 @@ from zhiling_tui.changes.diffing.diff import FileDiff
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.media.formats import LARGEST_FILE, format_of
 from zhiling_tui.ui.pictures.picture import InlinePicture
-from zhiling_tui.ui.text.wrap import cells, fit_row
+from zhiling_tui.ui.text.wrap import Row, cells, fit_row
 from zhiling_tui.ui.theme import style
-from zhiling_tui.ui.widgets.listing import Row
 
 _GAP = 3
 _WIDEST = 110

@@ -16,7 +16,7 @@ from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.panels.outputs import decide_on_output
 from zhiling_tui.ui.review import flows
 from zhiling_tui.ui.review.browser import Browser
-from zhiling_tui.ui.review.document import DiffDocument, Row
+from zhiling_tui.ui.review.document import DiffDocument, DiffRow
 from zhiling_tui.ui.widgets.bars import Flash, Footer
 from zhiling_tui.worker import protocol as do
 
@@ -26,7 +26,7 @@ class _Earlier(NamedTuple):
 
     changes: list[Change]
     path: str
-    row: Row
+    row: DiffRow
 
 
 class ReviewScreen(Screen[str | None], inherit_bindings=False):

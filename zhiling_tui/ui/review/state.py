@@ -68,11 +68,14 @@ class ReviewState:
         lines = change.added + change.removed
         modes = {version.mode for version in (change.base, change.proposed) if version}
         whole = not lines or change.moved_from or len(modes) > 1 or change.revision in self._recoded
-        if decided < lines + bool(whole or WHOLE in change.accepted or WHOLE in change.rejected):
+        units = lines
+        if whole or WHOLE in change.accepted or WHOLE in change.rejected:
+            units += 1  # the row for the file as a whole
+        if decided < units:
             return "partly"
-        return (
-            "mixed" if change.accepted and change.rejected else "accepted" if change.accepted else "rejected"
-        )
+        if change.accepted and change.rejected:
+            return "mixed"
+        return "accepted" if change.accepted else "rejected"
 
     def is_decided(self, change: Change) -> bool:
         return self.progress(change) not in ("undecided", "partly")

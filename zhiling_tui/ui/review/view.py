@@ -11,14 +11,13 @@ from textual.strip import Strip
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.ui.pictures.picture import terminal_of
-from zhiling_tui.ui.review.document import CONTEXT, DiffDocument, Row
+from zhiling_tui.ui.review.document import CONTEXT, DiffDocument, DiffRow
 from zhiling_tui.ui.review.facts import Note
 from zhiling_tui.ui.review.painter import Painter
 from zhiling_tui.ui.review.pictures import side_by_side
-from zhiling_tui.ui.text.wrap import wrap
+from zhiling_tui.ui.text.wrap import Row, wrap
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.lines import Lines
-from zhiling_tui.ui.widgets.listing import Row as Cells
 
 _FAR = 10**9
 
@@ -100,7 +99,7 @@ class DiffView(Lines, can_focus=True):
             self._show_through = min(max(index, hunk.last + 1 if hunk else 0), len(document.rows) - 1)
             self._moved()
 
-    def lay_out(self, split: bool, go_to: Row | None = None) -> None:
+    def lay_out(self, split: bool, go_to: DiffRow | None = None) -> None:
         """Make the rows again. Without `go_to`, the cursor's line stays where it is on screen."""
         if document := self.document:
             row, below_top = document.rows[self.cursor], self.cursor - self._top
@@ -148,7 +147,7 @@ class DiffView(Lines, can_focus=True):
                 return
             document.unfold(self.cursor)
             # The cursor stays with what is left of a fold, so that the key can be pressed again.
-            middle = Row("same", None, (row.new or 0) + row.size // 2) if row.kind == "fold" else None
+            middle = DiffRow("same", None, (row.new or 0) + row.size // 2) if row.kind == "fold" else None
             self.lay_out(document.split, middle)
 
     def action_whole_file(self) -> None:
@@ -202,7 +201,7 @@ class DiffView(Lines, can_focus=True):
             self._colouring = asyncio.create_task(painter.document.colours.catch_up(self.redraw))
         return [Strip(line) for line in lines]
 
-    def _note(self, role: str, text: str, width: int) -> list[Cells]:
+    def _note(self, role: str, text: str, width: int) -> list[Row]:
         look = style(role) + Style(bold=role == "error")
         sign = "! " if role in ("error", "warning") else "  "
         lines = wrap([Segment(text, look)], width - 3)

@@ -182,7 +182,7 @@ def _effort_name(effort: Effort) -> str:
 async def _ask_effort(app: App[Any], now: Effort) -> Effort | None:
     efforts: tuple[Effort, ...] = get_args(Effort)
     note = tr("More thinking is slower and costs more.", "思考越多，速度越慢，费用越高。")
-    choices = [Choice(effort, _effort_name(effort), hint="✓" * (effort == now)) for effort in efforts]
+    choices = [Choice(effort, _effort_name(effort), hint="✓" if effort == now else "") for effort in efforts]
     return await pick(app, tr("Reasoning effort", "推理强度"), choices, note, efforts.index(now))
 
 

@@ -30,14 +30,16 @@ def _switch(on: bool) -> str:
     return tr("on", "开") if on else tr("off", "关")
 
 
-def powers(offer: Toolset) -> str:
+def powers(toolset: Toolset) -> str:
     """What a mode may do, from the tools that it really has."""
-    effects = {tool.effect for tool in offer.tools}
+    effects = {tool.effect for tool in toolset.tools}
     if not effects & {Effect.WRITE, Effect.RUN}:
         return tr("reads only", "只读")
     words = [tr("reads", "读取")]
-    words += [tr("plans", "计划") if offer.planning else tr("edits", "修改")] * (Effect.WRITE in effects)
-    words += [tr("runs", "运行")] * any(tool.name == "run_shell" for tool in offer.tools)
+    if Effect.WRITE in effects:
+        words.append(tr("plans", "计划") if toolset.planning else tr("edits", "修改"))
+    if any(tool.name == "run_shell" for tool in toolset.tools):
+        words.append(tr("runs", "运行"))
     return tr(", ", "、").join(words)
 
 

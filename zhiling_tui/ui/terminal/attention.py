@@ -22,4 +22,4 @@ class Attention:
         rings = bell and self._known is not None and not requests <= self._known
         sequence = "" if title == self._title else f"\x1b]2;{title} - {tr('Zhiling', '智灵')}\x07"
         self._title, self._known = title, requests | (self._known or set())
-        return sequence + "\a" * rings
+        return f"{sequence}\a" if rings else sequence

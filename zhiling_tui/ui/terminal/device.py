@@ -83,8 +83,10 @@ class Device:
         deadline = time.monotonic() + _FAREWELL_S
         with held, contextlib.suppress(OSError):
             while (due := self._pacing.answers and self._pacing.waiting) or self._unsent:
-                wanted = [0] * due, [self._out] * bool(self._unsent), ()
-                readable, writable, _ = select.select(*wanted, max(0, deadline - time.monotonic()))
+                to_read = [0] if due else []
+                to_write = [self._out] if self._unsent else []
+                seconds_left = max(0, deadline - time.monotonic())
+                readable, writable, _ = select.select(to_read, to_write, [], seconds_left)
                 if writable:
                     del self._unsent[: os.write(self._out, self._unsent)]
                 elif readable and (data := os.read(0, 4096)):

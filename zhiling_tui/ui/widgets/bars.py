@@ -13,10 +13,9 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import printable
 from zhiling_tui.ui.key_names import key_name
 from zhiling_tui.ui.keymap import key_for
-from zhiling_tui.ui.text.wrap import cells, wrap
+from zhiling_tui.ui.text.wrap import Row, cells, wrap
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.lines import Lines
-from zhiling_tui.ui.widgets.listing import Row
 
 
 def hints(pairs: Iterable[tuple[str, str]], width: int) -> Row:

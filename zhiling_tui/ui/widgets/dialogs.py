@@ -18,9 +18,9 @@ from textual.widgets import Input, Static
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line, printable
-from zhiling_tui.ui.text.wrap import wrap
+from zhiling_tui.ui.text.wrap import Row, wrap
 from zhiling_tui.ui.theme import style
-from zhiling_tui.ui.widgets.listing import Listing, Row, spread
+from zhiling_tui.ui.widgets.listing import Listing, spread
 
 T = TypeVar("T")
 Preview = Callable[[T], object] | None  # is told the value under the cursor

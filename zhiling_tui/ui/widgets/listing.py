@@ -8,17 +8,17 @@ from textual import events
 from textual.binding import Binding
 from textual.strip import Strip
 
-from zhiling_tui.ui.text.wrap import cells, fit_row, wrap
+from zhiling_tui.ui.text.wrap import Row, cells, fit_row, wrap
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.lines import Lines
 
 T = TypeVar("T")
-Row = list[Segment]
 
 
 def spread(left: Row, right: Row, width: int) -> Row:
     """`left` at one edge and `right` at the other; `left` gives way."""
-    left = fit_row(left, max(width - cells(right) - bool(right), 1))
+    gap = 1 if right else 0
+    left = fit_row(left, max(width - cells(right) - gap, 1))
     return [*left, Segment(" " * (width - cells(left) - cells(right))), *right]
 
 
