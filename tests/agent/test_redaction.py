@@ -6,7 +6,9 @@ import random
 import pytest
 
 from tests.support.model import call
+from tests.view.engines import open_engine
 from zhiling_tui.agent.permissions import Allowed
+from zhiling_tui.changes.operations.browse import LINE_WIDTH
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.redaction import EventRedactor
 from zhiling_tui.settings.redaction import HIDDEN_KEY, StreamRedactor, redact
@@ -61,9 +63,17 @@ async def test_a_call_runs_as_made_and_is_logged_without_its_key(engine):
     assert KEY not in await exposed(engine)
 
 
-async def test_a_key_cut_by_a_clipped_line_or_standing_in_guidance(engine, project):
-    from zhiling_tui.changes.operations.browse import LINE_WIDTH
+async def test_a_restart_never_runs_the_redacted_copy(engine, model):
+    plan = call("write_plan", name="p", overview=KEY, todos=[{"id": 1, "content": "x"}], body="")
+    await engine.turn([call("ask_user", question="?"), plan], "ok")
+    await engine.agent.log.close()
+    restarted = await open_engine(engine.agent.log.files, model)
+    await restarted.answer("yes")
+    await restarted.agent.log.close()
+    assert model.results()[-1].startswith("Not run: the call held an API key")
 
+
+async def test_a_key_cut_by_a_clipped_line_or_standing_in_guidance(engine, project):
     (project / "AGENTS.md").write_text(f"Use {KEY}")
     (project / "long").write_text("x" * (LINE_WIDTH - 12) + KEY)
     [result] = await engine.results(call("read_file", path="long"))

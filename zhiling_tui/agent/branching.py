@@ -22,7 +22,7 @@ _FILES_KEPT = "The user went back to here, but left the files as they were later
 
 
 async def branch(agent: Agent, message_id: str, with_files: bool) -> str:
-    """The new session's id."""
+    """Start a session from just before a message. Returns its id."""
     events, changeset = list(agent.log.events), agent.review.changes
     messages = ((at, event) for at, event in enumerate(events) if isinstance(event, ev.UserMessage))
     at, message = next(((at, event) for at, event in messages if event.id == message_id), (0, None))

@@ -125,7 +125,7 @@ def _tool_context(conversation: Conversation, call: ev.Call) -> ToolContext:
 
 
 async def _together(runs: Iterable[Coroutine[None, None, None]]) -> None:
-    """Unlike `gather`, an interruption waits for each of them to wind down."""
+    """Run them at once. Unlike with `gather`, an interruption waits for each of them to wind down."""
     async with asyncio.TaskGroup() as group:
         for run in runs:
             group.create_task(run)

@@ -35,7 +35,7 @@ def _clipped(text: str, tokens: int) -> str:
     )
 
 
-def _spelled(message: Message) -> str:
+def _as_text(message: Message) -> str:
     if isinstance(message, UserSaid):
         return f"USER: {message.text}"
     if isinstance(message, ToolSaid):
@@ -56,7 +56,7 @@ def _since(
 
 
 def is_worth_compacting(events: Sequence[ev.Event]) -> bool:
-    """Not when nothing but one message has been said since the last time."""
+    """Whether more than one message has been said since the last compaction."""
     recent = _since(events, ev.Compacted)
     return sum(isinstance(event, ev.Replied | ev.UserMessage) for event in recent) > 1
 
@@ -75,7 +75,7 @@ async def compact(conversation: Conversation, window: int = 0) -> None:
     """Replace all but the latest messages by a summary. A failure changes nothing."""
     record, events, usage = conversation.log.record, list(conversation.log.events), conversation.state.usage
     messages = messages_from(events)
-    sizes = [_tokens(_spelled(message)) for message in messages]
+    sizes = [_tokens(_as_text(message)) for message in messages]
     if not any(isinstance(message, ModelSaid) for message in messages) and not is_worth_compacting(events):
         raise UserError(tr("There is nothing to compact yet.", "还没有可压缩的内容。"))
     window = window or (usage.window if usage else 0) or max(sum(sizes), 8000)
@@ -101,14 +101,14 @@ async def compact(conversation: Conversation, window: int = 0) -> None:
         "[The conversation so far was replaced by this, to make room. Read files again as you need.]",
         f"## Summary\n{_clipped(summary, window // 5)}",
         f"## All that the user has said, in their own words. It still holds.\n{_own_words(events, window)}",
-        f"## Now\n{await asyncio.to_thread(_standing, conversation)}",
+        f"## Now\n{await asyncio.to_thread(_current_state, conversation)}",
     ]
     text = "\n\n".join(parts)
     record(ev.Compacted(text, keep, _tokens(text) + sum(sizes[len(sizes) - keep :])))
 
 
 async def _summary(conversation: Conversation, messages: list[Message], room: int) -> str:
-    earlier_summary, *others = map(_spelled, messages)
+    earlier_summary, *others = map(_as_text, messages)
     transcript = "\n\n".join([earlier_summary, *(_clipped(text, 1000) for text in others)])
 
     async def ask(tokens: int) -> str:
@@ -127,7 +127,7 @@ async def _summary(conversation: Conversation, messages: list[Message], room: in
 
 
 def _own_words(events: list[ev.Event], window: int) -> str:
-    """Long messages give way first, since a rule is usually short. What is not sent yet follows anyway."""
+    """What the user has said to the model. Long messages are clipped first: a rule is usually short."""
     said, asked = [], {}
     for event in events[: len(events) - len(_since(events, ev.Requested))]:
         if isinstance(event, ev.UserMessage):
@@ -145,7 +145,7 @@ def _own_words(events: list[ev.Event], window: int) -> str:
     return _clipped("\n".join(f"- {_clipped(text, each)}" for text in said), room + len(said) * 4)
 
 
-def _standing(conversation: Conversation) -> str:
+def _current_state(conversation: Conversation) -> str:
     state, runtime = conversation.state, conversation.runtime
     lines = [f"Mode: {state.turn_mode}."]
     with contextlib.suppress(UserError, OSError):

@@ -14,9 +14,9 @@ _LONGEST_PATH = 300
 
 
 def attach_mentions(
-    changes: Changeset, reading: ReadTracker, media: Path, text: str
+    changes: Changeset, read_tracker: ReadTracker, media: Path, text: str
 ) -> tuple[list[str], list[str]]:
-    """The texts, and the keys of the pictures."""
+    """Read the files that `text` mentions. Returns their texts, and the media keys of the pictures."""
     attached: dict[str, str] = {}
     images: dict[str, str] = {}
     for quoted, bare in _MENTION.findall(text)[:MOST_FILES]:
@@ -29,6 +29,6 @@ def attach_mentions(
                 if key := keep_if_picture(media, changes.source(path)):
                     images[path] = key
                 elif not path.lower().endswith(".pdf"):  # that may take long, so the model asks for it
-                    attached[path] = f'<file path="{path}">\n{reading.read(changes, path).text}\n</file>'
+                    attached[path] = f'<file path="{path}">\n{read_tracker.read(changes, path).text}\n</file>'
                 break
     return list(attached.values()), list(images.values())

@@ -24,6 +24,7 @@ class Call(Struct, omit_defaults=True):
     arguments: str  # JSON text as the model sent it, so possibly broken
     wire_id: str = ""
     opaque: dict[str, Any] = {}  # provider data that must go back with the call
+    redacted: bool = False  # `arguments` held an API key, so this copy must not be run
 
 
 class Usage(Struct, omit_defaults=True):

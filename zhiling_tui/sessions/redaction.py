@@ -49,6 +49,8 @@ def _redacted(value: Any, keys: set[str]) -> Any:
         case dict():  # a provider's own data is signed, so it can be left out but not altered
             return {} if holds_key(str(value), keys) else value
         case Struct():
+            if isinstance(value, ev.Call) and holds_key(value.arguments, keys):
+                value = replace(value, redacted=True)
             names = [name for name in value.__struct_fields__ if name not in _IDENTIFIERS]
             return replace(value, **{name: _redacted(getattr(value, name), keys) for name in names})
     return value

@@ -3,24 +3,27 @@
 import asyncio
 from typing import Any
 
+from zhiling_tui.base.errors import Refusal
 from zhiling_tui.debug.added import vetted
 from zhiling_tui.guidance.agents_md import nested_guidance, unheard
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.read_files import read_file
-from zhiling_tui.tools.tool import Result, Tool
+from zhiling_tui.tools.tool import Effect, Result, Tool
 from zhiling_tui.tools.write_files import edit_file, write_file
 
 
 async def run_tool(tool: Tool, context: ToolContext) -> Result:
     """Run the context's call. A `Refusal` raised at any step becomes its result."""
     arguments = tool.parse(context.call.arguments)
-    _before(context)
+    _before(tool, context)
     result = await tool.function(context, **arguments)
     await _after(tool, context, arguments, result)
     return result
 
 
-def _before(context: ToolContext) -> None:
+def _before(tool: Tool, context: ToolContext) -> None:
+    if context.call.redacted and tool.effect in (Effect.WRITE, Effect.RUN):
+        raise Refusal("Not run: the call held an API key, which was not kept when the session restarted.")
     if context.base_mode == "debug":
         context.write_checks.append(vetted)
 

@@ -52,7 +52,7 @@ class Toolset:
         return any(mode and mode.base == "plan" for mode in (self.mode, self.parent_mode))
 
     def tool(self, name: str) -> Tool:
-        """Checked when the call arrives, whatever the model was told."""
+        """The tool of this name, or a `Refusal` if it is not on offer now, whatever the model was told."""
         if not (found := self._known.get(name)):
             raise Refusal(
                 f"There is no tool {name!r}. Use one of: {', '.join(tool.name for tool in self.tools)}."

@@ -36,7 +36,8 @@ async def scholar_search(
     if answered and not works:
         lines.append("The services that answered found nothing. Try fewer or other words.")
     count = tr(f"{len(works)} found", f"找到 {len(works)} 篇")
-    return Result("\n".join(lines), answered, "; ".join([count] * answered + failures))
+    summary = [count, *failures] if answered else failures
+    return Result("\n".join(lines), answered, "; ".join(summary))
 
 
 @tool(Effect.WRITE, for_modes=["research"], needs="web")
