@@ -97,7 +97,7 @@ async def time_key(app: ZhilingApp, key: str) -> float:
 async def time_review(session: SessionFiles, moves: int) -> tuple[float, list[float]]:
     app = ZhilingApp(session, load_configuration(session.project))
     async with app.run_test(size=(140, 40)) as pilot:
-        await app.workspace.link.request(do.Rename("Benchmark"))
+        await app.workspace.session.request(do.Rename("Benchmark"))
         await pilot.pause(0.3)
         first, steps = await time_key(app, "ctrl+r"), []
         for _ in range(moves):

@@ -19,6 +19,7 @@ from benchmarks import processes
 from benchmarks.figures import Broken
 from benchmarks.programs import Program, set_up
 from tests.support.model import ScriptedModel, call
+from zhiling_tui.api import request_once
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.paths import state_home
 from zhiling_tui.board.store import read_cards
@@ -28,7 +29,7 @@ from zhiling_tui.sessions.store import SessionFiles, latest_session
 from zhiling_tui.settings.save import save_setting
 from zhiling_tui.shell.prefixes import set_allowed
 from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.client import Connection, request_once
+from zhiling_tui.worker.connection import Connection
 
 FILES, EDITS = 150, 12
 OLD = {f"part{n % 5}/{n}.txt": f"old {n}\n" * 50 for n in range(FILES)} | {"notes.txt": "END\n"}

@@ -127,7 +127,7 @@ def workspace(project):
     async def open_workspace(files=None, size=(140, 40), mode=""):
         app = ZhilingApp(files or SessionFiles.new(project), load_configuration(project), mode)
         async with app.run_test(size=size) as pilot:
-            await app.workspace.link.loaded.wait()
+            await app.workspace.session.loaded.wait()
             yield User(pilot)
 
     return open_workspace

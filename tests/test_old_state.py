@@ -6,9 +6,9 @@ import pytest
 
 from tests.support.model import call
 from tests.support.old_state import HISTORY, KILLED, LARGE_SIZES, PARKED, PENDING, restore
+from zhiling_tui.api import request_once
 from zhiling_tui.sessions.events import UserMessage
 from zhiling_tui.sessions.store import SessionFiles
-from zhiling_tui.worker.client import request_once
 from zhiling_tui.worker.protocol import Branch
 
 
@@ -108,7 +108,7 @@ async def test_a_branch_starts_from_a_checkpoint(zhiling, project):
     files = SessionFiles(project, PENDING)
     second = [event for event in files.read().events if isinstance(event, UserMessage)][1]
     branch = await request_once(files, Branch(second.id, with_files=True))
-    patch = zhiling("diff", "--session", branch).stdout
+    patch = zhiling("diff", "--session", branch.session).stdout
     assert patch.count("diff --git") == 1 and "-two\n+TWO\n" in patch
 
 

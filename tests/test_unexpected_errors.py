@@ -42,7 +42,7 @@ def test_in_a_worker_as_a_turn_ends(project, model, zhiling):
     assert "Hello." in ended[0] and told_calmly(ended[1])
 
 
-@pytest.mark.parametrize("function", ["Workspace.action_cycle_mode", "Link.request"])
+@pytest.mark.parametrize("function", ["Workspace.action_cycle_mode", "Session.request"])
 def test_on_the_screen(project, model, function):
     command = with_bug("zhiling_tui.ui.workspace", function)
     with Terminal(project, command=command, size=(200, 30), ready="") as terminal:

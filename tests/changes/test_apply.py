@@ -13,6 +13,7 @@ from zhiling_tui.changes.applying.apply import apply
 from zhiling_tui.changes.applying.undo import undo
 from zhiling_tui.changes.diffing.diff import WHOLE
 from zhiling_tui.changes.follow import resolve
+from zhiling_tui.changes.wording import describe
 
 OLD, NEW = b"a\n-\nb\n-\nc\n", b"A\n-\nB\n-\nC\n"
 
@@ -101,7 +102,7 @@ def test_only_what_was_seen_or_named_or_unlabelled_is_written(bench):
     changes.write("b", b"2")
     changes.write("d/e/f", b"1")
     changes.write("plan", b"1", label="outside-plan")
-    assert apply(changes, seen=seen).for_user == "Applied changes to 1 file. 3 files still pending."
+    assert describe(apply(changes, seen=seen).result) == "Applied changes to 1 file. 3 files still pending."
     with pytest.raises(UserError, match="typo"):
         apply(changes, ["b", "typo"])
     assert written(apply(changes, ["d"])) == ["d/e/f"]
@@ -116,7 +117,7 @@ def test_hand_edits_are_merged_also_into_a_moved_file(bench):
     bench.changes.move("g", "h")
     for path in "fg":
         bench.save(path, OLD + b"mine\n")
-    assert "your edits to f, h." in apply(bench.changes).for_user
+    assert "your edits to f, h." in describe(apply(bench.changes).result)
     assert (bench.read("f"), bench.read("h")) == (b"A" + OLD[1:] + b"mine\n", OLD + b"mine\n")
 
 

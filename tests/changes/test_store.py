@@ -6,10 +6,11 @@ import pytest
 from zhiling_tui.base.errors import Refusal, UserError
 from zhiling_tui.changes.applying.apply import apply
 from zhiling_tui.changes.applying.journal import recover
+from zhiling_tui.changes.wording import describe
 
 
 def test_nothing_is_made_until_something_is_staged(bench):
-    assert (bench.changes.discard(None), apply(bench.changes).for_user) == ([], "Nothing to apply.")
+    assert (bench.changes.discard(None), describe(apply(bench.changes).result)) == ([], "Nothing to apply.")
     assert recover(bench.changes) is None
     assert not bench.changes.folder.exists()
 

@@ -9,6 +9,7 @@ from zhiling_tui.changes.applying import undo as history
 from zhiling_tui.changes.applying.apply import apply
 from zhiling_tui.changes.applying.undo import record, redo, undo
 from zhiling_tui.changes.store.records import HistoryEntry, Step
+from zhiling_tui.changes.wording import describe
 
 
 def test_undo_and_redo_walk_through_every_state(bench):
@@ -49,7 +50,7 @@ def test_later_work_by_the_user_and_other_sessions_stays(bench):
     other.write("d/theirs", b"x")
     apply(other)
     bench.save("d/g", b"A\n-\nB\n-\nmine\n")
-    assert "Kept later edits to f." in undo(bench.changes).for_user
+    assert "Kept later edits to f." in describe(undo(bench.changes).result)
     assert (bench.read("f"), sorted(bench.tree())) == (b"a\n-\nB\n-\nmine\n", ["d", "d/theirs", "f"])
 
 
@@ -100,7 +101,7 @@ def test_what_a_command_wrote_can_be_undone(bench):
     (bench.project / "removed").rename(bench.project / "made")
     steps = [Step(path, old, bench.changes.snapshot(path)) for path, old in before.items()]
     record(bench.changes, HistoryEntry(steps, unsaved=["data.h5"]))
-    assert "No copy to restore: data.h5" in undo(bench.open()).for_user
+    assert "No copy to restore: data.h5" in describe(undo(bench.open()).result)
     assert bench.tree() == tree
 
 

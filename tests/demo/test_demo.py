@@ -27,7 +27,7 @@ class Newcomer(User):
             if (
                 key == "enter"
                 and self.app.screen is self.app.workspace
-                and self.app.workspace.link.state.requests
+                and self.app.workspace.session.state.requests
             ):
                 await self.choose()
             else:
@@ -49,7 +49,7 @@ async def test_the_keys_that_it_names_lead_through_the_whole_tour(home):
         await user.told("enter send", "F5 implement")
         await user.sees("I am a script", "scripted demo", "One is bad")
         await until(lambda: user.app.hint[0])
-        sandbox = user.app.workspace.link.state.sandbox.on
+        sandbox = user.app.workspace.session.state.sandbox.on
         if sandbox:
             await user.sees("All 4 tests pass")
         assert source.read_text() == ORIGINAL and not (project / "test_decay.py").exists()

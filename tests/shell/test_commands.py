@@ -10,6 +10,7 @@ from tests.support.model import call
 from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.changes.applying import outside
 from zhiling_tui.changes.applying.undo import undo
+from zhiling_tui.changes.wording import describe
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.shell.prefixes import prefix_of
 
@@ -163,7 +164,7 @@ async def test_what_an_outside_command_changed_is_shown_and_undone(engine, proje
     notice = engine.events(ev.Notice)[-1].text
     assert "changed b, c, d/e, model.pt" in notice and "no copy was kept: model.pt" in notice
     assert "watch for changes: data/" in notice
-    assert "model.pt" in undo(engine.agent.review.changes).for_user
+    assert "model.pt" in describe(undo(engine.agent.review.changes).result)
     undo(engine.agent.review.changes)
     assert [(project / name).read_text() for name in "abc"] == ["old\n"] * 3 and not (
         project / "d/e"

@@ -14,6 +14,7 @@ from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.changes.applying.apply_outputs import apply_rows
 from zhiling_tui.changes.applying.undo import undo
 from zhiling_tui.changes.layers import survey
+from zhiling_tui.changes.wording import describe
 from zhiling_tui.sessions import events as ev
 
 
@@ -153,14 +154,16 @@ async def test_an_apply_that_deletes_names_the_ignored_copy_that_is_not_on_disk(
     await sandboxed.shell("sort old.csv > sorted.csv; mkdir __pycache__; echo 1 > __pycache__/m.pyc")
     await sandboxed.shell("rm old.csv; mv notes renamed")
     review = sandboxed.agent.review
-    assert await review.discard(["renamed"]) == "Discarded the changes to 1 file."
-    assert (await review.apply(None, None, False)).endswith("not on disk until you apply it too: ./*.")
+    assert describe(await review.discard(["renamed"])) == "Discarded the changes to 1 file."
+    assert (describe(await review.apply(None, None, False))).endswith(
+        "not on disk until you apply it too: ./*."
+    )
 
 
 async def test_an_apply_counts_the_rows_that_review_showed(sandboxed, project):
     make(project, new="1\n", best="2\n", old="3\n")
     await sandboxed.shell("mv new best; mv old renamed")
-    assert await sandboxed.agent.review.apply(None, None, False) == "Applied changes to 3 files."
+    assert describe(await sandboxed.agent.review.apply(None, None, False)) == "Applied changes to 3 files."
 
 
 async def test_a_cache_on_disk_is_changed_and_deleted_in_its_row_alone(sandboxed, project):

@@ -8,6 +8,7 @@ import sys
 import time
 
 from tests.support.model import call
+from zhiling_tui.changes.wording import describe
 from zhiling_tui.sessions.store import latest_session
 
 PATIENCE_S = int(os.environ.get("PATIENCE_S", "30"))
@@ -103,7 +104,7 @@ class User:
         await self.press(*keys, "enter")
 
     async def idle(self):
-        await until(lambda: self.app.workspace.link.state.last_turn, lambda: self.screen)
+        await until(lambda: self.app.workspace.session.state.last_turn, lambda: self.screen)
 
 
 class Engine:
@@ -134,7 +135,7 @@ class Engine:
         return (await self.results(call("run_shell", command=command, **options), mode=mode))[0]
 
     async def apply(self, *paths):
-        return await self.agent.review.apply(list(paths) or None, None, False)
+        return describe(await self.agent.review.apply(list(paths) or None, None, False))
 
     def events(self, kind):
         return [event for event in self.agent.log.events if isinstance(event, kind)]

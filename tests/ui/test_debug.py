@@ -42,7 +42,7 @@ async def test_two_rounds_end_in_the_original_plus_the_fix(workspace, model, pro
         await apply_from_the_request(user, "Adds 1 debug hook, and nothing else")
         await user.choose()
         await user.sees("log · 1", "› Proceed", "· 1 debug hook")
-        await until(lambda: not user.app.workspace.link.state.jobs)
+        await until(lambda: not user.app.workspace.session.state.jobs)
         await user.send("it printed 1")
         await user.sees("› Review and apply the pending changes first", "log · 0")
         assert "Their note: it printed 1" in model.results()[-1] and "H1: 0, H2: 1" in model.results()[-1]
@@ -51,7 +51,7 @@ async def test_two_rounds_end_in_the_original_plus_the_fix(workspace, model, pro
         await user.sees("› Run the command above")
         await user.choose()
         await user.sees("log · 1")
-        await until(lambda: not user.app.workspace.link.state.jobs)
+        await until(lambda: not user.app.workspace.session.state.jobs)
         await user.choose("down")
         await user.sees("Fixed.", "What remains is the fix", "+     return total / len(values)")
         assert "1.5" in model.said() and "Debug round" not in user.screen

@@ -104,7 +104,7 @@ async def test_a_found_key_comes_first_and_a_local_server_gets_none(
         await user.send("/model")
         await answer(user, "Ollama?", "down", "down", "down")
         await answer(user, "Which model?")
-        await until(lambda: user.app.workspace.link.state.model == "ollama:scripted")
+        await until(lambda: user.app.workspace.session.state.model == "ollama:scripted")
     assert "Authorization" not in server.headers[1]
 
 
@@ -122,5 +122,5 @@ async def test_switching_provider_and_effort(workspace, project, server, setting
         await user.send("/model")
         await answer(user, "Now: m", "down", "down")
         await answer(user, "Which model?")
-        await until(lambda: user.app.workspace.link.state.model == "b:scripted")
+        await until(lambda: user.app.workspace.session.state.model == "b:scripted")
     assert load_settings(project).settings.provider == "b"

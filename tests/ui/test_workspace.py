@@ -49,7 +49,7 @@ async def test_escape_interrupts_and_gives_queued_text_back(workspace, model):
         await user.send("go")
         await user.sees("so far")
         await user.send("one more thing")
-        await until(lambda: user.app.workspace.link.state.queued)
+        await until(lambda: user.app.workspace.session.state.queued)
         await user.press("escape")
         await until(lambda: user.typed == "one more thing")
         await user.misses("esc stops")
@@ -67,7 +67,7 @@ async def test_a_request_takes_no_keys_from_someone_typing(workspace, model, pro
         await user.type(" 1 a")
         assert user.typed == "yes 1 a"
         await user.press("enter")
-        state = user.app.workspace.link.state
+        state = user.app.workspace.session.state
         await until(lambda: state.queued)
         assert state.requests and not (project / "ran").exists()
         await user.choose()

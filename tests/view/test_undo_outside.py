@@ -9,6 +9,7 @@ from tests.view.files import make, run, snapshot
 from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.changes.applying.undo import undo
+from zhiling_tui.changes.wording import describe
 
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 COMMIT = "git add -A; git -c user.name=n -c user.email=e commit -qm work"
@@ -54,7 +55,7 @@ async def test_a_commit_does_not_stand_in_the_way_of_undo(engine, project, branc
     await engine.results(call("write_file", path="same.py", content="2\n"))
     await engine.apply()
     await outside(engine, COMMIT)
-    assert "same.py" in await engine.agent.review.write(undo)
+    assert "same.py" in describe(await engine.agent.review.write(undo))
     assert (project / "same.py").read_text() == "1\n"
 
 
@@ -72,14 +73,14 @@ async def test_undo_names_its_files_and_passes_over_ignored_output(engine, proje
     await engine.results(call("write_file", path="force.c", content="new\n"))
     await engine.apply()
     await outside(engine, build)
-    assert "force.c" in await engine.agent.review.write(undo)
+    assert "force.c" in describe(await engine.agent.review.write(undo))
     assert (project / "force.c").read_text() == "old\n" and (project / output).read_text() == "new\n"
 
 
 async def test_undo_takes_back_the_sources_that_a_build_changed(engine, project):
     make(project, {".gitignore": "*.so\n", "version.h": "1\n"})
     await outside(engine, "echo 2 | tee version.h lib.so")
-    told = await engine.agent.review.write(undo)
+    told = describe(await engine.agent.review.write(undo))
     assert "version.h" in told and "lib.so" not in told
     assert [(project / name).read_text() for name in ("version.h", "lib.so")] == ["1\n", "2\n"]
 

@@ -58,8 +58,8 @@ async def test_quitting_can_be_cancelled_or_stop_every_session_of_the_screen(wor
         await user.send("first")
         await user.sees("so far")
         await user.send("queued")
-        await until(lambda: user.app.workspace.link.state.queued)
-        first = user.app.workspace.link.files
+        await until(lambda: user.app.workspace.session.state.queued)
+        first = user.app.workspace.session.files
         await user.press("ctrl+n")
         await user.send("!echo begun; sleep 100")
         await user.sees("your command")

@@ -16,10 +16,11 @@ import zhiling_tui
 from tests.support.driver import until, wait_for
 from tests.support.model import call
 from tests.support.terminal import Terminal
+from zhiling_tui.api import request_once
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.sessions.owner import Owner, claim, is_stopped, release
-from zhiling_tui.worker import client
 from zhiling_tui.worker import protocol as do
+from zhiling_tui.worker.connection import MISSED_AT_MOST, Connection
 from zhiling_tui.worker.server import Worker
 
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="a stopped process is told by /proc")
@@ -63,14 +64,14 @@ def test_every_command_names_a_stopped_worker(working, zhiling, project):
 @needs_proc
 async def test_what_a_screen_gave_up_does_not_happen_later(working, zhiling, workspace, project):
     async with workspace(zhiling.session) as user:
-        link = user.app.workspace.link
-        await link.request(do.Reload())
+        session = user.app.workspace.session
+        await session.request(do.Reload())
         with stopped(zhiling.session) as pid:
             with pytest.raises(UserError, match="is dropped"):
-                await link.request(do.Apply())
+                await session.request(do.Apply())
             await user.sees(f"({pid}) is stopped")
         await user.sees("answers again")
-        await link.request(do.Reload())
+        await session.request(do.Reload())
     assert os.listdir(project) == []
 
 
@@ -91,12 +92,12 @@ async def test_a_long_apply_is_not_silence(engine, project, tmp_path_factory, mo
     files, worker = engine.agent.log.files, Worker(engine.agent)
     async with owned_here(files, tmp_path_factory) as path:
         await worker.listen(path)
-        connection = await client.Connection.open(files, 0, lambda _: None)
+        connection = await Connection.open(files, 0, lambda _: None)
         with engine.agent.review.changes.lock:
             applying = asyncio.create_task(connection.request(do.Apply()))
-            await asyncio.sleep(do.HEARTBEAT_S * client.MISSED_AT_MOST * 4)
+            await asyncio.sleep(do.HEARTBEAT_S * MISSED_AT_MOST * 4)
             assert not applying.done()
-        assert "Applied" in await applying
+        assert (await applying).paths == ["a"]
         connection.close()
         await connection.closed.wait()
         worker.end()
@@ -120,7 +121,7 @@ async def test_a_silent_or_older_worker_gets_no_command(engine, tmp_path_factory
 
     async with owned_here(files, tmp_path_factory) as path, await asyncio.start_unix_server(serve, path):
         with pytest.raises(UserError, match=words) as refusal:
-            await client.request_once(files, do.Apply())
+            await request_once(files, do.Apply())
     assert str(os.getpid()) in str(refusal.value) and heard == ["attach"]
 
 

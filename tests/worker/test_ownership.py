@@ -103,11 +103,11 @@ async def test_a_screen_notices_a_killed_worker_and_no_socket_is_left(workspace,
         ):
             await user.send("go")
             await user.sees(said)
-            owner = user.app.workspace.link.files.owner()
+            owner = user.app.workspace.session.files.owner()
             os.kill(owner.pid, number)
             await user.sees(shown)
             await until(lambda: not Path(owner.socket).parent.exists())  # noqa: B023
-        await until(lambda: user.app.workspace.link.files.owner() not in (None, owner))
+        await until(lambda: user.app.workspace.session.files.owner() not in (None, owner))
         await user.send("again")
         await user.sees("three")
 
@@ -158,9 +158,11 @@ async def test_an_idle_session_goes_to_the_host_that_wants_it_and_comes_back_whe
     async with workspace() as user:
         await user.send("go")
         await user.sees("first")
-        link = user.app.workspace.link
-        await until(lambda: link.files.wanted_file.write_text(f"login2 {time.time()}") and link.elsewhere)
+        session = user.app.workspace.session
+        await until(
+            lambda: session.files.wanted_file.write_text(f"login2 {time.time()}") and session.elsewhere
+        )
         await user.sees("login2")
-        assert link.files.owner() is None
+        assert session.files.owner() is None
         await user.send("again")
         await user.sees("second")

@@ -21,7 +21,7 @@ async def test_a_command_runs_as_typed_and_no_key_is_kept(workspace, model, proj
         await user.sees("/undo")
         await user.send(f"is {KEY} right?")
         await user.sees("I saw it", "holds an API key")
-        log = user.app.workspace.link.files.log
+        log = user.app.workspace.session.files.log
     assert sorted(os.listdir(project)) == ["lm-studio-notes", f"{KEY}.txt"]
     assert "The user ran" in model.said()
     assert KEY not in json.dumps(model.requests) and KEY not in log.read_text()

@@ -10,7 +10,8 @@ from zhiling_tui.agent.retries import with_retries
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.media.store import for_model
-from zhiling_tui.providers.messages import ModelSaid, ProviderError, Request, TooLarge, UserSaid
+from zhiling_tui.providers.errors import empty_reply
+from zhiling_tui.providers.messages import ModelSaid, Request, TooLarge, UserSaid
 from zhiling_tui.sessions import events as ev
 
 MOST_IMAGES = 8
@@ -63,9 +64,5 @@ class ReplyRequester:
             request.images = {key: image for key, image in found.items() if image}
         reply = await runtime.ask_model(request, self._record)
         if not (reply.text.strip() or reply.calls):
-            empty = ProviderError(
-                tr("The model gave an empty reply. Try again.", "模型返回了空回复，请重试。")
-            )
-            empty.passing = True
-            raise empty
+            raise empty_reply()
         return reply

@@ -3,7 +3,6 @@
 import asyncio
 import math
 import random
-import re
 from collections.abc import Awaitable, Callable
 
 from zhiling_tui.base.language import tr
@@ -14,7 +13,6 @@ from zhiling_tui.sessions.log import SessionLog
 
 FIRST_WAIT_S, LONGEST_WAIT_S = 0.5, 120
 RETRIES, RETRIES_UNANSWERED = 5, 2  # a server that says nothing at all is most often just not there
-_TRY_AGAIN = re.compile(r"(Try again|请重试)[^.。]*[.。]$")  # advice for when the retries have run out
 
 
 async def with_retries(log: SessionLog, request: Callable[[], Awaitable[ModelSaid]]) -> ModelSaid:
@@ -27,8 +25,7 @@ async def with_retries(log: SessionLog, request: Callable[[], Awaitable[ModelSai
             wait = FIRST_WAIT_S * 2**retries * random.uniform(0.8, 1.2) if error.wait is None else error.wait
             if not error.passing or retries >= most or wait > LONGEST_WAIT_S:
                 raise
-            cause = _TRY_AGAIN.sub("", str(error))
-            record(ev.Retrying(one_line(cause, 300) + tr(" Retrying.", "正在重试。")))
+            record(ev.Retrying(one_line(error.cause, 300) + tr(" Retrying.", "正在重试。")))
         retries += 1
         for left in range(math.ceil(wait), 0, -1):
             record(

@@ -5,22 +5,23 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from zhiling_tui.base.errors import explain
-from zhiling_tui.base.language import count_files, count_hooks, tr
+from zhiling_tui.base.language import count_hooks, tr
 from zhiling_tui.base.text import storable
 from zhiling_tui.changes.applying.apply import apply
 from zhiling_tui.changes.applying.apply_outputs import apply_rows
 from zhiling_tui.changes.applying.journal import recover
-from zhiling_tui.changes.applying.undo import Outcome
+from zhiling_tui.changes.applying.undo import Did, Outcome
 from zhiling_tui.changes.decisions import comments_on
 from zhiling_tui.changes.diffing.diff import stale
 from zhiling_tui.changes.follow import News, follow
 from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.store.changeset import Change, Changeset
 from zhiling_tui.changes.store.records import OutputRow
-from zhiling_tui.changes.wording import listed
+from zhiling_tui.changes.wording import describe, listed, storable_paths
 from zhiling_tui.debug.cleanup import SessionHooks
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
+from zhiling_tui.sessions.results import Applied, Discarded, Result, Reversed
 
 T = TypeVar("T")
 _FIX_LINES = 60
@@ -91,14 +92,16 @@ class Review:
         finally:
             await self.announce(comments_told=comments_told)
 
-    async def write(self, work: Callable[[Changeset], Outcome]) -> str:
+    async def write(self, work: Callable[[Changeset], Outcome[Did]]) -> Did:
         """Apply, undo or redo. It is seen through even if the turn is interrupted meanwhile."""
 
-        async def write_and_tell() -> str:
+        async def write_and_tell() -> Did:
             outcome = await self.change(work)
+            if outcome.result.paths:
+                self._log.record(_written(outcome.result))
             if outcome.for_model:
-                self._tell(outcome.for_user, outcome.for_model)
-            return outcome.for_user
+                self._tell(outcome.result, outcome.for_model)
+            return outcome.result
 
         return await asyncio.shield(write_and_tell())
 
@@ -108,10 +111,10 @@ class Review:
         seen: dict[str, str] | None,
         only_accepted: bool,
         without_undo: bool = False,
-    ) -> str:
+    ) -> Applied:
         """What commands built is applied only when its row is named."""
 
-        def work(changes: Changeset) -> Outcome:
+        def work(changes: Changeset) -> Outcome[Applied]:
             with changes.lock:
                 rows, others = outputs.rows_named(changes, paths or [])
                 if not rows:
@@ -126,20 +129,16 @@ class Review:
                     raise stale(stale_row)
                 return apply_rows(changes, rows, others, without_undo)
 
-        line = await self.write(work)
-        if any(job.sandboxed for job in self._log.state.jobs.values()):
-            line += tr(
-                " A job is still running in the sandbox; what it writes comes for review when it ends.",
-                "沙箱中仍有任务在运行，它的更改要等任务结束才能审阅。",
-            )
-        return line
+        applied = await self.write(work)
+        applied.job_running = any(job.sandboxed for job in self._log.state.jobs.values())
+        return applied
 
     async def apply_automatically(self) -> None:
         await self.announce()
         if self._log.state.pending:
             await self.write(lambda changes: apply(changes, automatic=True))
 
-    async def discard(self, paths: list[str] | None) -> str:
+    async def discard(self, paths: list[str] | None) -> Discarded:
         def work(changes: Changeset) -> list[str]:
             with changes.transaction():
                 rows, others = (
@@ -152,12 +151,10 @@ class Review:
             return dropped
 
         dropped = await self.change(work, comments_told=False)
-        if not dropped:
-            return tr("Nothing is pending.", "没有待审阅的更改。")
-        files = count_files(len(dropped))
-        for_user = tr(f"Discarded the changes to {files}.", f"已放弃对 {files}的更改。")
-        self._tell(for_user, f"The user discarded your changes to: {', '.join(dropped[:50])}.")
-        return for_user
+        discarded = Discarded(storable_paths(dropped))
+        if dropped:
+            self._tell(discarded, f"The user discarded your changes to: {', '.join(dropped[:50])}.")
+        return discarded
 
     async def remove_hooks(self, everywhere: bool = False) -> str:
         """Stage the removal, tell the user, and return what the model should hear."""
@@ -189,6 +186,13 @@ class Review:
         if report := await self.change(recover):
             self._log.record(ev.Notice(report, "warning"))
 
-    def _tell(self, for_user: str, for_model: str) -> None:
-        self._log.record(ev.Notice(for_user))
+    def _tell(self, result: Result, for_model: str) -> None:
+        self._log.record(ev.Notice(describe(result)))
         self._log.record(ev.Note(for_model))
+
+
+def _written(result: Applied | Reversed) -> ev.Written:
+    paths, total = result.paths[: ev.MOST_PATHS], len(result.paths)
+    if isinstance(result, Applied):
+        return ev.Written("apply", paths, total)
+    return ev.Written("undo" if result.undone else "redo", paths, total)

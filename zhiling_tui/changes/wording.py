@@ -1,9 +1,12 @@
-"""Naming several paths in a sentence."""
+"""Putting paths, and what was done to them, into sentences."""
+
+from collections.abc import Iterable
 
 from zhiling_tui.base.language import count_files, tr
-from zhiling_tui.base.text import one_line, printable
+from zhiling_tui.base.text import one_line, printable, storable
 from zhiling_tui.changes.store.paths import implied_folders
 from zhiling_tui.changes.store.records import Step
+from zhiling_tui.sessions.results import Applied, Discarded, Result, Reversed
 
 
 def listed(paths: list[str], most: int = 3) -> str:
@@ -23,3 +26,72 @@ def worth_naming(steps: list[Step]) -> list[Step]:
     """All but the folders that simply come or go with their files."""
     implied = implied_folders({step.path: (step.before, step.after) for step in steps})
     return [step for step in steps if step.path not in implied]
+
+
+def storable_paths(paths: Iterable[str]) -> list[str]:
+    """For JSON, which cannot hold a name that is not UTF-8."""
+    return [storable(path) for path in paths]
+
+
+def describe(result: Result | None) -> str:
+    """A line for the user; empty if the result needs none."""
+    match result:
+        case Applied():
+            return _describe_applied(result) + job_warning(result)
+        case Reversed():
+            return _describe_reversed(result)
+        case Discarded(paths=[]):
+            return tr("Nothing is pending.", "没有待审阅的更改。")
+        case Discarded():
+            files = count_files(len(result.paths))
+            return tr(f"Discarded the changes to {files}.", f"已放弃对 {files}的更改。")
+    return ""
+
+
+def job_warning(applied: Applied) -> str:
+    if not applied.job_running:
+        return ""
+    return tr(
+        " A job is still running in the sandbox; what it writes comes for review when it ends.",
+        "沙箱中仍有任务在运行，它的更改要等任务结束才能审阅。",
+    )
+
+
+def _describe_applied(applied: Applied) -> str:
+    if not applied.taken:
+        line = tr("Nothing to apply.", "没有可应用的更改。")
+    elif not applied.paths:
+        line = tr("No file needed writing.", "没有需要写入的文件。")
+    else:
+        files = count_files(applied.files)
+        line = tr(f"Applied changes to {files}.", f"已应用 {files}的更改。")
+    if names := listed(applied.merged):
+        line += tr(f" Merged with your edits to {names}.", f"已与你对 {names} 的改动合并。")
+    if names := listed(applied.rejected):
+        line += tr(f" Dropped what you rejected in {names}.", f"已丢弃 {names} 中被拒绝的部分。")
+    if names := listed(applied.without_undo):
+        line += tr(f" Too large to undo: {names}.", f"{names} 过大，无法撤销。")
+    if names := listed(applied.outputs_left):
+        line += tr(
+            f" Git-ignored output of commands is not on disk until you apply it too: {names}.",
+            f"命令生成的被 git 忽略的文件尚未写入磁盘，需要另行应用：{names}。",
+        )
+    if applied.pending:
+        files = count_files(applied.pending)
+        line += tr(f" {files} still pending.", f"还有 {files}待审阅。")
+    return line
+
+
+def _describe_reversed(result: Reversed) -> str:
+    names = listed(result.paths, 6)
+    if not result.paths:
+        line = tr("No file needed writing.", "没有需要写入的文件。")
+    elif result.undone:
+        line = tr(f"Undid the changes to {names}.", f"已撤销对 {names} 的更改。")
+    else:
+        line = tr(f"Redid the changes to {names}.", f"已恢复对 {names} 的更改。")
+    if names := listed(result.merged):
+        line += tr(f" Kept later edits to {names}.", f"已保留 {names} 中后来的改动。")
+    if names := listed(result.lost):
+        line += tr(f" No copy to restore: {names}.", f"{names} 没有备份，无法恢复。")
+    return line

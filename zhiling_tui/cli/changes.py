@@ -4,6 +4,8 @@ import asyncio
 import sys
 from argparse import Namespace
 
+from zhiling_tui.api import Session, describe, request_once
+from zhiling_tui.api import commands as do
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import printable
 from zhiling_tui.cli.choose import existing_session
@@ -11,19 +13,14 @@ from zhiling_tui.cli.output import say
 from zhiling_tui.cli.renamed import name_left_behind
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import SessionFiles, list_sessions
-from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.client import request_once
 
 
 def diff(arguments: Namespace) -> int:
     from zhiling_tui.changes.diffing.patch import patch, unsaid_by_patch
-    from zhiling_tui.changes.follow import follow
-    from zhiling_tui.changes.store import Changeset
 
     if files := existing_session(arguments):
         _name_others(files)
-        changes = Changeset(files.project, files.changes, read_only=True)
-        follow(changes)
+        changes = Session(files).read_changeset()
         for line in unsaid_by_patch(changes):
             say(line)
         for piece in patch(changes):
@@ -68,12 +65,12 @@ def _request(arguments: Namespace, command: do.Command) -> int:
     if files := existing_session(arguments):
         if isinstance(command, do.Apply):
             _name_others(files)
-        say(asyncio.run(request_once(files, command, _show_warning)))
+        say(describe(asyncio.run(request_once(files, command, _show_warning))))
     else:
         say(tr("This folder has no session, so there is nothing to do.", "此文件夹没有会话，无需操作。"))
     return 0
 
 
-def _show_warning(event: ev.AnyEvent) -> None:
+def _show_warning(event: ev.Event) -> None:
     if isinstance(event, ev.Notice) and event.level != "info":
         say(event.text)

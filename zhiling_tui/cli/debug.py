@@ -3,16 +3,16 @@
 import asyncio
 from argparse import Namespace
 
+from zhiling_tui.api import commands as do
+from zhiling_tui.api import request_once
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.cli.choose import existing_session
 from zhiling_tui.cli.output import say
 from zhiling_tui.debug.cleanup import hooks_on_disk
-from zhiling_tui.sessions.events import AnyEvent, Notice
+from zhiling_tui.sessions.events import Event, Notice
 from zhiling_tui.sessions.store import SessionFiles
-from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.client import request_once
 
 
 def hooks(arguments: Namespace) -> int:
@@ -30,7 +30,7 @@ def hooks(arguments: Namespace) -> int:
 def clean(arguments: Namespace) -> int:
     files = existing_session(arguments) or SessionFiles.new(arguments.project)
 
-    def show(event: AnyEvent) -> None:
+    def show(event: Event) -> None:
         if isinstance(event, Notice):
             say(event.text)
 

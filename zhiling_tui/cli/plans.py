@@ -62,10 +62,10 @@ def set_state(arguments: Namespace) -> int:
 
 
 def implement(arguments: Namespace) -> int:
+    from zhiling_tui.api import commands as do
     from zhiling_tui.cli.choose import existing_session
     from zhiling_tui.cli.turns import drive
     from zhiling_tui.sessions.store import SessionFiles
-    from zhiling_tui.worker import protocol as do
 
     project = arguments.project
     plan = plan_reference(project, find_plan(project, arguments.file))

@@ -1,6 +1,7 @@
 """`run` and `reply`: drive a turn and print it."""
 
 import asyncio
+import contextlib
 import signal
 import sys
 from argparse import Namespace
@@ -9,6 +10,8 @@ from collections.abc import Sequence
 import msgspec
 
 from zhiling_tui.agent.model_in_use import other_model_warning
+from zhiling_tui.api import Session, start_worker
+from zhiling_tui.api import commands as do
 from zhiling_tui.base.encoding import decode
 from zhiling_tui.base.errors import UsageError, UserError
 from zhiling_tui.base.language import count_files, count_hooks, tr
@@ -18,8 +21,6 @@ from zhiling_tui.cli.output import print_json, say
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.state import SessionState
 from zhiling_tui.sessions.store import SessionFiles
-from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.client import Connection, start_worker
 
 WAITING = 3
 _GIVE_UP_S = 1  # after ctrl+c, for the worker to take the message, so that its turn can be interrupted
@@ -66,56 +67,57 @@ def drive(
 async def _drive(
     files: SessionFiles, arguments: Namespace, command: do.TurnCommand, before: Sequence[do.Command]
 ) -> int:
-    stored = files.read()
-    state = files.fold(stored.events)
-    show = _print_event if arguments.json else _Printer(state).show
-    changed, interrupted, taken = asyncio.Event(), asyncio.Event(), asyncio.Event()
-    loop = asyncio.get_running_loop()
+    session, loop = Session(files), asyncio.get_running_loop()
+    interrupted, taken = asyncio.Event(), asyncio.Event()
     queued_as: list[str] = []  # our message's id, if it had to wait for another's turn
     failures: list[ev.TurnEnded] = []  # ours, which the turn of a message that waited would hide
 
-    def on_event(event: ev.AnyEvent) -> None:
-        changed.set()
-        ours = taken.is_set() and not any(id in state.queued for id in queued_as)
-        if ours and state.queued and isinstance(event, ev.TurnEnded) and event.outcome == "failed":
-            failures.append(event)
-        show(event)
-        state.apply(event)
+    def note_failure(event: ev.Event) -> None:
+        if isinstance(event, ev.TurnEnded) and event.outcome == "failed":
+            queued = session.state.queued
+            if taken.is_set() and queued and not any(id in queued for id in queued_as):
+                failures.append(event)
 
     def on_signal() -> None:
         interrupted.set()
-        changed.set()
         loop.remove_signal_handler(signal.SIGINT)  # a second ctrl+c waits for nothing
         loop.call_later(_GIVE_UP_S, give_up_unless_taken)
 
     def give_up_unless_taken() -> None:
         if not taken.is_set():
-            connection.give_up(UserError(tr("Interrupted.", "已中断。")))
+            session.give_up(UserError(tr("Interrupted.", "已中断。")))
 
-    connection = await Connection.open(files, stored.end, on_event)
-    loop.add_signal_handler(signal.SIGINT, on_signal)
-    closing = asyncio.create_task(connection.closed.wait())
-    closing.add_done_callback(lambda _: changed.set())
-    for setting in before:
-        await connection.request(setting)
-    if warning := other_model_warning(arguments.configuration.settings, state):
-        say(warning)
-    await connection.request(command)
-    taken.set()
-    if not isinstance(command, do.Answer):
-        queued_as += list(state.queued)[-1:]
-    while state.status != "idle" and not state.only_waiting:
-        if interrupted.is_set():
-            for job in list(state.jobs):
-                await connection.request(do.StopJob(job))
-            await connection.request(do.Interrupt())
-        elif connection.closed.is_set():
-            raise connection.failure
-        else:
-            changed.clear()
-            await changed.wait()
-    connection.close()
-    return _conclude(state, failures[0] if failures else state.last_turn, interrupted.is_set())
+    printer = _Printer()
+    session.listeners += [note_failure, _print_event if arguments.json else printer.show]
+    with contextlib.closing(session):
+        await session.connect()
+        printer.calls |= session.state.open_calls
+        loop.add_signal_handler(signal.SIGINT, on_signal)
+        for setting in before:
+            await session.request(setting)
+        if warning := other_model_warning(arguments.configuration.settings, session.state):
+            say(warning)
+        await session.request(command)
+        taken.set()
+        if not isinstance(command, do.Answer):
+            queued_as += list(session.state.queued)[-1:]
+        await _wait_or_stop(session, interrupted)
+    return _conclude(
+        session.state, failures[0] if failures else session.state.last_turn, interrupted.is_set()
+    )
+
+
+async def _wait_or_stop(session: Session, interrupted: asyncio.Event) -> None:
+    waiting, stopping = asyncio.create_task(session.wait()), asyncio.create_task(interrupted.wait())
+    await asyncio.wait([waiting, stopping], return_when=asyncio.FIRST_COMPLETED)
+    stopping.cancel()
+    if waiting.done():
+        waiting.result()
+    waiting.cancel()
+    while not session.settled:
+        for job in list(session.state.jobs):
+            await session.request(do.StopJob(job))
+        await session.interrupt()
 
 
 def _conclude(state: SessionState, ending: ev.TurnEnded | None, interrupted: bool) -> int:
@@ -187,16 +189,21 @@ def _describe(asked: ev.Asked, several: bool) -> str:
     return "\n  ".join([f"{heading} {asked.text}", *details, f"zhiling reply {answers}{which}"])
 
 
-def _print_event(event: ev.AnyEvent) -> None:
+def _print_event(event: ev.Event) -> None:
     print_json(msgspec.to_builtins(event))
 
 
 class _Printer:
-    def __init__(self, state: SessionState) -> None:
-        self._state = state
+    """Prints a turn as plain text: the answer to standard output, and the rest to standard error."""
+
+    def __init__(self) -> None:
+        self.calls: dict[str, ev.Call] = {}  # that have not finished
+        self._activity = ""
         self._mid_line = False
 
-    def show(self, event: ev.AnyEvent) -> None:
+    def show(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Replied):
+            self.calls = {call.id: call for call in event.calls}
         match event:
             case ev.Text():
                 print(printable(event.text), end="", flush=True)
@@ -204,14 +211,16 @@ class _Printer:
             case ev.Replied() | ev.Retrying() | ev.TurnEnded() if self._mid_line:
                 print(flush=True)
                 self._mid_line = False
-            case ev.ToolFinished() if call := self._state.open_calls.get(event.call):
+            case ev.ToolFinished() if call := self.calls.pop(event.call, None):
                 say(f"{'·' if event.ok else '✗'} {call.name} {one_line(call.arguments, 100)}")
                 if event.markdown:
                     say(event.markdown)
                 if not event.ok:
                     say(f"  {one_line(event.summary or event.output, 200)}")
-            case ev.Activity() if event.text and event.text != self._state.activity and sys.stderr.isatty():
-                say(event.text.rstrip(" ·"))
+            case ev.Activity() if event.text != self._activity:
+                self._activity = event.text
+                if event.text and sys.stderr.isatty():
+                    say(event.text.rstrip(" ·"))
             case ev.Picture():
                 say(tr(f"Picture: {event.path}", f"图片：{event.path}"))
             case ev.Notice():

@@ -4,12 +4,12 @@ import os
 import sys
 from argparse import Namespace
 
+from zhiling_tui.api import start_worker
 from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.keyboard import give_keyboard_back, take_keyboard
 from zhiling_tui.base.language import tr
 from zhiling_tui.cli.choose import session_to_open
 from zhiling_tui.demo import DEMO_WANTED
-from zhiling_tui.worker.client import start_worker
 
 
 def open_workspace(arguments: Namespace) -> int:

@@ -16,7 +16,7 @@ from zhiling_tui.demo.script import Script
 from zhiling_tui.demo.server import ScriptServer
 from zhiling_tui.sessions.store import sessions_folder
 from zhiling_tui.settings.schema import Settings
-from zhiling_tui.worker.client import end_tied_workers
+from zhiling_tui.worker.launch import end_tied_workers
 
 
 @contextlib.contextmanager

@@ -11,9 +11,9 @@ from zhiling_tui.providers.chat_request import origin, request_body
 from zhiling_tui.providers.chat_vendors import VENDORS, Vendor
 from zhiling_tui.providers.errors import (
     cut_off,
+    empty_reply,
     filtered,
     ollama_cure,
-    passing,
     rejection,
     stopped_early,
     too_large,
@@ -131,4 +131,4 @@ def _check_text(reply: ModelSaid, request: Request) -> None:
                 "模型还没作答就达到了输出上限。请降低推理强度，或缩小任务。",
             )
         )
-    raise passing(tr("The model gave an empty reply. Try again.", "模型返回了空回复，请重试。"))
+    raise empty_reply()

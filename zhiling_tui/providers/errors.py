@@ -54,14 +54,20 @@ _CODE_FIELDS = ("code", "type", "status", "status_code", "error_code", "error_ty
 _NESTING_LIMIT = 8
 
 
-def passing(message: str) -> ProviderError:
-    error = ProviderError(message)
+def passing(cause: str, advice: str = "") -> ProviderError:
+    error = ProviderError(cause, advice)
     error.passing = True
     return error
 
 
 def cut_off(cause: str) -> ProviderError:
-    return passing(tr(f"The reply was cut off ({cause}). Try again.", f"回复中途断开（{cause}）。请重试。"))
+    return passing(
+        tr(f"The reply was cut off ({cause}). ", f"回复中途断开（{cause}）。"), tr("Try again.", "请重试。")
+    )
+
+
+def empty_reply() -> ProviderError:
+    return passing(tr("The model gave an empty reply. ", "模型返回了空回复，"), tr("Try again.", "请重试。"))
 
 
 def stopped_early() -> ProviderError:
@@ -157,7 +163,7 @@ def _classified(endpoint: Endpoint, status: int, text: str, words: str) -> Provi
                 "请检查模型名称和地址（地址通常以 /v1 结尾）。",
             )
         )
-    other = ProviderError(answered + tr("Try again, or choose another model.", "请重试，或换一个模型。"))
+    other = ProviderError(answered, tr("Try again, or choose another model.", "请重试，或换一个模型。"))
     other.passing = status in (408, 409, 429) or status >= 500 or bool(_PASSING.search(text))
     return other
 

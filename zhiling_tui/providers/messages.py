@@ -53,9 +53,15 @@ class Request:
 
 
 class ProviderError(UserError):
+    """A request to a model failed. `advice` is left out of the message while retries go on."""
+
     status = 0
     passing = False  # worth another try
     wait: float | None = None  # the seconds that the server asked for
+
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(cause + advice)
+        self.cause = cause
 
 
 class TooLarge(ProviderError):

@@ -1,19 +1,28 @@
 """Everything that can happen in a session. The log stores these, and clients receive them."""
 
+import operator
 import re
 import time
+from functools import reduce
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct, field
 
 LOG_VERSION = 1
+MOST_PATHS = 10_000  # in one event
 DAMAGE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)  # what decoding bad JSON raises
 RequestKind = Literal["question", "command", "read", "debug", "web", "tool"]
 
 
 def snake_case(name: str) -> str:
     return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
+
+
+def union_of(base: type) -> Any:
+    """The type that decodes every kind of `base` defined so far. Only leaf classes count."""
+    subclasses: list[type] = base.__subclasses__()
+    return reduce(operator.or_, map(union_of, subclasses)) if subclasses else base
 
 
 class Call(Struct, omit_defaults=True):
@@ -249,6 +258,14 @@ class PendingChanged(Event):
     unapplied_hooks: int = 0
 
 
+class Written(Event):
+    """An apply, undo or redo wrote or removed these paths in the project."""
+
+    action: Literal["apply", "undo", "redo"]
+    paths: list[str]  # the first `MOST_PATHS`
+    total: int
+
+
 class Delegated(Event):
     call: str
     session: str
@@ -283,40 +300,7 @@ class PlanChosen(Event):
     path: str
 
 
-AnyEvent = (
-    Session
-    | ModeSet
-    | ModelSet
-    | ModelInUse
-    | AutoApplySet
-    | Titled
-    | Queued
-    | Withdrawn
-    | UserMessage
-    | Note
-    | Notice
-    | TurnStarted
-    | Activity
-    | Requested
-    | Retrying
-    | Compacted
-    | Text
-    | Reasoning
-    | Replied
-    | ToolStarted
-    | ToolOutput
-    | ToolFinished
-    | Picture
-    | Asked
-    | Answered
-    | TurnEnded
-    | PendingChanged
-    | Delegated
-    | SandboxProbed
-    | JobStarted
-    | JobEnded
-    | PlanChosen
-)
+AnyEvent = union_of(Event)
 
 
 def encode(message: Struct) -> bytes:

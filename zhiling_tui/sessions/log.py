@@ -45,7 +45,7 @@ def _lines(events: Iterable[ev.Event]) -> bytes:
 class SessionLog:
     """Only for the session's owner. No file appears before the first message or change."""
 
-    def __init__(self, files: SessionFiles, stored: list[ev.AnyEvent]) -> None:
+    def __init__(self, files: SessionFiles, stored: list[ev.Event]) -> None:
         self.files = files
         self.events: list[ev.Event] = list(stored)
         self.state = files.fold(stored)

@@ -46,7 +46,7 @@ _decode_summary = msgspec.json.Decoder(Summary).decode
 
 @dataclass
 class LogContents:
-    events: list[ev.AnyEvent]
+    events: list[ev.Event]
     end: int  # the offset after the last whole line
     torn: bool  # part of a line follows it
 

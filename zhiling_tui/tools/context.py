@@ -42,7 +42,7 @@ class ToolContext:
     shell_allowed: bool
     start_job: Callable[[Job], None]
     count_pending: Callable[[], Awaitable[int]]
-    apply_all: Callable[[], Awaitable[str]]
+    apply_all: Callable[[], Awaitable[object]]
     auto_apply: Callable[[], Awaitable[None]]
     reload: Callable[[], Awaitable[Settings]]
     remove_hooks: Callable[[], Awaitable[str]]

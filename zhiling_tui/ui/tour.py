@@ -53,7 +53,7 @@ class TourApp(ZhilingApp):
 
     def _guide(self) -> None:
         screen = self.screen
-        if not (screen.is_mounted and self.workspace.link.loaded.is_set()):
+        if not (screen.is_mounted and self.workspace.session.loaded.is_set()):
             return
         if isinstance(screen, ReviewScreen):
             self.hint = _in_review(screen)
@@ -67,7 +67,7 @@ class TourApp(ZhilingApp):
 
     def _in_workspace(self) -> Hint:
         workspace, script = self.workspace, self._script
-        state, prompt = workspace.link.state, workspace.composer.prompt
+        state, prompt = workspace.session.state, workspace.composer.prompt
         if not prompt.has_focus:
             return "esc", tr("back to the prompt", "回到输入框")
         if state.requests:
@@ -99,8 +99,8 @@ class TourApp(ZhilingApp):
         return "enter", tr(f"send this, in {name} mode", f"以{name}模式发送这条消息")
 
     def _at_request(self) -> Hint:
-        request, link = self.workspace.composer.request, self.workspace.link
-        if not (request.settled_id and request.current) or link.state.jobs:
+        request, session = self.workspace.composer.request, self.workspace.session
+        if not (request.settled_id and request.current) or session.state.jobs:
             return "", ""
         answer = "mark_as_fixed" if self._script.fix_proposed else "proceed"
         wishes = {

@@ -1,4 +1,4 @@
-"""The main screen. It only connects: the link's events to the panes, and the panes' messages to the link."""
+"""The main screen. It only connects: the session's events to the panes, and the user's wishes back."""
 
 import asyncio
 import re
@@ -9,6 +9,8 @@ from textual.binding import Binding
 from textual.screen import Screen
 
 from zhiling_tui.agent.configuration import Configuration
+from zhiling_tui.api import Session, request_once
+from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
@@ -22,7 +24,6 @@ from zhiling_tui.ui.actions import ACTIONS
 from zhiling_tui.ui.chat.transcript import Transcript
 from zhiling_tui.ui.internals import OrderlyApp
 from zhiling_tui.ui.keymap import NO_KEY, key_for
-from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.panels.outputs import decide_on_output
 from zhiling_tui.ui.panels.panes import NARROW, Panes
 from zhiling_tui.ui.panels.pending import PendingList
@@ -41,8 +42,6 @@ from zhiling_tui.ui.text.wrap import Row, cells
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.bars import hints, shown_bindings
 from zhiling_tui.ui.widgets.dialogs import set_title
-from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.client import request_once
 
 _SLASH_COMMAND = re.compile(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
 
@@ -91,7 +90,7 @@ class Workspace(Screen[None]):
     ]
 
     app: OrderlyApp
-    link: Link
+    session: Session
 
     def __init__(self, files: SessionFiles, configuration: Configuration, mode: str, model: str) -> None:
         super().__init__()
@@ -123,8 +122,8 @@ class Workspace(Screen[None]):
         async with self._sending:
             await self.composer.switch_to(files)
             if model:
-                await self.link.request(do.SetModel(model))
-        await self.link.loaded.wait()
+                await self.session.request(do.SetModel(model))
+        await self.session.loaded.wait()
         self.run_worker(self.setup.follow_files())
         await self.setup.begin()
 
@@ -134,25 +133,26 @@ class Workspace(Screen[None]):
 
     async def open(self, files: SessionFiles) -> None:
         self.set_focus(self.composer.prompt)
-        if files != self.link.files:
-            if self.link.state.status == "idle":
+        if files != self.session.files:
+            if self.session.state.status == "idle":
                 await actions.changes.offer_to_remove_hooks(self)
-            self.link.close()
+            self.session.close()
             self._connect(files)
             await self.composer.switch_to(files)
-            await self.link.loaded.wait()
+            await self.session.loaded.wait()
             await self.setup.reload()
 
-    async def request_of(self, files: SessionFiles, command: do.Command) -> str:
+    async def request_of(self, files: SessionFiles, command: do.Command) -> None:
         self.visited.add(files.main)
-        return await (
-            self.link.request(command) if files == self.link.files else request_once(files, command)
-        )
+        if files == self.session.files:
+            await self.session.request(command)
+        else:
+            await request_once(files, command)
 
     def select_mode(self, mode: Mode) -> None:
         async def tell_worker() -> None:
             try:
-                await self.link.request(do.SetMode(mode.id))
+                await self.session.request(do.SetMode(mode.id))
             finally:
                 self._modes_under_way -= 1
                 self.show_state()
@@ -163,25 +163,27 @@ class Workspace(Screen[None]):
         self.attempt(tell_worker())
 
     def on_unmount(self) -> None:
-        self.link.close()
+        self.session.close()
 
     # From the session to the panes
 
     def _connect(self, files: SessionFiles) -> None:
         self.visited.add(files.main)
-        self.link = Link(files, self._load, self._receive, self.show_state)
-        self.link.change_listeners.append(self._show_changes)
+        self.session = Session(files)
+        self.session.listeners.append(self._receive)
+        self.session.stay_connected(self._load, self.show_state)
+        self.session.pending.listeners.append(self._show_changes)
 
     def _show_changes(self) -> None:
-        self.panes.pending.present(self.link.changes, self.link.outputs)
+        self.panes.pending.present(self.session.pending.changes, self.session.pending.outputs)
         self.show_state()
 
-    def _load(self, events: list[ev.AnyEvent]) -> None:
+    def _load(self, events: list[ev.Event]) -> None:
         self.panes.chat.load(events)
-        self.panes.plan.follow(self.link.state.plan)
+        self.panes.plan.follow(self.session.state.plan)
         self.show_state()
 
-    def _receive(self, event: ev.AnyEvent) -> None:
+    def _receive(self, event: ev.Event) -> None:
         self.panes.chat.add(event)
         if isinstance(event, ev.PlanChosen):
             self.panes.plan.follow(event.path)
@@ -191,7 +193,7 @@ class Workspace(Screen[None]):
             self.show_state()
 
     def show_state(self) -> None:
-        state = self.link.state
+        state = self.session.state
         if not self._modes_under_way:
             self.mode = self.configuration.modes.stored(state.mode)
         if state.status == "running" and state.turn_started:
@@ -199,27 +201,29 @@ class Workspace(Screen[None]):
         else:
             self._clock.pause()
         set_title(self.panes.chat, state.title or self.project.name)
-        self.panes.sessions.mark_open(Summary.of(state, self.link.elsewhere))
+        self.panes.sessions.mark_open(Summary.of(state, self.session.elsewhere))
         self.composer.request.present(state)
         self.panes.show_round(next((asked for asked in state.requests.values() if asked.round), None))
         self.composer.redraw(f"mode.{self.mode.id}")
 
     def on_session_list_changed(self, message: SessionList.Changed) -> None:
-        title, bell = self.link.state.title or self.project.name, self.configuration.settings.bell
+        title, bell = self.session.state.title or self.project.name, self.configuration.settings.bell
         if signals := self._attention.signals(title, message.waiting, bell):
             self.app.write_to_terminal(signals)
 
     def _above(self, room: int) -> tuple[Row, Row]:
-        state = self.link.state
+        state = self.session.state
         turn_mode = self.configuration.modes.stored(state.turn_mode)
-        activity = status.activity_label(state, self.link.elsewhere)
+        activity = status.activity_label(state, self.session.elsewhere)
         return status.mode_label(state, self.mode, turn_mode), activity
 
     def _below(self, room: int) -> tuple[Row, Row]:
         prompt = self.composer.prompt
         if prompt.starts_with_mark and self.focused is prompt:
             return _command_label(prompt.holds_command), []
-        model = status.model_label(self.link.state, self.setup.endpoint.model if self.setup.endpoint else "")
+        model = status.model_label(
+            self.session.state, self.setup.endpoint.model if self.setup.endpoint else ""
+        )
         keys = [("mode.next", tr("mode", "模式")), ("review", tr("review", "审阅"))]
         keys += [("help", tr("help", "帮助")), ("palette", tr("commands", "命令"))]
         if self.size.width < NARROW:
@@ -249,11 +253,11 @@ class Workspace(Screen[None]):
             self.composer.prompt.focus()
         elif self.composer.completions.items:
             self.composer.completions.close()
-        elif self.link.state.status != "idle":
+        elif self.session.state.status != "idle":
             self.attempt(self.interrupt())
 
     async def interrupt(self) -> None:
-        self.composer.prompt.give_back(await self.link.request(do.Interrupt()))
+        self.composer.prompt.give_back(await self.session.interrupt())
 
     def on_text_area_changed(self) -> None:
         commands = [Suggestion(f"/{each.name}", each.description) for each in ACTIONS.values()]
@@ -267,7 +271,7 @@ class Workspace(Screen[None]):
         ]
         prompt = self.composer.prompt
         typed = "" if prompt.recalling else prompt.before_caret
-        self.composer.completions.complete(typed, commands, self.link.changeset)
+        self.composer.completions.complete(typed, commands, self.session.pending.changeset)
         if (mark := (prompt.starts_with_mark, prompt.holds_command)) != self._mark_shown:
             self._mark_shown = mark
             self.composer.redraw(f"mode.{self.mode.id}")
@@ -278,7 +282,7 @@ class Workspace(Screen[None]):
 
     async def _submit(self, entry: PromptText, mode: Mode, answers: str) -> str | None:
         text = entry.text
-        command, state = _SLASH_COMMAND.fullmatch(text.strip()), self.link.state
+        command, state = _SLASH_COMMAND.fullmatch(text.strip()), self.session.state
         try:
             if command and (known := ACTIONS.get(command[1].lower())):
                 return await known.run_typed(self, command[2] or "")
@@ -290,18 +294,21 @@ class Workspace(Screen[None]):
                     )
                 )
             if not text:
-                failed = state.last_turn and state.last_turn.outcome == "failed"
-                return await self.link.request(do.Retry()) if failed else None
+                if state.last_turn and state.last_turn.outcome == "failed":
+                    await self.session.request(do.Retry())
+                return None
             self.panes.chat.follow()
             async with self._sending:
                 await self.composer.remember(entry)
                 if entry.command and text[1:].strip():
-                    return await self.link.request(do.RunOwn(text[1:].strip()))
-                if asked := state.requests.get(answers):
-                    return await self.link.request(
-                        do.Answer(*self.composer.request.answer_for(asked, text), asked.id)
+                    await self.session.request(do.RunOwn(text[1:].strip()))
+                elif asked := state.requests.get(answers):
+                    await self.session.answer(
+                        *self.composer.request.answer_for(asked, text), request=asked.id
                     )
-                return await self.link.request(do.Send(text, mode.id))
+                else:
+                    await self.session.request(do.Send(text, mode.id))
+            return None
         except UserError:
             self.composer.prompt.give_back(text, entry.command)
             raise
@@ -310,9 +317,9 @@ class Workspace(Screen[None]):
         if message.asked.kind != "question" and message.option == REVIEW_FIRST:
             self.action_do("review")
         elif message.asked.round and message.option == REPRODUCE:
-            self.attempt(self.link.request(do.RunOwn(message.asked.round.command)))
+            self.attempt(self.session.request(do.RunOwn(message.asked.round.command)))
         else:
-            self.attempt(self.link.request(do.Answer(message.option, "", message.asked.id)))
+            self.attempt(self.session.answer(message.option, request=message.asked.id))
 
     def on_session_list_wanted(self, message: SessionList.Wanted) -> None:
         if message.session is None or message.action == "new":
@@ -329,7 +336,7 @@ class Workspace(Screen[None]):
 
     def on_pending_list_chosen(self, message: PendingList.Chosen) -> None:
         if isinstance(message.item, OutputRow):
-            self.attempt(decide_on_output(self.app, self.link, message.item))
+            self.attempt(decide_on_output(self.app, self.session, message.item))
         else:
             self.attempt(actions.changes.review(self, message.item.path))
 
@@ -337,7 +344,7 @@ class Workspace(Screen[None]):
         self.attempt(actions.modes.start_plan(self, message.path, message.todos, message.fresh))
 
     def on_plan_panel_chosen(self, message: PlanPanel.Chosen) -> None:
-        self.attempt(self.link.request(do.ChoosePlan(message.path)))
+        self.attempt(self.session.request(do.ChoosePlan(message.path)))
 
     def on_transcript_copy(self, message: Transcript.Copy) -> None:
         self.attempt(actions.view.copy(self, message.text))

@@ -8,10 +8,11 @@ from zhiling_tui.agent.implement import choose_goal
 from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.base.text import one_line
+from zhiling_tui.base.text import one_line, storable
 from zhiling_tui.debug.marked import MarkedLines
 from zhiling_tui.plans.files import find_plan, plan_reference
 from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.results import Branched, Interrupted, Result
 from zhiling_tui.settings.redaction import HIDDEN_KEY
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.review_commands import dispatch_review
@@ -41,8 +42,8 @@ async def stop_work(main: Agent) -> None:
             await main.inbox.deliver(message)
 
 
-async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = None) -> str:
-    """Returns a line for the user, where the command has one. `allowed` is what came with it."""
+async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = None) -> Result | None:
+    """`allowed` holds the permissions that came with the command."""
     record, main, project = agent.log.record, agent.parent or agent, agent.log.files.project
     keys = main.runtime.configuration.keys
     if agent is not main and isinstance(command, _FOR_MAIN_ONLY):
@@ -62,7 +63,7 @@ async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = 
             await agent.runtime.check_ready()
             under_way = [agent.state.goal if agent.state.status == "running" else None]
             if goal in under_way + [message.goal for message in agent.state.queued.values()]:
-                return tr("That is being implemented already.", "已经在实施了。")
+                return None  # it is being implemented already
             if agent.state.requests:
                 await agent.interrupt()
             record(ev.ModeSet("agent"))
@@ -74,16 +75,16 @@ async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = 
         case do.Compact():
             await agent.compact()
         case do.Branch():
-            return await branch(agent, command.message, command.with_files)
+            return Branched(await branch(agent, command.message, command.with_files))
         case do.Retry():
             await agent.retry()
         case do.Interrupt():
             if own := [job.id for job in agent.state.jobs.values() if job.by_user]:
                 await agent.jobs.stop(own[-1])  # and a round that waits for its output goes on
-                return ""
+                return Interrupted()
             if agent is not main:
                 await agent.stop_all()
-            return await agent.interrupt()
+            return Interrupted(storable(await agent.interrupt()))
         case do.Stop():
             await stop_work(main)
         case do.Answer():
@@ -117,4 +118,4 @@ async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = 
             record(ev.Titled(one_line(command.title, 120)))
         case _:
             return await dispatch_review(main, command)
-    return ""
+    return None

@@ -4,11 +4,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from zhiling_tui.base.errors import UserError
+from zhiling_tui.base.errors import UsageError, UserError
 from zhiling_tui.base.language import tr
-from zhiling_tui.sessions.events import Event, snake_case
+from zhiling_tui.sessions.events import Event, snake_case, union_of
+from zhiling_tui.sessions.results import AnyResult
 
-VERSION = 2  # raise it with any change that the other side could misread; the first release sent none
+VERSION = 3  # raise it with any change that the other side could misread; the first release sent none
 HEARTBEAT_S = 1  # a worker sends each client an empty line this often
 LINE_LIMIT = 256 * 1024 * 1024
 Verdict = Literal["accept", "reject", "undecided"]
@@ -198,47 +199,20 @@ class HandOverConflicts(Command):
     pass
 
 
-AnyCommand = (
-    Attach
-    | Send
-    | Implement
-    | ChoosePlan
-    | Compact
-    | Branch
-    | Retry
-    | Interrupt
-    | Stop
-    | Answer
-    | Reload
-    | RunOwn
-    | RemoveHooks
-    | StopJob
-    | SetMode
-    | SetModel
-    | SetAutoApply
-    | Rename
-    | Delete
-    | Apply
-    | Discard
-    | Undo
-    | Redo
-    | Decide
-    | DecideFiles
-    | AddComment
-    | RemoveComment
-    | SendComments
-    | EditProposal
-    | Resolve
-    | HandOverConflicts
-)
+AnyCommand = union_of(Command)
 
 
 class Done(Event):
     """A command's outcome. It follows the events that the command caused."""
 
-    text: str = ""
+    text: str = ""  # why it failed, where `status` says that it did
     status: Literal[0, 1, 2] = 0
     version: int = 1  # the worker's, in the answer to `Attach`
+    result: AnyResult | None = None
+
+    def check(self) -> None:
+        if self.status:
+            raise (UsageError if self.status == 2 else UserError)(self.text)
 
 
 class HandedOver(Event):

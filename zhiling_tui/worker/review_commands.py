@@ -9,10 +9,11 @@ from zhiling_tui.changes.diffing.merge import Keep
 from zhiling_tui.changes.follow import resolve
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.sessions.events import Note, Titled
+from zhiling_tui.sessions.results import Result
 from zhiling_tui.worker import protocol as do
 
 
-async def dispatch_review(agent: Agent, command: do.Command) -> str:
+async def dispatch_review(agent: Agent, command: do.Command) -> Result | None:
     review = agent.review
     match command:
         case do.Apply(paths, seen, only_accepted, without_undo):
@@ -38,7 +39,7 @@ async def dispatch_review(agent: Agent, command: do.Command) -> str:
         case _:
             if note := await review.change(lambda changes: _decide(changes, command)):
                 agent.log.record(Note(note))
-    return ""
+    return None
 
 
 def _decide(changes: Changeset, command: do.Command) -> str:

@@ -20,6 +20,7 @@ from zhiling_tui.base.text import storable
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import open_log
 from zhiling_tui.sessions.owner import confirm_ownership
+from zhiling_tui.sessions.results import Result
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.commands import dispatch, stop_work
@@ -141,14 +142,14 @@ class Worker:
     async def _outcome(self, line: bytes, client: "_Client") -> do.Done:
         try:
             await asyncio.to_thread(confirm_ownership)
-            done = do.Done(storable(await self._handle(_decode_command(line), client)), version=do.VERSION)
+            done = do.Done(version=do.VERSION, result=await self._handle(_decode_command(line), client))
         except Exception as error:
             done = do.Done(storable(explain(error)), 2 if isinstance(error, UsageError) else 1, do.VERSION)
         await self._log.flush()
         await client.agent.log.flush()
         return done
 
-    async def _handle(self, command: do.Command, client: "_Client") -> str:
+    async def _handle(self, command: do.Command, client: "_Client") -> Result | None:
         match command:
             case do.Attach() if command.version != do.VERSION:
                 client.refused = True
@@ -174,7 +175,7 @@ class Worker:
                 async with self._one_at_a_time:
                     if not client.has_left():
                         return await dispatch(client.agent, command, client.permissions_of(command))
-        return ""
+        return None
 
 
 class _Client:

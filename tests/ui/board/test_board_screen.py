@@ -47,13 +47,13 @@ async def test_a_card_starts_a_session_shows_its_state_and_opens_it_again(worksp
         await user.press("enter")
         await user.sees("Mind CRLF", id, "Which parser?")
         (card,) = read_cards(project)
-        assert (card.state, card.session) == ("in_progress", user.app.workspace.link.state.id)
+        assert (card.state, card.session) == ("in_progress", user.app.workspace.session.state.id)
         await user.press("f4")
         await user.sees("? needs you", "open session")
         await user.press("enter")
         await user.sees("Which parser?")
         assert read_cards(project) == [card]
-        assert user.app.workspace.link.state.messages == 1
+        assert user.app.workspace.session.state.messages == 1
 
 
 async def test_the_screen_follows_the_file_and_a_broken_one_loses_no_typing(workspace, project):

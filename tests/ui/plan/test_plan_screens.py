@@ -65,7 +65,7 @@ async def test_a_session_keeps_the_plan_that_it_switched_to(workspace, save):
         await user.sees("a.plan.md")
         await user.press("down", "enter")
         await user.sees("○ Sweep")
-        await until(lambda: user.app.workspace.link.state.plan == ".zhiling/plans/a.plan.md")
+        await until(lambda: user.app.workspace.session.state.plan == ".zhiling/plans/a.plan.md")
         save(MARKS, "c")
         path.unlink()
         await user.sees("is missing")

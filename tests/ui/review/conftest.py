@@ -38,7 +38,7 @@ def review(workspace, session, model):
     @contextlib.asynccontextmanager
     async def open_review(size=(140, 40)):
         async with workspace(session, size) as user:
-            await until(lambda: user.app.workspace.link.changeset)
+            await until(lambda: user.app.workspace.session.pending.changeset)
             await user.press("ctrl+r")
             await user.sees("esc back")
             await user.misses("Comparing")

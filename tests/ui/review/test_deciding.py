@@ -120,7 +120,7 @@ async def test_decisions_are_taken_back_one_by_one_and_outlast_the_screen(review
         await until(lambda: stored() == [([-2, 2], [-20, 20]), ([], [])], stored)
         await user.press("u", "q")
         await until(lambda: stored() == [([-2, 2], []), ([], [])], stored)
-        await until(lambda: not user.app.workspace.link.changes[0].rejected)
+        await until(lambda: not user.app.workspace.session.pending.changes[0].rejected)
         await user.press("ctrl+r")
         await user.sees("✓  2", "hunk 2/2")
         await user.press("K", "u")
@@ -141,7 +141,7 @@ async def test_discard_asks_first_and_an_empty_review_can_undo(review, propose, 
         await user.press("enter")
         await back_in_chat(user)
         assert [(project / name).read_text() for name in ("a.txt", "b.txt")] == ["old\n", "new\n"]
-        await until(lambda: not user.app.workspace.link.changes)
+        await until(lambda: not user.app.workspace.session.pending.changes)
         await user.press("ctrl+r")
         await user.sees("Nothing is waiting for review", "Ask the agent")
         await user.press("y", "enter", "J", "down", "<")
@@ -183,7 +183,7 @@ async def test_comments_show_inline_outlast_the_screen_and_go_as_one_message(rev
         await user.press("J", "down", "down")
         await comment(user, "这一行呢")
         await user.press("q")
-        await until(lambda: len(user.app.workspace.link.changes[0].comments) == 2)
+        await until(lambda: len(user.app.workspace.session.pending.changes[0].comments) == 2)
         await user.press("ctrl+r")
         await user.sees("Your comment on line 2", "[b]why?", "这一行呢", "✎2")
         await user.press("s")
@@ -199,7 +199,7 @@ async def test_a_file_that_changes_meanwhile_is_left_out_until_it_is_seen(review
     model.script(call("edit_file", path="b.txt", old="first", new="second"), "Done.")
     async with review() as user:
         await user.press("y", "y", "left")
-        await user.app.workspace.link.request(do.Send("change it"))
+        await user.app.workspace.session.request(do.Send("change it"))
         await user.sees("↻ M b.txt")
         await user.press("A")
         await user.sees("Accepted 1 file.")
@@ -219,7 +219,7 @@ async def test_a_key_just_after_a_change_does_not_count(review, propose, project
     propose("b.txt", "old\n", "first\n")
     model.script(call("edit_file", path=path, old="first", new="second"), "Done.")
     async with review() as user:
-        await user.app.workspace.link.request(do.Send("change it"))
+        await user.app.workspace.session.request(do.Send("change it"))
         await user.sees(f"↻ M {path}")
         await user.press("y", "y", "A", "enter")
         await user.sees("second", "that key did nothing")
@@ -272,7 +272,7 @@ async def test_leaving_while_the_worker_is_slow_loses_no_decision(review, propos
             await until(lambda: not screen.is_attached)
         finally:
             os.kill(worker, signal.SIGCONT)
-        await until(lambda: user.app.workspace.link.changes[0].accepted)
+        await until(lambda: user.app.workspace.session.pending.changes[0].accepted)
         await screen.review.settle()
         await user.press("ctrl+r")
         await user.sees("1 decided")

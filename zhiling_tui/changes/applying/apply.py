@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import printable
 from zhiling_tui.changes.applying.journal import NoRoomForUndo, dispatch, exclusively
 from zhiling_tui.changes.applying.reconcile import Intent, Reconciled, intents_of, reconcile
@@ -18,7 +18,8 @@ from zhiling_tui.changes.store.blobs import Content, version_of
 from zhiling_tui.changes.store.changeset import Change, Changeset
 from zhiling_tui.changes.store.paths import folders_above
 from zhiling_tui.changes.store.records import HistoryEntry, Step
-from zhiling_tui.changes.wording import listed, named, worth_naming
+from zhiling_tui.changes.wording import listed, named, storable_paths, worth_naming
+from zhiling_tui.sessions.results import Applied
 
 _MOST_DETAIL = 12_000  # characters of excerpts for the model
 
@@ -40,7 +41,7 @@ def apply(
     only_accepted: bool = False,
     automatic: bool = False,
     without_undo: bool = False,
-) -> Outcome:
+) -> Outcome[Applied]:
     """Write all that is not rejected, or nothing.
 
     With `only_accepted`, undecided units stay pending. So does a change whose revision is not the one
@@ -58,12 +59,12 @@ def apply(
             and not (automatic and (change.label or change.marked))
         }
         if not ready:
-            return _nothing_to_apply(changeset)
+            return Outcome(Applied(pending=_count_pending(changeset)))
         with exclusively(changeset):
             news = follow(changeset)
             items = [_item(changeset, change, only_accepted) for change in _whole_moves(changeset, ready)]
             if not items:
-                return Outcome(_nothing_to_apply(changeset).for_user, news.for_model())
+                return Outcome(Applied(pending=_count_pending(changeset)), news.for_model())
             steps = _steps(changeset, items)
             for_model = _for_model(changeset, items, steps, news, automatic)
 
@@ -76,7 +77,7 @@ def apply(
                 dispatch(changeset, steps, note, without_undo=without_undo)
             except NoRoomForUndo as error:
                 raise _mark_no_undo(changeset, error.paths) from None
-        return Outcome(_for_user(changeset, items, steps, news), for_model)
+        return Outcome(_result(changeset, items, steps, news), for_model)
 
 
 def _whole_moves(changeset: Changeset, ready: set[str]) -> list[Change]:
@@ -162,47 +163,35 @@ def _mark_no_undo(changeset: Changeset, paths: list[str]) -> UserError:
     )
 
 
-def _nothing_to_apply(changeset: Changeset) -> Outcome:
-    return Outcome(tr("Nothing to apply.", "没有可应用的更改。") + _still_pending(changeset))
-
-
-def _for_user(changeset: Changeset, items: list[_Item], steps: list[Step], news: News) -> str:
+def _result(changeset: Changeset, items: list[_Item], steps: list[Step], news: News) -> Applied:
     written, moved = {step.path for step in steps}, {step.moved_from for step in steps}
-    files = count_files(sum(any(intent.path in written for intent in item.now) for item in items))
-    line = tr(f"Applied changes to {files}.", f"已应用 {files}的更改。")
-    if not steps:
-        line = tr("No file needed writing.", "没有需要写入的文件。")
-    if news.merged:
-        names = listed(news.merged)
-        line += tr(f" Merged with your edits to {names}.", f"已与你对 {names} 的改动合并。")
-    if rejected := [item.change.path for item in items if item.change.rejected]:
-        names = listed(rejected)
-        line += tr(f" Dropped what you rejected in {names}.", f"已丢弃 {names} 中被拒绝的部分。")
-    if lost := [step.path for step in steps if step.before and not changeset.blobs.holds(step.before)]:
-        line += tr(f" Too large to undo: {listed(lost)}.", f"{listed(lost)} 过大，无法撤销。")
-    if any(step.before and not step.after and step.path not in moved for step in worth_naming(steps)):
-        line += _output_left_behind(changeset)
-    return line + _still_pending(changeset)
-
-
-def _output_left_behind(changeset: Changeset) -> str:
-    """After `tar czf data.tgz data` and a later `rm -r data`, an ignored archive is all that is left."""
-    rows = [
-        row
-        for row in sorted(changeset.outputs)
-        if not is_cache(changeset.outputs_folder / row, changeset.project / row)
-    ]
-    if not rows:
-        return ""
-    return tr(
-        f" Git-ignored output of commands is not on disk until you apply it too: {listed(rows)}.",
-        f"命令生成的被 git 忽略的文件尚未写入磁盘，需要另行应用：{listed(rows)}。",
+    notable = worth_naming(steps)
+    removes = any(step.before and not step.after and step.path not in moved for step in notable)
+    return Applied(
+        paths=storable_paths(step.path for step in notable),
+        taken=len(items),
+        files=sum(any(intent.path in written for intent in item.now) for item in items),
+        merged=storable_paths(news.merged),
+        rejected=storable_paths(item.change.path for item in items if item.change.rejected),
+        without_undo=storable_paths(
+            step.path for step in steps if step.before and not changeset.blobs.holds(step.before)
+        ),
+        outputs_left=_outputs_left(changeset) if removes else [],
+        pending=_count_pending(changeset),
     )
 
 
-def _still_pending(changeset: Changeset) -> str:
-    count = sum(not change.moved_to for change in changeset.changes())
-    return tr(f" {count_files(count)} still pending.", f"还有 {count_files(count)}待审阅。") if count else ""
+def _outputs_left(changeset: Changeset) -> list[str]:
+    """After `tar czf data.tgz data` and a later `rm -r data`, an ignored archive is all that is left."""
+    return storable_paths(
+        row
+        for row in sorted(changeset.outputs)
+        if not is_cache(changeset.outputs_folder / row, changeset.project / row)
+    )
+
+
+def _count_pending(changeset: Changeset) -> int:
+    return sum(not change.moved_to for change in changeset.changes())
 
 
 def _for_model(

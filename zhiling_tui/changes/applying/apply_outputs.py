@@ -8,11 +8,12 @@ from zhiling_tui.changes.applying.undo import Outcome
 from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import is_large
+from zhiling_tui.sessions.results import Applied
 
 
 def apply_rows(
     changeset: Changeset, rows: list[str], others: list[str], without_undo: bool = False
-) -> Outcome:
+) -> Outcome[Applied]:
     """The files keep their times, or `make` would take an old build for a fresh one."""
     outputs.yield_to_disk(changeset)
     built = {path: status for row in rows for path, status in outputs.entries(changeset, row)}

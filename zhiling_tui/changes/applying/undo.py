@@ -1,6 +1,7 @@
 """Going back and forth through what a session wrote, without git."""
 
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
@@ -12,26 +13,30 @@ from zhiling_tui.changes.git import head_of
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import Version
 from zhiling_tui.changes.store.records import HistoryEntry, dump
-from zhiling_tui.changes.wording import listed, named, worth_naming
+from zhiling_tui.changes.wording import listed, named, storable_paths, worth_naming
+from zhiling_tui.sessions.results import Applied, Reversed
 
 # The oldest entries go when there are more, or they take more room. The newest always stays.
 MOST_ENTRIES = 100
 MOST_BYTES = 512 * 2**20
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """A report of what an apply, undo or redo did, worded for the user and for the model."""
+Did = TypeVar("Did", Applied, Reversed)
 
-    for_user: str
+
+@dataclass(frozen=True)
+class Outcome(Generic[Did]):
+    """What an apply, undo or redo did: as data for the clients, and in words for the model."""
+
+    result: Did
     for_model: str = ""
 
 
-def undo(changeset: Changeset) -> Outcome:
+def undo(changeset: Changeset) -> Outcome[Reversed]:
     return _reverse(changeset, undoing=True)
 
 
-def redo(changeset: Changeset) -> Outcome:
+def redo(changeset: Changeset) -> Outcome[Reversed]:
     return _reverse(changeset, undoing=False)
 
 
@@ -70,7 +75,7 @@ def _stored(changeset: Changeset, entry: HistoryEntry) -> Version:
     return changeset.blobs.put(dump(entry), 0o600)
 
 
-def _reverse(changeset: Changeset, undoing: bool) -> Outcome:
+def _reverse(changeset: Changeset, undoing: bool) -> Outcome[Reversed]:
     with changeset.lock:
         if not (changeset.undoable if undoing else changeset.redoable):
             raise UserError(
@@ -150,22 +155,19 @@ def _opposite(changeset: Changeset, entry: HistoryEntry) -> tuple[list[Intent], 
     return intents, [*entry.unsaved, *sorted(lost)]
 
 
-def _outcome(result: Reconciled, lost: list[str], undoing: bool) -> Outcome:
+def _outcome(result: Reconciled, lost: list[str], undoing: bool) -> Outcome[Reversed]:
     written = [step.path for step in worth_naming(result.steps)]
-    names = listed(written, 6)
     if not written:
-        for_user, for_model = tr("No file needed writing.", "没有需要写入的文件。"), ""
+        for_model = ""
     elif undoing:
-        for_user = tr(f"Undid the changes to {names}.", f"已撤销对 {names} 的更改。")
         for_model = (
             f"The user undid the last changes written to: {named(written)}. They are no longer on disk."
         )
     else:
-        for_user = tr(f"Redid the changes to {names}.", f"已恢复对 {names} 的更改。")
         for_model = f"The user redid the undone changes to: {named(written)}. They are on disk again."
-    if merged := listed(result.merged):
-        for_user += tr(f" Kept later edits to {merged}.", f"已保留 {merged} 中后来的改动。")
     if lost:
-        for_user += tr(f" No copy to restore: {listed(lost)}.", f"{listed(lost)} 没有备份，无法恢复。")
         for_model = f"{for_model} An undo could not restore: {named(lost)}.".strip()
-    return Outcome(for_user, for_model)
+    return Outcome(
+        Reversed(undoing, storable_paths(written), storable_paths(result.merged), storable_paths(lost)),
+        for_model,
+    )

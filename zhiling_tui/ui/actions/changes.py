@@ -3,12 +3,12 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import count_hooks, tr
 from zhiling_tui.shell.prefixes import allowed_prefixes, set_allowed
 from zhiling_tui.ui.actions.action import action
 from zhiling_tui.ui.widgets.dialogs import Choice, confirm, pick
-from zhiling_tui.worker import protocol as do
 
 if TYPE_CHECKING:
     from zhiling_tui.ui.workspace import Workspace
@@ -18,24 +18,23 @@ if TYPE_CHECKING:
 async def review(workspace: "Workspace", path: str) -> str | None:
     from zhiling_tui.ui.review.screen import ReviewScreen
 
-    line = await workspace.app.push_screen_wait(ReviewScreen(workspace.link, path))
-    return line and line.removeprefix(workspace.link.last_notice).strip()  # the chat has that part
+    return await workspace.app.push_screen_wait(ReviewScreen(workspace.session, path))
 
 
 @action("undo", tr("take back the last apply", "撤销上次应用的更改"))
 async def undo(workspace: "Workspace", _: str) -> None:
-    await workspace.link.request(do.Undo())
+    await workspace.session.undo()
 
 
 @action("redo", tr("apply again what was undone", "恢复已撤销的更改"))
 async def redo(workspace: "Workspace", _: str) -> None:
-    await workspace.link.request(do.Redo())
+    await workspace.session.redo()
 
 
 @action("auto", tr("switch auto-apply for this session", "开启或关闭本会话的自动应用"), takes="on|off")
 async def switch_auto_apply(workspace: "Workspace", word: str) -> str:
-    on = word.lower() == "on" if word else not workspace.link.state.auto_apply
-    await workspace.link.request(do.SetAutoApply(on))
+    on = word.lower() == "on" if word else not workspace.session.state.auto_apply
+    await workspace.session.request(do.SetAutoApply(on))
     if on:
         return tr(
             "Changes are now applied without review. /undo takes them back.",
@@ -48,7 +47,7 @@ async def switch_auto_apply(workspace: "Workspace", word: str) -> str:
 async def jobs(workspace: "Workspace", _: str) -> str | None:
     choices = [
         Choice(job, job.command, hint=tr("enter: stop", "enter：停止"))
-        for job in workspace.link.state.jobs.values()
+        for job in workspace.session.state.jobs.values()
     ]
     if not choices:
         return tr("No job is running.", "没有正在运行的任务。")
@@ -56,13 +55,13 @@ async def jobs(workspace: "Workspace", _: str) -> str | None:
     if job and await confirm(
         workspace.app, tr("Stop this job?", "停止这个任务？"), job.command, tr("Stop", "停止")
     ):
-        await workspace.link.request(do.StopJob(job.id))
+        await workspace.session.request(do.StopJob(job.id))
     return None
 
 
 @action("sandbox", tr("see how commands run, and which never ask", "查看命令的运行方式和免询问的命令"))
 async def sandbox(workspace: "Workspace", _: str) -> str | None:
-    probed = workspace.link.state.sandbox
+    probed = workspace.session.state.sandbox
     line = tr(
         "Commands run in the sandbox, and what they write is reviewed.",
         "命令在沙箱中运行，写入的文件也要经过审阅。",
@@ -97,14 +96,14 @@ async def debug_log(workspace: "Workspace", _: str) -> None:
 
 @action("clean", tr("remove this session's debug hooks", "移除本会话的调试钩子"))
 async def clean(workspace: "Workspace", _: str) -> str | None:
-    had_hooks = workspace.link.state.hooks
-    await workspace.link.request(do.RemoveHooks())
-    await workspace.link.read_changes()
-    return await review(workspace, "") if had_hooks and workspace.link.state.hooks else None
+    had_hooks = workspace.session.state.hooks
+    await workspace.session.request(do.RemoveHooks())
+    await workspace.session.pending.refresh()
+    return await review(workspace, "") if had_hooks and workspace.session.state.hooks else None
 
 
 async def offer_to_remove_hooks(workspace: "Workspace") -> None:
-    state = workspace.link.state
+    state = workspace.session.state
     if state.hooks:
         choices = [
             Choice(True, tr("Remove them first", "先移除")),

@@ -4,6 +4,7 @@ import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.sessions.events import UserMessage
@@ -13,7 +14,6 @@ from zhiling_tui.ui.actions.action import action
 from zhiling_tui.ui.prompt.status import usage_report
 from zhiling_tui.ui.text.wrap import fit
 from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, pick
-from zhiling_tui.worker import protocol as do
 
 if TYPE_CHECKING:
     from zhiling_tui.ui.workspace import Workspace
@@ -21,17 +21,17 @@ if TYPE_CHECKING:
 
 @action("compact", tr("summarise the conversation to make room", "压缩对话，腾出上下文"))
 async def compact(workspace: "Workspace", _: str) -> None:
-    await workspace.link.request(do.Compact())
+    await workspace.session.request(do.Compact())
 
 
 @action("usage", tr("show tokens, cache hits and cost", "查看 token 用量、缓存命中和费用"))
 async def usage(workspace: "Workspace", _: str) -> str:
-    return usage_report(workspace.link.state)
+    return usage_report(workspace.session.state)
 
 
 @action("back", tr("branch from an earlier message", "回退到先前的消息，另开会话"))
 async def back(workspace: "Workspace", _: str) -> None:
-    app, stored = workspace.app, await asyncio.to_thread(workspace.link.files.read)
+    app, stored = workspace.app, await asyncio.to_thread(workspace.session.files.read)
     messages = [event for event in reversed(stored.events) if isinstance(event, UserMessage)]
     if not messages:
         raise UserError(tr("There is no message to go back to.", "还没有可回退的消息。"))
@@ -54,7 +54,7 @@ async def back(workspace: "Workspace", _: str) -> None:
         ),
     ]
     if (with_files := await pick(app, tr("Take back", "回退范围"), scopes)) is not None:
-        branch = await workspace.link.request(do.Branch(message.id, with_files))
+        branch = await workspace.session.branch(message.id, with_files=with_files)
         await workspace.open(SessionFiles(workspace.project, branch))
         workspace.composer.prompt.give_back(message.text)
 
@@ -75,7 +75,7 @@ async def find(workspace: "Workspace", words: str) -> str | None:
 
 @action("export", tr("save this session as Markdown", "把当前会话导出为 Markdown"), takes=r".+\.md")
 async def export(workspace: "Workspace", name: str) -> str | None:
-    files = workspace.link.files
+    files = workspace.session.files
 
     def write(name: str) -> Path:
         with (path := files.project / Path(name).expanduser()).open("x", encoding="utf-8") as file:

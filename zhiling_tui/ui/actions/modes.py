@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from zhiling_tui.api import commands as do
 from zhiling_tui.base.language import tr
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.actions.action import action
 from zhiling_tui.ui.widgets.dialogs import Choice, confirm, pick
-from zhiling_tui.worker import protocol as do
 
 if TYPE_CHECKING:
     from zhiling_tui.ui.workspace import Workspace
@@ -53,9 +53,9 @@ async def implement(workspace: "Workspace", _: str) -> None:
 
 
 async def start_plan(workspace: "Workspace", path: str, todos: list[str], fresh: bool) -> None:
-    await workspace.open(SessionFiles.new(workspace.project) if fresh else workspace.link.files.main)
+    await workspace.open(SessionFiles.new(workspace.project) if fresh else workspace.session.files.main)
     workspace.panes.chat.follow()
-    await workspace.link.request(do.Implement(path, todos))
+    await workspace.session.request(do.Implement(path, todos))
 
 
 @action("plan", tr("read the plan", "阅读计划"))
@@ -80,7 +80,7 @@ async def board(workspace: "Workspace", _: str) -> None:
     if start := await workspace.app.push_screen_wait(BoardScreen(workspace.project)):
         await workspace.open(SessionFiles(workspace.project, start.session))
         if start.message:
-            await workspace.link.request(do.Send(start.message))
+            await workspace.session.request(do.Send(start.message))
 
 
 @action("settings", tr("change the settings", "修改设置"))

@@ -6,6 +6,8 @@ import os
 import shlex
 from typing import TYPE_CHECKING
 
+from zhiling_tui.api import commands as do
+from zhiling_tui.api import ends_with_this_process
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line, printable
@@ -13,8 +15,6 @@ from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.actions.action import action
 from zhiling_tui.ui.actions.changes import offer_to_remove_hooks
 from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, confirm, pick
-from zhiling_tui.worker import protocol as do
-from zhiling_tui.worker.client import tied
 
 if TYPE_CHECKING:
     from zhiling_tui.ui.workspace import Workspace
@@ -29,7 +29,7 @@ async def new_session(workspace: "Workspace", _: str) -> None:
 
 @action("rename", tr("rename this session", "重命名当前会话"), takes=".+")
 async def rename(workspace: "Workspace", title: str) -> None:
-    await rename_session(workspace, workspace.link.files, workspace.link.state.title, title)
+    await rename_session(workspace, workspace.session.files, workspace.session.state.title, title)
 
 
 async def rename_session(workspace: "Workspace", files: SessionFiles, old: str, new: str = "") -> None:
@@ -39,8 +39,8 @@ async def rename_session(workspace: "Workspace", files: SessionFiles, old: str, 
 
 @action("delete", tr("delete this session", "删除当前会话"))
 async def delete(workspace: "Workspace", _: str) -> None:
-    state = workspace.link.state
-    await delete_session(workspace, workspace.link.files, state.title, state.pending)
+    state = workspace.session.state
+    await delete_session(workspace, workspace.session.files, state.title, state.pending)
 
 
 async def delete_session(workspace: "Workspace", files: SessionFiles, title: str, pending: int) -> None:
@@ -57,14 +57,14 @@ async def delete_session(workspace: "Workspace", files: SessionFiles, title: str
         tr("Delete", "删除"),
         careful=True,
     ):
-        if files == workspace.link.files:
+        if files == workspace.session.files:
             await workspace.open(SessionFiles.new(workspace.project))
         await workspace.request_of(files, do.Delete())
 
 
 @action("retry", tr("try the failed turn again", "重试上一轮"))
 async def retry(workspace: "Workspace", _: str) -> None:
-    await workspace.link.request(do.Retry())
+    await workspace.session.request(do.Retry())
 
 
 @action("quit", tr("quit", "退出"), "ctrl+q")
@@ -80,9 +80,11 @@ async def leave(workspace: "Workspace", _: str) -> None:
             await asyncio.wait_for(stopping, _STOP_S)
         except TimeoutError:
             choice = "leave"  # a frozen worker must not hold the screen; the way back is printed
-    if not workspace.link.elsewhere:
+    if not workspace.session.elsewhere:
         await offer_to_remove_hooks(workspace)
-    back = workspace.link.files.main if workspace.link.files.main in working else next(iter(working), None)
+    back = (
+        workspace.session.files.main if workspace.session.files.main in working else next(iter(working), None)
+    )
     workspace.app.exit(message=_way_back(back) if back and choice == "leave" else None)
 
 
@@ -104,7 +106,7 @@ async def _ask_about(workspace: "Workspace", working: dict[SessionFiles, str]) -
         Choice(None, tr("Cancel", "取消")),
     ]
     lines = [f"● {one_line(title, 60)}" for title in working.values()]
-    if workspace.configuration.settings.foreground or any(files in tied for files in working):
+    if workspace.configuration.settings.foreground or any(map(ends_with_this_process, working)):
         lines.append(
             tr("In the foreground, work ends with the screen.", "前台模式下，任务会随界面一同结束。")
         )

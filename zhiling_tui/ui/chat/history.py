@@ -29,7 +29,7 @@ class History:
         self._thought: Thought | None = None
         self._blank = ""  # white space that may turn out to begin an answer
 
-    def add(self, event: events.AnyEvent) -> bool:
+    def add(self, event: events.Event) -> bool:
         """Whether the event is one that a transcript shows."""
         match event:
             case events.Text():

@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.strip import Strip
 
 from zhiling_tui.base.language import tr
-from zhiling_tui.sessions.events import AnyEvent, TurnEnded, UserMessage
+from zhiling_tui.sessions.events import Event, TurnEnded, UserMessage
 from zhiling_tui.ui.chat.entries import Shown
 from zhiling_tui.ui.chat.history import History
 from zhiling_tui.ui.chat.view import Place, View
@@ -60,7 +60,7 @@ class Transcript(Lines, can_focus=True):
         self._loading: set[InlinePicture] = set()
         self.load([])
 
-    def load(self, events: list[AnyEvent]) -> None:
+    def load(self, events: list[Event]) -> None:
         """Replace everything, and show the end."""
         self._history = History()
         for event in events:
@@ -70,7 +70,7 @@ class Transcript(Lines, can_focus=True):
         self._selection: tuple[Place, Place] | None = None  # where it began, and its moving end
         self.redraw()
 
-    def add(self, event: AnyEvent) -> None:
+    def add(self, event: Event) -> None:
         if self._history.add(event):
             self.redraw(streaming=not isinstance(event, UserMessage | TurnEnded))
 

@@ -7,16 +7,16 @@ from typing import Any
 from rich.segment import Segment
 from textual.app import App
 
+from zhiling_tui.api import Session, describe
+from zhiling_tui.api import commands as do
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line, size_in_words
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.records import OutputRow
-from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.text.wrap import Row
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.dialogs import Choice, pick
 from zhiling_tui.ui.widgets.listing import spread
-from zhiling_tui.worker import protocol as do
 
 
 def output_row(output: OutputRow, width: int) -> Row:
@@ -45,8 +45,8 @@ def contents(changeset: Changeset, output: OutputRow, most: int = 8) -> str:
     )
 
 
-async def decide_on_output(app: App[Any], link: Link, output: OutputRow) -> str | None:
-    assert link.changeset
+async def decide_on_output(app: App[Any], session: Session, output: OutputRow) -> str | None:
+    assert session.pending.changeset
     choices: list[Choice[do.Command | None]] = [
         Choice(None, tr("Leave it", "暂时保留"), tr("later commands still find it", "之后的命令仍可使用")),
         Choice(
@@ -61,6 +61,9 @@ async def decide_on_output(app: App[Any], link: Link, output: OutputRow) -> str 
         ),
     ]
     command = await pick(
-        app, one_line(output.name), choices, await asyncio.to_thread(contents, link.changeset, output)
+        app,
+        one_line(output.name),
+        choices,
+        await asyncio.to_thread(contents, session.pending.changeset, output),
     )
-    return await link.request(command) if command else None
+    return describe(await session.request(command)) if command else None

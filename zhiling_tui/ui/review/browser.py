@@ -8,11 +8,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 
+from zhiling_tui.api import Session
 from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes.store.changeset import Change
 from zhiling_tui.changes.store.records import OutputRow
-from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.panels.outputs import contents
 from zhiling_tui.ui.pictures.screen import PictureScreen
 from zhiling_tui.ui.review import facts
@@ -64,9 +64,9 @@ class Browser(Container):
         Binding("t", "split", tr("unified or side by side", "切换单栏或并排"), False, id="review.split"),
     ]
 
-    def __init__(self, link: Link, path: str, flash: Flash) -> None:
+    def __init__(self, session: Session, path: str, flash: Flash) -> None:
         super().__init__()
-        self.review = ReviewState(link, self._follow)
+        self.review = ReviewState(session, self._follow)
         self.view = DiffView()
         self.files = FileList(self.review, lambda path: flash.attempt(self.open(path)))
         self.trusted = True  # False while a key may have been meant for what was there before
@@ -84,14 +84,14 @@ class Browser(Container):
 
     async def on_mount(self) -> None:
         changes = self.review.changes
-        self.review.link.change_listeners.append(self.review.follow_link)
+        self.review.session.pending.listeners.append(self.review.follow_session)
         moved = next((path for path, change in changes.items() if change.moved_from == self._path), "")
         self._fit()
         self._sum_up()
         await self.open(self._path if self._path in changes else moved or next(iter(self._listed()), ""))
 
     def on_unmount(self) -> None:
-        self.review.link.change_listeners.remove(self.review.follow_link)
+        self.review.session.pending.listeners.remove(self.review.follow_session)
         self._stop_loading()
 
     async def on_resize(self) -> None:

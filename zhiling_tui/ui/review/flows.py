@@ -1,23 +1,24 @@
 """What review does after asking the user something: apply, discard, edit, comment, resolve and undo."""
 
 import asyncio
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from textual.app import App
 
+from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.changes.diffing.diff import FileDiff, stale
 from zhiling_tui.changes.store.blobs import TEXT_LIMIT, Content
 from zhiling_tui.changes.store.changeset import Change, Changeset, Comment
-from zhiling_tui.changes.wording import listed
+from zhiling_tui.changes.wording import describe, job_warning, listed
+from zhiling_tui.sessions.results import Applied
 from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.review.facts import name_of
 from zhiling_tui.ui.review.state import ReviewState
 from zhiling_tui.ui.terminal.editor import edit_bytes
 from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, confirm, pick
-from zhiling_tui.worker import protocol as do
 
 
 async def apply(app: App[Any], review: ReviewState, seen: dict[str, str]) -> str | None:
@@ -41,13 +42,15 @@ async def apply(app: App[Any], review: ReviewState, seen: dict[str, str]) -> str
         note = tr(f"There is no room to keep a copy of {names}.", f"没有空间为 {names} 保留备份。")
         if not await confirm(app, title, note, tr("Apply", "应用"), careful=True):
             return None
-    line = await review.send(do.Apply(None, seen, only_accepted, without_undo=bool(for_good)))
+    applied = cast(Applied, await review.send(do.Apply(None, seen, only_accepted, bool(for_good))))
+    back_to_chat = applied.taken and not review.changes  # which shows what was applied
+    line = job_warning(applied) if back_to_chat else describe(applied)
     if any(change.comments and change.path not in review.changes for change in changes):
         line += tr(" Your comments go with your next message.", "你的评论会随下一条消息发给智能体。")
     if left_out := [path for path in review.changes if path not in seen]:
         names = listed(left_out)
         line += tr(f" Changed since you looked: {names}.", f"{names} 在你查看之后有变化。")
-    return line
+    return line.strip()
 
 
 async def _ask_how_much(app: App[Any]) -> bool | None:
@@ -79,7 +82,7 @@ async def discard(app: App[Any], review: ReviewState, change: Change) -> str | N
         return None
     if (now := review.changes.get(change.path)) is None or now.revision != change.revision:
         raise stale(change.path)
-    return await review.send(do.Discard([change.path]))
+    return describe(await review.send(do.Discard([change.path])))
 
 
 async def edit(app: App[Any], review: ReviewState, diff: FileDiff, change: Change) -> str | None:
@@ -99,14 +102,15 @@ async def edit(app: App[Any], review: ReviewState, diff: FileDiff, change: Chang
     if edited == data:
         return tr("Nothing was edited.", "没有做任何编辑。")
     try:
-        return await review.revise(do.EditProposal(change.path, change.revision, edited), change.path)
+        await review.revise(do.EditProposal(change.path, change.revision, edited), change.path)
+        return None
     except UserError as error:
         kept = await asyncio.to_thread(_keep, review, change, edited)
         raise UserError(tr(f"{error} Your edit is in {kept}", f"{error}你的编辑已保存在 {kept}")) from None
 
 
 def _keep(review: ReviewState, change: Change, data: bytes) -> str:
-    file = review.link.files.folder / f"edit-{change.revision}"
+    file = review.session.files.folder / f"edit-{change.revision}"
     write_atomically(file, data, mode=0o600)
     return str(file)
 
@@ -138,8 +142,8 @@ async def comment(
         await review.send(do.RemoveComment(change.path, old.id))
 
 
-async def resolve(app: App[Any], review: ReviewState, change: Change) -> tuple[str | None, bool]:
-    """A line for the user, and whether the agent now has the conflicts."""
+async def resolve(app: App[Any], review: ReviewState, change: Change) -> bool:
+    """Whether the agent now has the conflicts."""
     assert review.changeset
     choices: list[Choice[Literal["mine", "proposal", "markers", "agent"]]] = [
         Choice(
@@ -167,8 +171,10 @@ async def resolve(app: App[Any], review: ReviewState, change: Change) -> tuple[s
     on_disk = await asyncio.to_thread(_changed_on_disk, review.changeset, change)
     keep = await pick(app, tr(f"Conflict in {name}", f"{name} 有冲突"), choices, on_disk)
     if keep == "agent":
-        return await review.send(do.HandOverConflicts()), True
-    return (await review.revise(do.Resolve(change.path, keep), change.path) if keep else None), False
+        await review.send(do.HandOverConflicts())
+    elif keep:
+        await review.revise(do.Resolve(change.path, keep), change.path)
+    return keep == "agent"
 
 
 def _changed_on_disk(changeset: Changeset, change: Change) -> str:
@@ -190,5 +196,5 @@ async def step_history(app: App[Any], review: ReviewState, back: bool) -> str | 
         "This writes to your files. Your later edits are kept.", "此操作会写入文件；你后来的改动会保留。"
     )
     if await confirm(app, title, note, tr("Undo", "撤销") if back else tr("Redo", "恢复")):
-        return await review.send(do.Undo() if back else do.Redo())
+        return describe(await review.send(do.Undo() if back else do.Redo()))
     return None

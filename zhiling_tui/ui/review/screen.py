@@ -7,18 +7,18 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
 
+from zhiling_tui.api import Session
+from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.changes.decisions import Verdict
 from zhiling_tui.changes.store.changeset import Change
 from zhiling_tui.ui.keymap import key_for
-from zhiling_tui.ui.link import Link
 from zhiling_tui.ui.panels.outputs import decide_on_output
 from zhiling_tui.ui.review import flows
 from zhiling_tui.ui.review.browser import Browser
 from zhiling_tui.ui.review.document import DiffDocument, DiffRow
 from zhiling_tui.ui.widgets.bars import Flash, Footer
-from zhiling_tui.worker import protocol as do
 
 
 class _Earlier(NamedTuple):
@@ -76,10 +76,10 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         Binding("q,ctrl+r", "dismiss", tr("back to the chat", "返回对话"), False, id="review.close"),
     ]
 
-    def __init__(self, link: Link, path: str = "") -> None:
+    def __init__(self, session: Session, path: str = "") -> None:
         super().__init__()
         self.flash = Flash()
-        self.browser = Browser(link, path, self.flash)
+        self.browser = Browser(session, path, self.flash)
         self.review, self.view = self.browser.review, self.browser.view
         self._earlier: list[_Earlier] = []
         self._left_at: tuple[DiffDocument | None, int] | None = None  # the cursor after the last decision
@@ -259,7 +259,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
 
     def action_output(self) -> None:
         if (output := self.browser.output) and not self._busy:
-            self._run(decide_on_output(self.app, self.review.link, output))
+            self._run(decide_on_output(self.app, self.review.session, output))
 
     def action_discard(self) -> None:
         self._ask_even_if_unreadable(lambda change: flows.discard(self.app, self.review, change))
@@ -283,16 +283,15 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
 
     def action_send(self) -> None:
         async def send() -> None:
-            self._leave(await self.review.send(do.SendComments()) or None)
+            await self.review.send(do.SendComments())
+            self._leave(None)
 
         self.flash.attempt(send())
 
     def action_resolve(self) -> None:
-        async def resolve(document: DiffDocument) -> str | None:
-            line, handed_over = await flows.resolve(self.app, self.review, document.change)
-            if handed_over:
-                self._leave(line or None)
-            return line
+        async def resolve(document: DiffDocument) -> None:
+            if await flows.resolve(self.app, self.review, document.change):
+                self._leave(None)
 
         self._ask(resolve)
 

@@ -7,13 +7,14 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from zhiling_tui.api import Session
+from zhiling_tui.api import commands as do
 from zhiling_tui.changes.decisions import Verdict
 from zhiling_tui.changes.diffing.diff import WHOLE
 from zhiling_tui.changes.store.changeset import Change, Changeset
 from zhiling_tui.changes.store.records import OutputRow
-from zhiling_tui.ui.link import Link
+from zhiling_tui.sessions.results import Result
 from zhiling_tui.ui.review.document import DiffDocument
-from zhiling_tui.worker import protocol as do
 
 Progress = Literal["undecided", "partly", "accepted", "rejected", "mixed"]
 _KEPT_DOCUMENTS = 8
@@ -26,8 +27,8 @@ class ReviewState:
     is read back.
     """
 
-    def __init__(self, link: Link, on_change: Callable[[], None]) -> None:
-        self.link = link
+    def __init__(self, session: Session, on_change: Callable[[], None]) -> None:
+        self.session = session
         self.changeset: Changeset | None = None
         self.changes: dict[str, Change] = {}  # a move is only here at its destination
         self.outputs: dict[str, OutputRow] = {}
@@ -37,14 +38,14 @@ class ReviewState:
         self._documents: OrderedDict[tuple[str, str], DiffDocument] = OrderedDict()
         self._expected = ""
         self._on_change = on_change
-        self._requests: set[asyncio.Task[str]] = set()
+        self._requests: set[asyncio.Task[Result | None]] = set()
         self._in_order = asyncio.Lock()
-        if link.changeset:
-            self._take(link.changeset)
+        if session.pending.changeset:
+            self._take(session.pending.changeset)
 
-    def follow_link(self) -> None:
-        if self.link.changeset and not self._requests:
-            self._take(self.link.changeset)
+    def follow_session(self) -> None:
+        if self.session.pending.changeset and not self._requests:
+            self._take(self.session.pending.changeset)
             self._on_change()
 
     # What the user has seen
@@ -87,7 +88,7 @@ class ReviewState:
             await asyncio.to_thread(document.prepare, split)
         else:
             document = await asyncio.to_thread(
-                DiffDocument, self.changeset, change, split, self.link.files.media
+                DiffDocument, self.changeset, change, split, self.session.files.media
             )
         self._documents[key] = document
         self._documents.move_to_end(key)
@@ -99,7 +100,7 @@ class ReviewState:
 
     # Asking the worker
 
-    def decide(self, change: Change, units: Iterable[int], verdict: Verdict) -> asyncio.Task[str]:
+    def decide(self, change: Change, units: Iterable[int], verdict: Verdict) -> asyncio.Task[Result | None]:
         chosen = frozenset(units)
         self.changes[change.path] = replace(
             change,
@@ -109,7 +110,7 @@ class ReviewState:
         self._on_change()
         return self.send(do.Decide(change.path, change.revision, sorted(chosen), verdict))
 
-    def restore(self, earlier: list[Change]) -> asyncio.Task[str]:
+    def restore(self, earlier: list[Change]) -> asyncio.Task[Result | None]:
         """Put back the decisions that these files had, unless their content has changed since."""
         seen = self.seen()
         earlier = [change for change in earlier if seen.get(change.path) == change.revision]
@@ -124,17 +125,17 @@ class ReviewState:
         self._on_change()
         return self.send(*commands)
 
-    def send(self, *commands: do.Command) -> asyncio.Task[str]:
+    def send(self, *commands: do.Command) -> asyncio.Task[Result | None]:
         """It goes on if the review closes. When it is done, `changes` shows what it did."""
         task = asyncio.create_task(self._send(commands))
         self._requests.add(task)
         return task
 
-    async def revise(self, command: do.Command, path: str) -> str:
+    async def revise(self, command: do.Command, path: str) -> None:
         """For a command by which the user gives a file a new version, which is then no news to them."""
         self._expected = path
         try:
-            return await self.send(command)
+            await self.send(command)
         finally:
             self._expected = ""
 
@@ -142,13 +143,13 @@ class ReviewState:
         while self._requests:
             await asyncio.wait(self._requests)
 
-    async def _send(self, commands: Iterable[do.Command]) -> str:
+    async def _send(self, commands: Iterable[do.Command]) -> Result | None:
         async with self._in_order:
             try:
-                line = ""
+                result = None
                 for command in commands:
-                    line = await self.link.request(command)
-                return line
+                    result = await self.session.request(command)
+                return result
             finally:
                 try:
                     await self._read_back()
@@ -156,15 +157,12 @@ class ReviewState:
                     self._requests.discard(asyncio.current_task())
 
     async def _read_back(self) -> None:
-        # The link reads it too, but may not have finished, and the next key depends on it.
-        files = self.link.files
-        while len(self._requests) == 1:
-            known = self.link.changeset
-            changeset = await asyncio.to_thread(Changeset, files.project, files.changes, read_only=True)
-            if len(self._requests) == 1 and known is self.link.changeset:
+        """The next key depends on it. While more requests wait, the last of them does this."""
+        if len(self._requests) == 1:
+            changeset = await self.session.pending.refresh()
+            if len(self._requests) == 1:
                 self._take(changeset)
                 self._on_change()
-                return
 
     def _take(self, changeset: Changeset) -> None:
         before, first = self.changes, self.changeset is None

@@ -5,6 +5,7 @@ import contextlib
 from typing import TYPE_CHECKING
 
 from zhiling_tui.agent.configuration import Configuration, load_configuration
+from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.watch import watch_folders
@@ -15,7 +16,6 @@ from zhiling_tui.settings.save import save_setting
 from zhiling_tui.ui.keymap import load_screens, use_keys
 from zhiling_tui.ui.theme import Palette, colours_of, load_theme, palette, themes_folder, use_theme
 from zhiling_tui.ui.widgets.bars import Flash
-from zhiling_tui.worker import protocol as do
 
 if TYPE_CHECKING:
     from zhiling_tui.ui.workspace import Workspace
@@ -54,7 +54,7 @@ class Setup:
         from zhiling_tui.ui.settings.model_choice import choose_model
 
         if chosen := name or await choose_model(self._workspace.app, self.endpoint):
-            await self._workspace.link.request(do.SetModel(chosen))
+            await self._workspace.session.request(do.SetModel(chosen))
             await self.reload()
 
     async def save(self, key: str, value: object) -> None:
@@ -98,7 +98,7 @@ class Setup:
             try:
                 with contextlib.suppress(NoModel):
                     endpoint = await asyncio.to_thread(
-                        choose_endpoint, now.settings, workspace.link.state.model
+                        choose_endpoint, now.settings, workspace.session.state.model
                     )
             except UserError as error:
                 warnings.append(str(error))
@@ -109,4 +109,4 @@ class Setup:
                 for flash in {workspace.composer.flash, *workspace.app.screen.query(Flash)}:
                     flash.show("\n".join(warnings), "warning")
         if (now.settings, now.modes.by_id) != (last.settings, last.modes.by_id):
-            await workspace.link.request(do.Reload())
+            await workspace.session.request(do.Reload())

@@ -65,12 +65,12 @@ class Flash(Lines):
     def rows(self, width: int, height: int) -> list[Strip]:
         return [Strip(row) for row in wrap([self._message], width)]
 
-    def attempt(self, work: Awaitable[str | None]) -> None:
+    def attempt(self, work: Awaitable[object]) -> None:
         """Run `work` beside the screen, and show the line that it returns or the error that it raises."""
 
         async def run() -> None:
             try:
-                if text := await work:
+                if isinstance(text := await work, str) and text:
                     self.show(text)
             except Exception as error:
                 self.show(explain(error), "error")

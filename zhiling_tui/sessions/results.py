@@ -1,0 +1,53 @@
+"""What a command did, as data. The client puts it into words, in its own language."""
+
+from msgspec import Struct
+
+from zhiling_tui.sessions.events import snake_case, union_of
+
+
+class Result(Struct, tag_field="type", tag=snake_case):
+    """The answer to a command that has more to say than that it worked."""
+
+
+class Applied(Result):
+    """What an apply did."""
+
+    paths: list[str] = []  # written or removed; a rename has both of its names here
+    taken: int = 0  # changes that left the review, counting those that were rejected
+    files: int = 0  # changes that were written
+    merged: list[str] = []  # with the user's own edits
+    rejected: list[str] = []  # in whole or in part
+    without_undo: list[str] = []
+    outputs_left: list[str] = []  # build output that may now hold the only copy of something removed
+    pending: int = 0
+    job_running: bool = False  # in the sandbox, so more changes may come
+
+
+class Reversed(Result):
+    """What an undo or a redo did."""
+
+    undone: bool  # else redone
+    paths: list[str]
+    merged: list[str]  # with later edits
+    lost: list[str]  # there was no copy to restore
+
+
+class Discarded(Result):
+    """The pending changes that a discard dropped."""
+
+    paths: list[str]
+
+
+class Interrupted(Result):
+    """What an interrupt hands back: the text that was still queued."""
+
+    queued: str = ""
+
+
+class Branched(Result):
+    """The id of the session that a branch made."""
+
+    session: str
+
+
+AnyResult = union_of(Result)
