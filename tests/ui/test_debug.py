@@ -59,6 +59,7 @@ async def test_two_rounds_end_in_the_original_plus_the_fix(workspace, model, pro
         await user.sees("Removes 1 debug hook, and nothing else")
         await user.press("enter")
         await user.misses("· 1 debug hook")
+        await until(lambda: not user.app.workspace.session.state.hooks)
     assert (project / "mean.py").read_text() == BUGGY.replace("//", "/")
 
 
