@@ -42,9 +42,12 @@ def test_in_a_worker_as_a_turn_ends(project, model, zhiling):
     assert "Hello." in ended[0] and told_calmly(ended[1])
 
 
-@pytest.mark.parametrize("function", ["Workspace.action_cycle_mode", "Session.request"])
+@pytest.mark.parametrize(
+    "function", ["main_screen.MainScreen.action_cycle_mode", "workspace.Session.request"]
+)
 def test_on_the_screen(project, model, function):
-    command = with_bug("zhiling_tui.ui.workspace", function)
+    module, _, name = function.partition(".")
+    command = with_bug(f"zhiling_tui.ui.{module}", name)
     with Terminal(project, command=command, size=(200, 30), ready="") as terminal:
         terminal.until(lambda: "f1 " in terminal.screen or "Unexpected" in terminal.screen)
         terminal.write("\x1b[Z")

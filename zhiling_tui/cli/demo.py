@@ -6,8 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable
 
 from zhiling_tui.base.errors import UserError, explain
-from zhiling_tui.cli.output import say
-from zhiling_tui.cli.workspace import require_terminal
+from zhiling_tui.cli.output import require_terminal, say
 from zhiling_tui.demo.scratch import scratch_demo
 from zhiling_tui.demo.steps import how_to_start
 from zhiling_tui.settings.schema import Settings

@@ -1,8 +1,11 @@
 """Printing. Results go to standard output, everything else to standard error."""
 
 import json
+import os
 import sys
 
+from zhiling_tui.base.errors import UsageError
+from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import printable
 
 
@@ -29,3 +32,13 @@ def print_table(rows: list[list[str]]) -> None:
     for row in rows:
         cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
         print(printable("  ".join(cells).rstrip()))
+
+
+def require_terminal() -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
+        raise UsageError(
+            tr(
+                "The workspace needs a terminal (over SSH: `ssh -t`). In scripts, use `zhiling run PROMPT`.",
+                "工作台需要在终端中运行（SSH 请加 `-t`）。脚本中请用 `zhiling run 消息`。",
+            )
+        )

@@ -1,14 +1,12 @@
 """`zhiling [DIR]`: open the workspace."""
 
-import os
 import sys
 from argparse import Namespace
 
 from zhiling_tui.api import start_worker
-from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.keyboard import give_keyboard_back, take_keyboard
-from zhiling_tui.base.language import tr
 from zhiling_tui.cli.choose import session_to_open
+from zhiling_tui.cli.output import require_terminal
 from zhiling_tui.demo import DEMO_WANTED
 
 
@@ -19,16 +17,6 @@ def open_workspace(arguments: Namespace) -> int:
         if status := play(arguments.configuration.settings):
             break
     return status
-
-
-def require_terminal() -> None:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
-        raise UsageError(
-            tr(
-                "The workspace needs a terminal (over SSH: `ssh -t`). In scripts, use `zhiling run PROMPT`.",
-                "工作台需要在终端中运行（SSH 请加 `-t`）。脚本中请用 `zhiling run 消息`。",
-            )
-        )
 
 
 def _open(arguments: Namespace) -> int:

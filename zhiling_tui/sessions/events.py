@@ -37,6 +37,8 @@ class Call(Struct, omit_defaults=True):
 
 
 class Usage(Struct, omit_defaults=True):
+    """The tokens and the cost of one request to a model, or the sum of several."""
+
     input: int = 0  # includes `cached`
     output: int = 0
     cached: int = 0
@@ -61,13 +63,15 @@ class LogMark(Struct, frozen=True, array_like=True):
 
 
 class Round(Struct):
+    """A debug round: its hypotheses, the command that reproduces the fault, and where the logs stood."""
+
     hypotheses: list[tuple[str, str]]  # each with its name, such as H1
     command: str
     marks: list[LogMark]
 
 
 class Event(Struct, tag_field="type", tag=snake_case):
-    pass
+    """Something that happened in a session. Defining a subclass here adds it to the log's format."""
 
 
 class Session(Event):
@@ -82,12 +86,14 @@ class Session(Event):
 
 
 class ModeSet(Event):
-    """`session.mode`: what the prompt shows. A running turn keeps the mode of its message."""
+    """The mode of the next message was chosen. A running turn keeps the mode of its own message."""
 
     mode: str
 
 
 class ModelSet(Event):
+    """The user chose the session's model."""
+
     model: str
 
 
@@ -99,10 +105,14 @@ class ModelInUse(Event):
 
 
 class AutoApplySet(Event):
+    """Applying without review was switched on or off."""
+
     on: bool
 
 
 class Titled(Event):
+    """The session got a title."""
+
     title: str
 
 
@@ -116,10 +126,14 @@ class Queued(Event):
 
 
 class Withdrawn(Event):
+    """A queued message was taken back before the model saw it."""
+
     id: str
 
 
 class UserMessage(Event):
+    """A message from the user joined the conversation."""
+
     id: str
     text: str
     mode: str = field(name="agentMode")
@@ -146,6 +160,8 @@ class Notice(Event):
 
 
 class TurnStarted(Event):
+    """The agent began a turn."""
+
     time: float = field(default_factory=time.time)
 
 
@@ -166,7 +182,7 @@ class Retrying(Event):
 
 
 class Compacted(Event):
-    """From here on the model gets `text` in place of all but the last `keep` messages."""
+    """A summary. From here on the model gets `text` in place of all but the last `keep` messages."""
 
     text: str
     keep: int
@@ -186,7 +202,7 @@ class Reasoning(Event):
 
 
 class Replied(Event):
-    """Closes the reply that the `Text` and `Reasoning` events before it spell out."""
+    """The end of the reply that the `Text` and `Reasoning` events before it spell out."""
 
     calls: list[Call] = []
     usage: Usage | None = None
@@ -195,6 +211,8 @@ class Replied(Event):
 
 
 class ToolStarted(Event):
+    """A tool call began to run."""
+
     call: str
 
 
@@ -206,6 +224,8 @@ class ToolOutput(Event):
 
 
 class ToolFinished(Event):
+    """A tool call ended, with this result."""
+
     call: str
     output: str  # what the model gets
     ok: bool = True
@@ -217,7 +237,7 @@ class ToolFinished(Event):
 
 
 class Picture(Event):
-    """Shown in the chat. Its bytes are in the session's media folder, since the file may change or go."""
+    """A picture for the chat. Its bytes are in the session's media folder, since the file may change."""
 
     path: str
     key: str
@@ -236,6 +256,8 @@ class Asked(Event):
 
 
 class Answered(Event):
+    """The user answered the request with this id."""
+
     id: str
     answer: str
     note: str = ""
@@ -243,7 +265,7 @@ class Answered(Event):
 
 
 class TurnEnded(Event):
-    """Calls with no result and requests with no answer end here too."""
+    """The turn is over. Calls with no result and requests with no answer end here too."""
 
     outcome: Literal["done", "interrupted", "failed"]
     error: str = ""
@@ -267,12 +289,16 @@ class Written(Event):
 
 
 class Delegated(Event):
+    """A tool call started a sub-session."""
+
     call: str
     session: str
     mode: str
 
 
 class SandboxProbed(Event):
+    """The worker found out whether commands can run in a sandbox."""
+
     on: bool
     reason: str = ""  # why not
 
@@ -288,6 +314,8 @@ class JobStarted(Event):
 
 
 class JobEnded(Event):
+    """A job ended, with this output."""
+
     id: str
     output: str
     ok: bool

@@ -43,7 +43,7 @@ def _lines(events: Iterable[ev.Event]) -> bytes:
 
 
 class SessionLog:
-    """Only for the session's owner. No file appears before the first message or change."""
+    """The worker's writer of a session's log. No file appears before the first message or change."""
 
     def __init__(self, files: SessionFiles, stored: list[ev.Event]) -> None:
         self.files = files

@@ -19,6 +19,8 @@ _CLAIM_S = 10  # a claim that is still half made after this long was cut short
 
 
 class Owner(msgspec.Struct):
+    """The worker that holds a session: where it runs, and how to reach it."""
+
     host: str
     pid: int
     socket: str

@@ -22,7 +22,7 @@ def option_named(asked: ev.Asked, text: str) -> str:
 
 
 class Requests:
-    """A sub-session's requests stand in its parent's log too, and are answered there."""
+    """The session's requests to the user. A sub-session's are in its parent's log too, and answered there."""
 
     def __init__(self, log: SessionLog, started_by: "tuple[Requests, str] | None" = None) -> None:
         self._log = log

@@ -11,6 +11,8 @@ Status = Literal["running", "waiting", "idle"]
 
 @dataclass
 class SessionState:
+    """A session as it stands after the events applied so far."""
+
     id: str = ""
     parent: str | None = None
     title: str = ""

@@ -46,6 +46,8 @@ _decode_summary = msgspec.json.Decoder(Summary).decode
 
 @dataclass
 class LogContents:
+    """The events read from a log, and where the reading ended."""
+
     events: list[ev.Event]
     end: int  # the offset after the last whole line
     torn: bool  # part of a line follows it
@@ -53,6 +55,8 @@ class LogContents:
 
 @dataclass(frozen=True)
 class SessionFiles:
+    """A session's identity, and the places of its files in the state folder."""
+
     project: Path
     id: str
 

@@ -14,10 +14,10 @@ from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.actions.view import copy
 from zhiling_tui.ui.internals import OrderlyApp
 from zhiling_tui.ui.keymap import key_for, use_keys
+from zhiling_tui.ui.main_screen import MainScreen
 from zhiling_tui.ui.theme import colours_of, default_theme, load_theme, use_theme
 from zhiling_tui.ui.widgets.dialogs import Dialog
 from zhiling_tui.ui.widgets.palette import show_keys, show_palette
-from zhiling_tui.ui.workspace import Workspace
 
 _QUIT_WITHIN_S = 2
 
@@ -75,8 +75,8 @@ class ZhilingApp(OrderlyApp, inherit_bindings=False):
         self._opening = files, configuration, mode, model
         self._cancelled_at = 0.0
 
-    def get_default_screen(self) -> Workspace:
-        self.workspace = Workspace(*self._opening)
+    def get_default_screen(self) -> MainScreen:
+        self.workspace = MainScreen(*self._opening)
         return self.workspace
 
     def on_ready(self) -> None:

@@ -23,12 +23,12 @@ Keymap = dict[str, list[str]]
 
 # The classes whose keys are live at the same time, besides the app's.
 PLACES = (
-    {"Workspace", "Prompt", "TextArea"},
-    {"Workspace", "Transcript"},
-    {"Workspace", "Listing", "SessionList"},
-    {"Workspace", "Listing", "PendingList"},
-    {"Workspace", "Listing", "DebugPane"},
-    {"Workspace", "Listing", "PlanKeys"},
+    {"MainScreen", "Prompt", "TextArea"},
+    {"MainScreen", "Transcript"},
+    {"MainScreen", "Listing", "SessionList"},
+    {"MainScreen", "Listing", "PendingList"},
+    {"MainScreen", "Listing", "DebugPane"},
+    {"MainScreen", "Listing", "PlanKeys"},
     {"PlanReader", "_PageView", "PlanKeys"},
     {"ReviewScreen", "Browser", "DiffView"},
     {"BoardScreen", "Listing"},

@@ -35,11 +35,11 @@ class OtherVersion(UserError):
 
 
 class Command(Struct, tag_field="type", tag=snake_case):
-    pass
+    """Something that a client asks of a worker. Defining a subclass here adds it to the protocol."""
 
 
 class Attach(Command):
-    """Send the log from this offset, and then every new event."""
+    """The first command of a connection: send the log from this offset, and then every new event."""
 
     session: str  # the worker's own, or one of its sub-sessions
     offset: int
@@ -54,37 +54,43 @@ class TurnCommand(Command, kw_only=True):
 
 
 class Send(TurnCommand):
+    """A message from the user. It starts a turn, or is queued for the one that runs."""
+
     text: str
     mode: str = ""  # else the session's
     cancel_request: bool = False
 
 
 class Implement(TurnCommand):
+    """Start a turn, in agent mode, that carries out a plan."""
+
     plan: str  # its path, file name or name
     todos: list[str] = []  # else all that are open
 
 
 class ChoosePlan(Command):
+    """Make this the plan that the session works on."""
+
     plan: str
 
 
 class Compact(Command):
-    pass
+    """Summarise the conversation, to make room in the model's context."""
 
 
 class Branch(Command):
-    """Answers with the new session's id."""
+    """Make a new session that starts just before this message. Its result is `Branched`."""
 
     message: str
     with_files: bool
 
 
 class Retry(Command):
-    pass
+    """Try the failed turn again."""
 
 
 class Interrupt(Command):
-    pass
+    """Stop the user's own command if one runs, or else the turn. Its result is `Interrupted`."""
 
 
 class Stop(Command):
@@ -92,6 +98,8 @@ class Stop(Command):
 
 
 class Answer(TurnCommand):
+    """The user's answer to a request that waits."""
+
     answer: str
     note: str = ""
     request: str = ""
@@ -102,40 +110,54 @@ class Reload(Command):
 
 
 class RunOwn(Command):
-    """The user's own `!command`."""
+    """Run the user's own `!command`, on the real files."""
 
     command: str
 
 
 class RemoveHooks(Command):
+    """Stage the removal of debug hooks."""
+
     everywhere: bool = False  # else only the session's own
 
 
 class StopJob(Command):
+    """Stop one background job."""
+
     id: str
 
 
 class SetMode(Command):
+    """Choose the mode of the next message."""
+
     mode: str
 
 
 class SetModel(Command):
+    """Choose the session's model."""
+
     model: str
 
 
 class SetAutoApply(Command):
+    """Switch applying without review on or off."""
+
     on: bool
 
 
 class Rename(Command):
+    """Give the session a title."""
+
     title: str
 
 
 class Delete(Command):
-    pass
+    """Delete the session, with its pending changes."""
 
 
 class Apply(Command):
+    """Write pending changes to the project. Its result is `Applied`."""
+
     paths: list[str] | None = None
     seen: dict[str, str] | None = None  # the revision of each file as the user saw it
     only_accepted: bool = False
@@ -143,18 +165,22 @@ class Apply(Command):
 
 
 class Discard(Command):
+    """Drop pending changes. Its result is `Discarded`."""
+
     paths: list[str] | None = None
 
 
 class Undo(Command):
-    pass
+    """Take back the last apply. Its result is `Reversed`."""
 
 
 class Redo(Command):
-    pass
+    """Write again what was last undone. Its result is `Reversed`."""
 
 
 class Decide(Command):
+    """Accept or reject parts of one pending file; all of it if `units` is None."""
+
     path: str
     revision: str
     units: list[int] | None
@@ -162,11 +188,15 @@ class Decide(Command):
 
 
 class DecideFiles(Command):
+    """Accept or reject whole files, each at the revision that the user saw."""
+
     seen: dict[str, str]
     verdict: Verdict
 
 
 class AddComment(Command):
+    """Attach a comment for the agent to lines of a pending file."""
+
     path: str
     revision: str
     first: int
@@ -176,27 +206,33 @@ class AddComment(Command):
 
 
 class RemoveComment(Command):
+    """Remove a comment that was not yet sent."""
+
     path: str
     id: str
 
 
 class SendComments(Command):
-    pass
+    """Send the review's comments to the agent as a message."""
 
 
 class EditProposal(Command):
+    """Replace a pending file's content with the user's edit of it."""
+
     path: str
     revision: str
     data: bytes
 
 
 class Resolve(Command):
+    """Settle a conflict between a pending file and the disk."""
+
     path: str
     keep: Literal["mine", "proposal", "markers"]
 
 
 class HandOverConflicts(Command):
-    pass
+    """Put conflict markers into the files in conflict, and ask the agent to resolve them."""
 
 
 AnyCommand = union_of(Command)
@@ -216,6 +252,6 @@ class Done(Event):
 
 
 class HandedOver(Event):
-    """The worker ends so that a screen on this other host can have the session."""
+    """The worker's last word when it ends so that a screen on this other host can have the session."""
 
     host: str

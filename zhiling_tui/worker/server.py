@@ -46,6 +46,8 @@ async def open_session(files: SessionFiles) -> Agent:
 
 
 class Worker:
+    """Serves one session to its clients over a socket, until it has neither a client nor work."""
+
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._log = agent.log

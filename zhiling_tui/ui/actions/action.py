@@ -3,16 +3,13 @@
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
-
-if TYPE_CHECKING:
-    from zhiling_tui.ui.workspace import Workspace
+from zhiling_tui.ui.workspace import Workspace
 
 # Gets the text after the `/command`, and returns a line to flash, if any.
-Run = Callable[["Workspace", str], Awaitable[str | None]]
+Run = Callable[[Workspace, str], Awaitable[str | None]]
 
 
 @dataclass(frozen=True)
@@ -25,7 +22,7 @@ class Action:
     run: Run
     takes: str  # a pattern for what may follow the `/command`
 
-    async def run_typed(self, workspace: "Workspace", text: str) -> str | None:
+    async def run_typed(self, workspace: Workspace, text: str) -> str | None:
         if text and not re.fullmatch(self.takes, text, re.IGNORECASE):
             raise UserError(
                 tr(

@@ -1,38 +1,36 @@
 """Actions on what the agent changed and runs."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError
-from zhiling_tui.base.language import count_hooks, tr
+from zhiling_tui.base.language import tr
 from zhiling_tui.shell.prefixes import allowed_prefixes, set_allowed
 from zhiling_tui.ui.actions.action import action
+from zhiling_tui.ui.debug.leftovers import remove_hooks
 from zhiling_tui.ui.widgets.dialogs import Choice, confirm, pick
-
-if TYPE_CHECKING:
-    from zhiling_tui.ui.workspace import Workspace
+from zhiling_tui.ui.workspace import Workspace
 
 
 @action("review", tr("review the pending changes", "审阅更改"), "ctrl+r", takes=r"\S+")
-async def review(workspace: "Workspace", path: str) -> str | None:
+async def review(workspace: Workspace, path: str) -> str | None:
     from zhiling_tui.ui.review.screen import ReviewScreen
 
     return await workspace.app.push_screen_wait(ReviewScreen(workspace.session, path))
 
 
 @action("undo", tr("take back the last apply", "撤销上次应用的更改"))
-async def undo(workspace: "Workspace", _: str) -> None:
+async def undo(workspace: Workspace, _: str) -> None:
     await workspace.session.undo()
 
 
 @action("redo", tr("apply again what was undone", "恢复已撤销的更改"))
-async def redo(workspace: "Workspace", _: str) -> None:
+async def redo(workspace: Workspace, _: str) -> None:
     await workspace.session.redo()
 
 
 @action("auto", tr("switch auto-apply for this session", "开启或关闭本会话的自动应用"), takes="on|off")
-async def switch_auto_apply(workspace: "Workspace", word: str) -> str:
+async def switch_auto_apply(workspace: Workspace, word: str) -> str:
     on = word.lower() == "on" if word else not workspace.session.state.auto_apply
     await workspace.session.request(do.SetAutoApply(on))
     if on:
@@ -44,7 +42,7 @@ async def switch_auto_apply(workspace: "Workspace", word: str) -> str:
 
 
 @action("jobs", tr("list the background jobs, or stop one", "查看或停止后台任务"))
-async def jobs(workspace: "Workspace", _: str) -> str | None:
+async def jobs(workspace: Workspace, _: str) -> str | None:
     choices = [
         Choice(job, job.command, hint=tr("enter: stop", "enter：停止"))
         for job in workspace.session.state.jobs.values()
@@ -60,7 +58,7 @@ async def jobs(workspace: "Workspace", _: str) -> str | None:
 
 
 @action("sandbox", tr("see how commands run, and which never ask", "查看命令的运行方式和免询问的命令"))
-async def sandbox(workspace: "Workspace", _: str) -> str | None:
+async def sandbox(workspace: Workspace, _: str) -> str | None:
     probed = workspace.session.state.sandbox
     line = tr(
         "Commands run in the sandbox, and what they write is reviewed.",
@@ -83,7 +81,7 @@ async def sandbox(workspace: "Workspace", _: str) -> str | None:
 
 
 @action("log", tr("go to the debug log", "查看调试日志"), "f6")
-async def debug_log(workspace: "Workspace", _: str) -> None:
+async def debug_log(workspace: Workspace, _: str) -> None:
     if (pane := workspace.panes.debug) is None:
         raise UserError(
             tr(
@@ -95,21 +93,5 @@ async def debug_log(workspace: "Workspace", _: str) -> None:
 
 
 @action("clean", tr("remove this session's debug hooks", "移除本会话的调试钩子"))
-async def clean(workspace: "Workspace", _: str) -> str | None:
-    had_hooks = workspace.session.state.hooks
-    await workspace.session.request(do.RemoveHooks())
-    await workspace.session.pending.refresh()
-    return await review(workspace, "") if had_hooks and workspace.session.state.hooks else None
-
-
-async def offer_to_remove_hooks(workspace: "Workspace") -> None:
-    state = workspace.session.state
-    if state.hooks:
-        choices = [
-            Choice(True, tr("Remove them first", "先移除")),
-            Choice(False, tr("Leave them in", "保留")),
-        ]
-        later = tr("`zhiling debug clean` removes them at any time.", "随时可用 `zhiling debug clean` 移除。")
-        title = tr(f"Still there: {count_hooks(state.hooks)}", f"还有 {count_hooks(state.hooks)}")
-        if await pick(workspace.app, title, choices, later, start=state.status != "idle"):
-            await clean(workspace, "")
+async def clean(workspace: Workspace, _: str) -> str | None:
+    return await remove_hooks(workspace.app, workspace.session)

@@ -2,7 +2,6 @@
 
 import asyncio
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError
@@ -14,23 +13,21 @@ from zhiling_tui.ui.actions.action import action
 from zhiling_tui.ui.prompt.status import usage_report
 from zhiling_tui.ui.text.wrap import fit
 from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, pick
-
-if TYPE_CHECKING:
-    from zhiling_tui.ui.workspace import Workspace
+from zhiling_tui.ui.workspace import Workspace
 
 
 @action("compact", tr("summarise the conversation to make room", "压缩对话，腾出上下文"))
-async def compact(workspace: "Workspace", _: str) -> None:
+async def compact(workspace: Workspace, _: str) -> None:
     await workspace.session.request(do.Compact())
 
 
 @action("usage", tr("show tokens, cache hits and cost", "查看 token 用量、缓存命中和费用"))
-async def usage(workspace: "Workspace", _: str) -> str:
+async def usage(workspace: Workspace, _: str) -> str:
     return usage_report(workspace.session.state)
 
 
 @action("back", tr("branch from an earlier message", "回退到先前的消息，另开会话"))
-async def back(workspace: "Workspace", _: str) -> None:
+async def back(workspace: Workspace, _: str) -> None:
     app, stored = workspace.app, await asyncio.to_thread(workspace.session.files.read)
     messages = [event for event in reversed(stored.events) if isinstance(event, UserMessage)]
     if not messages:
@@ -60,7 +57,7 @@ async def back(workspace: "Workspace", _: str) -> None:
 
 
 @action("find", tr("search this project's sessions", "搜索本项目的会话"), takes=".+")
-async def find(workspace: "Workspace", words: str) -> str | None:
+async def find(workspace: Workspace, words: str) -> str | None:
     title = tr("Search the sessions", "搜索会话")
     if not (words := words or await ask_text(workspace.app, title) or ""):
         return None
@@ -74,7 +71,7 @@ async def find(workspace: "Workspace", words: str) -> str | None:
 
 
 @action("export", tr("save this session as Markdown", "把当前会话导出为 Markdown"), takes=r".+\.md")
-async def export(workspace: "Workspace", name: str) -> str | None:
+async def export(workspace: Workspace, name: str) -> str | None:
     files = workspace.session.files
 
     def write(name: str) -> Path:

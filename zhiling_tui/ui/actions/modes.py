@@ -1,19 +1,15 @@
 """Actions that choose how the agent works, and on what."""
 
-from typing import TYPE_CHECKING
-
 from zhiling_tui.api import commands as do
 from zhiling_tui.base.language import tr
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.actions.action import action
 from zhiling_tui.ui.widgets.dialogs import Choice, confirm, pick
-
-if TYPE_CHECKING:
-    from zhiling_tui.ui.workspace import Workspace
+from zhiling_tui.ui.workspace import Workspace
 
 
 @action("mode", tr("choose a mode", "选择模式"), takes=".+")
-async def choose_mode(workspace: "Workspace", name: str) -> None:
+async def choose_mode(workspace: Workspace, name: str) -> None:
     from zhiling_tui.tools.registry import Toolset
     from zhiling_tui.ui.settings.preferences import powers, show_custom_modes
 
@@ -43,28 +39,30 @@ async def choose_mode(workspace: "Workspace", name: str) -> None:
 
 
 @action("model", tr("choose a model", "选择模型"), takes=r"\S+|local:.+")
-async def choose_model(workspace: "Workspace", name: str) -> None:
-    await workspace.setup.choose_model(name)
+async def choose_model(workspace: Workspace, name: str) -> None:
+    from zhiling_tui.ui.settings.model_choice import switch_model
+
+    await switch_model(workspace, name)
 
 
 @action("implement", tr("carry the plan out, in agent mode", "以智能体模式实施计划"), "f5")
-async def implement(workspace: "Workspace", _: str) -> None:
+async def implement(workspace: Workspace, _: str) -> None:
     workspace.panes.plan.implement()
 
 
-async def start_plan(workspace: "Workspace", path: str, todos: list[str], fresh: bool) -> None:
+async def start_plan(workspace: Workspace, path: str, todos: list[str], fresh: bool) -> None:
     await workspace.open(SessionFiles.new(workspace.project) if fresh else workspace.session.files.main)
     workspace.panes.chat.follow()
     await workspace.session.request(do.Implement(path, todos))
 
 
 @action("plan", tr("read the plan", "阅读计划"))
-async def read_plan(workspace: "Workspace", _: str) -> None:
+async def read_plan(workspace: Workspace, _: str) -> None:
     workspace.panes.plan.read()
 
 
 @action("board", tr("open the task board", "打开任务看板"), "f4")
-async def board(workspace: "Workspace", _: str) -> None:
+async def board(workspace: Workspace, _: str) -> None:
     from zhiling_tui.ui.board.screen import BoardScreen
 
     if not workspace.configuration.settings.agent_task_board_mode_enabled:
@@ -84,14 +82,14 @@ async def board(workspace: "Workspace", _: str) -> None:
 
 
 @action("settings", tr("change the settings", "修改设置"))
-async def settings(workspace: "Workspace", _: str) -> None:
+async def settings(workspace: Workspace, _: str) -> None:
     from zhiling_tui.ui.settings.preferences import show_settings
 
     await show_settings(workspace)
 
 
 @action("trust", tr("trust this project's settings", "信任此项目的设置"))
-async def trust(workspace: "Workspace", _: str) -> str | None:
+async def trust(workspace: Workspace, _: str) -> str | None:
     from zhiling_tui.ui.settings.preferences import ask_for_trust
 
     return await ask_for_trust(workspace)

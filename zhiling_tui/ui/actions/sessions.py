@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import shlex
-from typing import TYPE_CHECKING
 
 from zhiling_tui.api import commands as do
 from zhiling_tui.api import ends_with_this_process
@@ -13,37 +12,35 @@ from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line, printable
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.actions.action import action
-from zhiling_tui.ui.actions.changes import offer_to_remove_hooks
+from zhiling_tui.ui.debug.leftovers import offer_to_remove_hooks
 from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, confirm, pick
-
-if TYPE_CHECKING:
-    from zhiling_tui.ui.workspace import Workspace
+from zhiling_tui.ui.workspace import Workspace
 
 _STOP_S = 8
 
 
 @action("new", tr("start a new session", "新建会话"), "ctrl+n")
-async def new_session(workspace: "Workspace", _: str) -> None:
+async def new_session(workspace: Workspace, _: str) -> None:
     await workspace.open(SessionFiles.new(workspace.project))
 
 
 @action("rename", tr("rename this session", "重命名当前会话"), takes=".+")
-async def rename(workspace: "Workspace", title: str) -> None:
+async def rename(workspace: Workspace, title: str) -> None:
     await rename_session(workspace, workspace.session.files, workspace.session.state.title, title)
 
 
-async def rename_session(workspace: "Workspace", files: SessionFiles, old: str, new: str = "") -> None:
+async def rename_session(workspace: Workspace, files: SessionFiles, old: str, new: str = "") -> None:
     if title := new or await ask_text(workspace.app, tr("Rename the session", "重命名会话"), value=old):
         await workspace.request_of(files, do.Rename(title))
 
 
 @action("delete", tr("delete this session", "删除当前会话"))
-async def delete(workspace: "Workspace", _: str) -> None:
+async def delete(workspace: Workspace, _: str) -> None:
     state = workspace.session.state
     await delete_session(workspace, workspace.session.files, state.title, state.pending)
 
 
-async def delete_session(workspace: "Workspace", files: SessionFiles, title: str, pending: int) -> None:
+async def delete_session(workspace: Workspace, files: SessionFiles, title: str, pending: int) -> None:
     held = count_files(pending)
     loss = (
         tr(f"\nIts pending changes ({held}) go with it.", f"\n其中待审阅的更改（{held}）也会一并删除。")
@@ -63,12 +60,12 @@ async def delete_session(workspace: "Workspace", files: SessionFiles, title: str
 
 
 @action("retry", tr("try the failed turn again", "重试上一轮"))
-async def retry(workspace: "Workspace", _: str) -> None:
+async def retry(workspace: Workspace, _: str) -> None:
     await workspace.session.request(do.Retry())
 
 
 @action("quit", tr("quit", "退出"), "ctrl+q")
-async def leave(workspace: "Workspace", _: str) -> None:
+async def leave(workspace: Workspace, _: str) -> None:
     await workspace.composer.save_draft()
     working = await asyncio.to_thread(_at_work, list(workspace.visited))
     choice = await _ask_about(workspace, working) if working else "stop"
@@ -81,7 +78,7 @@ async def leave(workspace: "Workspace", _: str) -> None:
         except TimeoutError:
             choice = "leave"  # a frozen worker must not hold the screen; the way back is printed
     if not workspace.session.elsewhere:
-        await offer_to_remove_hooks(workspace)
+        await offer_to_remove_hooks(workspace.app, workspace.session)
     back = (
         workspace.session.files.main if workspace.session.files.main in working else next(iter(working), None)
     )
@@ -100,7 +97,7 @@ def _at_work(sessions: list[SessionFiles]) -> dict[SessionFiles, str]:
     return working
 
 
-async def _ask_about(workspace: "Workspace", working: dict[SessionFiles, str]) -> str | None:
+async def _ask_about(workspace: Workspace, working: dict[SessionFiles, str]) -> str | None:
     choices: list[Choice[str | None]] = [
         Choice("stop", tr("Stop it and quit", "停止并退出")),
         Choice(None, tr("Cancel", "取消")),

@@ -1,7 +1,7 @@
 """One picture on the whole screen."""
 
 import asyncio
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.segment import Segment
 from textual.app import App, ComposeResult
@@ -16,9 +16,6 @@ from zhiling_tui.ui.text.wrap import cells, fit_row
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.bars import Footer
 from zhiling_tui.ui.widgets.lines import BLANK, Lines
-
-if TYPE_CHECKING:
-    from zhiling_tui.ui.chat.transcript import Transcript
 
 
 class _Canvas(Lines):
@@ -70,7 +67,7 @@ class PictureScreen(Screen[None], inherit_bindings=False):
         canvas.redraw()
 
 
-def enlarge_latest(app: App[Any], transcript: "Transcript") -> None:
-    if not transcript.pictures:
+def enlarge_latest(app: App[Any], pictures: list[InlinePicture]) -> None:
+    if not pictures:
         raise UserError(tr("This chat has no picture yet.", "当前对话中还没有图片。"))
-    app.push_screen(PictureScreen(transcript.pictures))
+    app.push_screen(PictureScreen(pictures))

@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast, get_args
+from typing import Any, get_args
 
 from textual.app import App
 
+from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.demo import DEMO_WANTED
@@ -29,19 +30,24 @@ from zhiling_tui.ui.settings.connecting import (
 )
 from zhiling_tui.ui.settings.model_download import choose_gguf
 from zhiling_tui.ui.widgets.dialogs import Choice, pick
-
-if TYPE_CHECKING:
-    from zhiling_tui.ui.app import ZhilingApp
+from zhiling_tui.ui.workspace import Workspace
 
 Route = Callable[[], Awaitable[Endpoint | None]]
 _LOCAL_PATIENCE_S = 1
 
 
-async def choose_model(app: App[Any], current: Endpoint | None) -> str | None:
+async def switch_model(workspace: Workspace, name: str = "") -> None:
+    """Without a name, the user is asked."""
+    if chosen := name or await _ask_for_model(workspace):
+        await workspace.session.request(do.SetModel(chosen))
+        await workspace.setup.reload()
+
+
+async def _ask_for_model(workspace: Workspace) -> str | None:
     """Saves the choice as the default and returns it as `provider:model`. A failure asks again."""
-    workspace = cast("ZhilingApp", app).workspace
+    app, current = workspace.app, workspace.setup.endpoint
     settings = workspace.setup.configuration.settings
-    choices = await _Routes(app, settings).offered(current)
+    choices = await _Routes(workspace, settings).offered(current)
     if current:
         message = tr(f"Now: {current.model}", f"当前模型：{current.model}")
         choices.insert(
@@ -71,8 +77,8 @@ async def choose_model(app: App[Any], current: Endpoint | None) -> str | None:
 
 
 class _Routes:
-    def __init__(self, app: App[Any], settings: Settings) -> None:
-        self._app, self._settings = app, settings
+    def __init__(self, workspace: Workspace, settings: Settings) -> None:
+        self._workspace, self._app, self._settings = workspace, workspace.app, settings
 
     async def offered(self, current: Endpoint | None) -> list[Choice[Route | str]]:
         ready = await asyncio.to_thread(self._set_up, current)
@@ -122,7 +128,7 @@ class _Routes:
         return list(ready.values())
 
     async def _demo(self) -> None:
-        await cast("ZhilingApp", self._app).workspace.composer.save_draft()
+        await self._workspace.composer.save_draft()
         self._app.exit(return_code=DEMO_WANTED)
         await asyncio.Future()  # until the app ends, or the question would be asked again
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
@@ -19,9 +18,7 @@ from zhiling_tui.tools.tool import Effect
 from zhiling_tui.ui.terminal.editor import edit_bytes, edit_file
 from zhiling_tui.ui.theme import Palette, colours_of, load_theme, theme_files, themes_folder
 from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, confirm, pick
-
-if TYPE_CHECKING:
-    from zhiling_tui.ui.workspace import Workspace
+from zhiling_tui.ui.workspace import Workspace
 
 Step = Callable[[], Awaitable[object]]
 
@@ -43,9 +40,7 @@ def powers(toolset: Toolset) -> str:
     return tr(", ", "、").join(words)
 
 
-async def _menu(
-    workspace: "Workspace", title: str, note: str, rows: Callable[[], list[Choice[Step]]]
-) -> None:
+async def _menu(workspace: Workspace, title: str, note: str, rows: Callable[[], list[Choice[Step]]]) -> None:
     """Each step saves as it goes; the list comes back with the new values until it is closed."""
     at, problem = 0, ""
     while (choices := rows()) and (step := await pick(workspace.app, title, choices, problem or note, at)):
@@ -57,7 +52,7 @@ async def _menu(
         await workspace.setup.reload()
 
 
-async def show_settings(workspace: "Workspace") -> None:
+async def show_settings(workspace: Workspace) -> None:
     app, path = workspace.app, await asyncio.to_thread(settings_file, config_home())
 
     async def save(key: str, value: object) -> None:
@@ -86,7 +81,7 @@ async def show_settings(workspace: "Workspace") -> None:
         languages, same = {"en": "English", "zh": "中文"}, tr("the session's", "同会话模型")
         return [
             Choice(
-                workspace.setup.choose_model,
+                partial(_choose_model, workspace),
                 tr("Model", "模型"),
                 "",
                 endpoint.model.rpartition("/")[2] if endpoint else "",
@@ -145,7 +140,13 @@ async def show_settings(workspace: "Workspace") -> None:
     )
 
 
-async def choose_theme(workspace: "Workspace", name: str = "") -> None:
+async def _choose_model(workspace: Workspace) -> None:
+    from zhiling_tui.ui.settings.model_choice import switch_model  # the mode picker need not load providers
+
+    await switch_model(workspace)
+
+
+async def choose_theme(workspace: Workspace, name: str = "") -> None:
     """The screen takes on the theme under the cursor, and keeps it only if it is chosen."""
     setup, colours = workspace.setup, colours_of(workspace.app)
     loaded: dict[str, Palette] = {}
@@ -174,7 +175,7 @@ async def choose_theme(workspace: "Workspace", name: str = "") -> None:
         setup.show_theme(setup.theme)
 
 
-async def show_custom_modes(workspace: "Workspace") -> None:
+async def show_custom_modes(workspace: Workspace) -> None:
     def rows() -> list[Choice[Step]]:
         modes = workspace.configuration.modes.custom.modes.values()
         edits: list[Choice[Step]] = [
@@ -192,7 +193,7 @@ async def show_custom_modes(workspace: "Workspace") -> None:
     await _menu(workspace, tr("Custom modes", "自定义模式"), "", rows)
 
 
-async def _new_mode(workspace: "Workspace") -> None:
+async def _new_mode(workspace: Workspace) -> None:
     app, title = workspace.app, tr("New mode", "新建模式")
     if not (
         mode_id := normalise(
@@ -220,7 +221,7 @@ async def _new_mode(workspace: "Workspace") -> None:
         await _edit_mode(workspace, mode_id)
 
 
-async def _edit_mode(workspace: "Workspace", mode_id: str) -> None:
+async def _edit_mode(workspace: Workspace, mode_id: str) -> None:
     app = workspace.app
 
     async def rename(entry: ModeDefinition) -> None:
@@ -279,7 +280,7 @@ async def _edit_mode(workspace: "Workspace", mode_id: str) -> None:
     await _menu(workspace, mode_id, tr(f"Saved in {source}", f"保存在 {source}"), rows)
 
 
-async def ask_for_trust(workspace: "Workspace") -> str | None:
+async def ask_for_trust(workspace: Workspace) -> str | None:
     if not (guarded := workspace.configuration.untrusted):
         return tr("Nothing in this project's settings waits for trust.", "此项目的设置中没有需要信任的内容。")
     warning = tr(

@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Protocol
 
 from zhiling_tui.agent.configuration import Configuration, load_configuration
+from zhiling_tui.api import Session
 from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
@@ -13,18 +15,28 @@ from zhiling_tui.settings.document import plain_key
 from zhiling_tui.settings.endpoint import Endpoint, NoModel, choose_endpoint
 from zhiling_tui.settings.load import settings_folders
 from zhiling_tui.settings.save import save_setting
+from zhiling_tui.ui.internals import OrderlyApp
 from zhiling_tui.ui.keymap import load_screens, use_keys
+from zhiling_tui.ui.prompt.composer import Composer
 from zhiling_tui.ui.theme import Palette, colours_of, load_theme, palette, themes_folder, use_theme
 from zhiling_tui.ui.widgets.bars import Flash
 
-if TYPE_CHECKING:
-    from zhiling_tui.ui.workspace import Workspace
+
+class _Workspace(Protocol):
+    """What `Setup` needs of the screen that owns it."""
+
+    app: OrderlyApp
+    project: Path
+    session: Session
+    composer: Composer
+
+    def show_state(self) -> None: ...
 
 
 class Setup:
     """The screen's copy of the configuration, reloaded when its files change."""
 
-    def __init__(self, workspace: "Workspace", configuration: Configuration) -> None:
+    def __init__(self, workspace: _Workspace, configuration: Configuration) -> None:
         self.configuration = configuration
         self.endpoint: Endpoint | None = None
         self.theme = palette()  # the last good one; a preview may be on screen instead
@@ -32,30 +44,15 @@ class Setup:
         self._reported: list[str] = []
         self._one_at_a_time = asyncio.Lock()
 
-    async def begin(self) -> None:
-        """Ask what must be asked before any work can be done."""
-        await self.reload()
-        if self.configuration.untrusted:
-            from zhiling_tui.ui.settings.preferences import ask_for_trust
-
-            await ask_for_trust(self._workspace)
-        if self.endpoint is None:
-            await self.choose_model()
-
     async def follow_files(self) -> None:
         folders = [
             each
             for folder in settings_folders(self._workspace.project)
             for each in (folder, folder / "modes")
         ]
-        await watch_folders([*folders, themes_folder()], lambda: self._workspace.attempt(self.reload()))
-
-    async def choose_model(self, name: str = "") -> None:
-        from zhiling_tui.ui.settings.model_choice import choose_model
-
-        if chosen := name or await choose_model(self._workspace.app, self.endpoint):
-            await self._workspace.session.request(do.SetModel(chosen))
-            await self.reload()
+        await watch_folders(
+            [*folders, themes_folder()], lambda: self._workspace.composer.flash.attempt(self.reload())
+        )
 
     async def save(self, key: str, value: object) -> None:
         """In the user's file, unless the project's would go over it."""
