@@ -37,7 +37,7 @@ class TourApp(ZhilingApp):
         super().__init__(SessionFiles.new(script.project), load_configuration(script.project))
         self.hint: Hint = "", ""
         self._script, self._shown_step = script, 0
-        self._offered: object = None  # the moment at which the prompt was last filled
+        self._offered: tuple[str, object] = "", None  # the session and last turn when the prompt was filled
 
     @property
     def progress(self) -> str:
@@ -87,8 +87,9 @@ class TourApp(ZhilingApp):
             return "F5" if workspace.panes.plan.followed.path else "", tr("implement the plan", "实施计划")
         if state.parent or (script.step.fresh and state.messages and not script.begun):
             return "ctrl+n", tr("start a new session for the next task", "为下一件事新建一个会话")
-        if self._offered != (now := (state.id, id(state.last_turn))):
-            self._offered = now
+        session, turn = self._offered
+        if session != state.id or turn is not state.last_turn:
+            self._offered = state.id, state.last_turn
             workspace.select_mode(workspace.configuration.modes.named(script.step.mode))
             prompt.set_text(prompt.text or script.message)
         if not prompt.text:
