@@ -46,7 +46,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
-    for name in ("BASE_URL", "MODEL", "API_KEY", "API", "SANDBOX"):
+    for name in ("BASE_URL", "MODEL", "API_KEY", "API", "SANDBOX", "LOG"):
         monkeypatch.delenv(f"ZHILING_{name}", raising=False)
     choose_language()
     return folder

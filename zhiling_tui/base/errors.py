@@ -99,7 +99,10 @@ def explain(error: BaseException) -> str:
         place = os.fsdecode(error.filename) + tr(": ", "：") if _has_name(error) else ""
         cause = place + os_cause(error)
         return tr(f"{cause}. Mend that and try again.", f"{cause}。请解决后重试。")
+    from zhiling_tui.base.diagnostics import logger  # here, so that child processes need not load `logging`
+
     name = type(error).__name__
+    logger.info("unexpected %s\n%s", name, "".join(traceback.format_tb(error.__traceback__)).rstrip())
     try:
         path = private_folder(state_home()) / "errors.log"
         with path.open("a", encoding="utf-8", errors="replace") as log:

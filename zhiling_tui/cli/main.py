@@ -8,6 +8,7 @@ import os
 import sys
 from pathlib import Path
 
+from zhiling_tui.base.diagnostics import start_diagnostics
 from zhiling_tui.base.errors import UsageError, UserError, explain
 from zhiling_tui.base.language import choose_language, tr
 from zhiling_tui.cli.arguments import parse_arguments
@@ -36,6 +37,7 @@ def _run(argv: list[str]) -> int:
         choose_language(load_settings(Path.cwd()).settings.language)
     arguments = parse_arguments(argv)
     trim_error_log()
+    start_diagnostics()
     module, function = arguments.handler.split(".")
     if module != "storage":  # which works anywhere, even in a folder that has been deleted
         arguments.project = _project(getattr(arguments, "dir", "."))

@@ -12,6 +12,7 @@ import httpx
 import msgspec
 from socksio import SOCKSError
 
+from zhiling_tui.base.diagnostics import logger
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.providers.errors import cut_off, passing, rejection
@@ -45,10 +46,23 @@ def _without_password(url: str) -> str:
 
 
 @contextmanager
+def _timed() -> Iterator[None]:
+    started, outcome = time.monotonic(), "ended"
+    try:
+        yield
+    except Exception as error:
+        outcome = f"failed with {type(error).__name__}"
+        raise
+    finally:
+        logger.info("request %s after %.3f s", outcome, time.monotonic() - started)
+
+
+@contextmanager
 def _plain_failures(endpoint: Endpoint) -> Iterator[None]:
     url = _without_password(endpoint.base_url)
     try:
-        yield
+        with _timed():
+            yield
     except (httpx.UnsupportedProtocol, httpx.InvalidURL, ValueError, OverflowError) as error:
         raise ProviderError(
             tr(
@@ -120,6 +134,7 @@ async def get_json(endpoint: Endpoint, path: str, headers: dict[str, str] | None
         client = await client_for(endpoint.base_url)
         url = _address(endpoint, path)
         response = await client.get(url, headers=authorisation(endpoint) | (headers or {}), timeout=15)
+        logger.info("GET %s: status %d", response.url.host, response.status_code)
     if response.status_code != 200:
         raise rejection(endpoint, response.status_code, _parsed(response.content), response.headers)
     return _parsed(response.content)
@@ -135,6 +150,7 @@ async def post_for_events(
         client = await client_for(endpoint.base_url)
         url = _address(endpoint, path)
         async with client.stream("POST", url, content=content, headers=headers) as response:
+            logger.info("POST %s: status %d", response.url.host, response.status_code)
             kind = response.headers.get("content-type", "")
             if response.status_code != 200:
                 raise rejection(endpoint, response.status_code, await _error_body(response), response.headers)

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 
+from zhiling_tui.base.diagnostics import logger
 from zhiling_tui.base.errors import explain, os_cause
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import storable
@@ -68,11 +69,25 @@ class SessionLog:
             self._add(redacted)
 
     def _add(self, event: ev.Event) -> None:
+        self._note_for_diagnosis(event)
         self.state.apply(event)
         if not isinstance(event, _UNLOGGED):
             _join(self.events, event)
         _join(self._outbox, event)
         self._wake.set()
+
+    def _note_for_diagnosis(self, event: ev.Event) -> None:
+        if not logger.handlers:
+            return
+        match event:
+            case ev.ToolStarted() if call := self.state.open_calls.get(event.call):
+                logger.info("tool call %s started: %.80r", call.id, call.name)
+            case ev.ToolFinished():
+                logger.info("tool call %s ended: %s", event.call, "ok" if event.ok else "failed")
+            case ev.Retrying():
+                logger.info("retrying the request")
+            case ev.TurnEnded():
+                logger.info("turn ended: %s", event.outcome)
 
     @contextlib.contextmanager
     def reporting(self) -> Iterator[None]:

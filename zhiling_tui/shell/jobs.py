@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable
 
+from zhiling_tui.base.diagnostics import logger
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.files import remove_layers, remove_scratch
 from zhiling_tui.base.language import tr
@@ -53,6 +54,7 @@ class Shell:
         except (NoSandbox, OSError) as error:
             reason = str(error)
         before, self.probed = self._log.state.sandbox, ev.SandboxProbed(sandbox is not None, reason)
+        logger.info("sandbox: %r", self.probed)
         if before != self.probed:
             self._log.record(self.probed)
         if before and not before.on and sandbox:

@@ -14,6 +14,7 @@ import signal
 import sys
 from pathlib import Path
 
+from zhiling_tui.base.diagnostics import logger, start_diagnostics
 from zhiling_tui.base.errors import UsageError, explain
 from zhiling_tui.base.language import choose_language
 from zhiling_tui.base.text import storable
@@ -58,12 +59,15 @@ def main() -> None:
     choose_language()
     files, done = SessionFiles(Path(sys.argv[1]), sys.argv[2]), Done()
     try:
+        start_diagnostics()
+        logger.info("worker started for session %s", files.id)
         with owning(files) as socket:
             if socket:
                 # Not asyncio.run, which would cancel a turn that is to stay parked in the log.
                 asyncio.new_event_loop().run_until_complete(_work(files, socket, len(sys.argv) > 3))
     except Exception as error:
         done = Done(storable(explain(error)), 2 if isinstance(error, UsageError) else 1)
+    logger.info("worker ended")
     _report(done)
     os._exit(0)
 

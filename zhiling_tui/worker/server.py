@@ -14,6 +14,7 @@ from zhiling_tui.agent.configuration import load_configuration
 from zhiling_tui.agent.model import Model
 from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.agent.runtime import Runtime
+from zhiling_tui.base.diagnostics import logger
 from zhiling_tui.base.errors import UsageError, explain
 from zhiling_tui.base.language import choose_language
 from zhiling_tui.base.text import storable
@@ -126,6 +127,7 @@ class Worker:
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         client = _Client(writer, self._agent)
         self._clients.add(writer)
+        logger.info("client connected (%d now)", len(self._clients))
         self._changed.set()
         try:
             with contextlib.suppress(ConnectionError, ValueError):
@@ -138,6 +140,7 @@ class Worker:
                 allowed.revoke()
             client.agent.log.listeners.discard(client.send)
             self._clients.discard(writer)
+            logger.info("client left (%d now)", len(self._clients))
             self._changed.set()
             writer.close()
 
@@ -205,6 +208,7 @@ class _Client:
 
     def send(self, data: bytes) -> None:
         if self._writer.transport.get_write_buffer_size() > BACKLOG_LIMIT:
+            logger.info("client dropped: too far behind")
             self._writer.transport.abort()
         elif not self._writer.is_closing():
             self._writer.write(data)

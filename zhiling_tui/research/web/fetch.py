@@ -11,6 +11,7 @@ from ipaddress import ip_address
 import httpx
 
 from zhiling_tui import __version__
+from zhiling_tui.base.diagnostics import logger
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.text import one_line
 from zhiling_tui.providers.network import proxy_for, tls_context
@@ -111,6 +112,7 @@ async def exchange(
             except (httpx.ConnectError, httpx.ConnectTimeout):
                 if host == hosts[-1]:
                     raise
+        logger.info("web request to %s: status %d", url.host, response.status_code)
         try:
             yield response
         finally:
