@@ -34,19 +34,19 @@ _CAUSES = {
 
 
 class UserError(Exception):
-    """For the user: one line in their language, with the cause and the next step."""
+    """An error for the user: one line in their language, with the cause and the next step."""
 
     exit_status = 1
 
 
 class UsageError(UserError):
-    """Wrong arguments or settings."""
+    """An error in the arguments or the settings."""
 
     exit_status = 2
 
 
 class Refusal(Exception):
-    """For the model, in English: why its call did nothing, and what it can do instead."""
+    """An error for the model, in English: why its call did nothing, and what it can do instead."""
 
     summary = ""  # for the screen, where the user's own language is wanted
 

@@ -25,6 +25,8 @@ _KEY = re.compile(r"^([A-Za-z][\w-]*)[^\S\n]*[:：]", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Skill:
+    """One skill: the instructions in a SKILL.md, and its folder."""
+
     name: str
     description: str
     body: str

@@ -29,11 +29,13 @@ _GUARD = str(Path(__file__).with_name("guard.py"))
 
 
 class CallFailed(Exception):
-    """The server gave no result."""
+    """A tool call to which the MCP server gave no result."""
 
 
 @dataclass(frozen=True)
 class Listed:
+    """A tool as an MCP server lists it."""
+
     name: str
     description: str
     schema: dict[str, Any]
@@ -41,6 +43,8 @@ class Listed:
 
 
 class McpConnection:
+    """The connection to one MCP server."""
+
     def __init__(
         self, name: str, server: McpServer, project: Path, environment: dict[str, str], log_folder: Path
     ) -> None:

@@ -14,6 +14,8 @@ Image.MAX_IMAGE_PIXELS = None  # `decode` has a lower limit, and Pillow's would 
 
 
 class DecodedImage(NamedTuple):
+    """A picture's pixels, and its original size."""
+
     image: Image.Image  # RGB or RGBA, upright
     size: tuple[int, int]  # before it was shrunk
 

@@ -14,6 +14,8 @@ _OPEN, _CLOSE = "<think>", "</think>"
 
 
 class ReplyReader(Reader):
+    """Builds a reply from the chunks of a chat completions stream."""
+
     def __init__(self, model: str, on_piece: OnPiece) -> None:
         super().__init__(model, on_piece)
         self.finish = ""

@@ -21,6 +21,8 @@ def _thinking(kind: str, **more: Any) -> Fields:
 
 @dataclass(frozen=True)
 class Vendor:
+    """What one vendor wants in a chat completions request."""
+
     efforts: dict[str, Fields] = field(default_factory=lambda: _named(max="high"))
     output_limit: Fields = field(default_factory=dict)  # only where the vendor's own default is too low
     needs_reasoning: bool = False  # `reasoning_content` on every reply in the history, even if empty

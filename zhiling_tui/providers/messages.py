@@ -12,12 +12,16 @@ OnPiece = Callable[[Text | Reasoning], None]
 
 @dataclass
 class UserSaid:
+    """A message from the user, with its pictures."""
+
     text: str
     images: list[str] = field(default_factory=list)  # keys of `Request.images`
 
 
 @dataclass
 class ModelSaid:
+    """A reply from the model: text, reasoning and tool calls."""
+
     text: str = ""
     reasoning: str = ""
     calls: list[Call] = field(default_factory=list)
@@ -29,6 +33,8 @@ class ModelSaid:
 
 @dataclass
 class ToolSaid:
+    """The result of a tool call, as the model gets it."""
+
     call: Call
     output: str
     ok: bool
@@ -39,6 +45,8 @@ Message = UserSaid | ModelSaid | ToolSaid
 
 @dataclass(frozen=True)
 class ToolSchema:
+    """A tool as it is described to the model."""
+
     name: str
     description: str
     parameters: dict[str, Any]
@@ -46,6 +54,8 @@ class ToolSchema:
 
 @dataclass
 class Request:
+    """Everything that is sent to the model for one reply."""
+
     system: str
     messages: list[Message]
     tools: list[ToolSchema]
@@ -53,7 +63,7 @@ class Request:
 
 
 class ProviderError(UserError):
-    """A request to a model failed. `advice` is left out of the message while retries go on."""
+    """A failed request to a model, and whether to try it again."""
 
     status = 0
     passing = False  # worth another try
@@ -65,6 +75,6 @@ class ProviderError(UserError):
 
 
 class TooLarge(ProviderError):
-    """For the server, or for the model's window."""
+    """A request that is too large for the server or for the model's window."""
 
     window = 0  # the model's, if the error names it

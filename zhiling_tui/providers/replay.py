@@ -89,7 +89,7 @@ def call_input(call: Call) -> Json:
 def text_and_pictures(message: UserSaid, request: Request) -> tuple[str, list[tuple[str, str]]]:
     """Each picture is its media type and base64."""
     found = [request.images[key] for key in message.images if key in request.images]
-    note = "\n[A picture is left out here: you cannot see it.]" * (len(found) < len(message.images))
+    note = "\n[A picture is left out here: you cannot see it.]" if len(found) < len(message.images) else ""
     return message.text + note, [(kind, base64.b64encode(data).decode()) for kind, data in found]
 
 
@@ -106,7 +106,7 @@ def expecting(wire_format: str) -> Iterator[None]:
 
 
 class Reader:
-    """A reply as it grows."""
+    """The base of the stream readers: collects a reply and passes on each piece."""
 
     def __init__(self, model: str, on_piece: OnPiece) -> None:
         self.reply = ModelSaid(model=model)

@@ -81,9 +81,14 @@ class SettingsDocument:
     def _load(self, loader: Any) -> Any:
         depth = aliases = 0
         for event in yaml.parse(self.text, loader):
-            if (aliases := aliases + isinstance(event, yaml.AliasEvent)) > ALIAS_LIMIT:
+            if isinstance(event, yaml.AliasEvent):
+                aliases += 1
+            if aliases > ALIAS_LIMIT:
                 raise ValueError(tr(f"over {ALIAS_LIMIT} aliases", f"别名超过 {ALIAS_LIMIT} 个"))
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
             if depth > DEPTH_LIMIT:
                 raise ValueError(tr(f"nested over {DEPTH_LIMIT} deep", f"嵌套超过 {DEPTH_LIMIT} 层"))
         return yaml.load(self.text, loader)

@@ -15,6 +15,8 @@ LOCAL = "local"
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A model, with the address, key and wire format that reach it."""
+
     provider: str
     model: str
     base_url: str = ""
@@ -26,6 +28,8 @@ class Endpoint:
 
 
 class NoModel(UsageError):
+    """The error raised when no model is set up."""
+
     def __init__(self) -> None:
         super().__init__(
             tr(

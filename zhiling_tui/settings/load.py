@@ -16,6 +16,8 @@ from zhiling_tui.settings.trust import is_trusted, needs_trust
 
 @dataclass
 class Loaded:
+    """The settings in force, with their warnings and what the project's file sets."""
+
     settings: Settings
     warnings: list[str]
     untrusted: dict[str, Any]  # what the project sets, and does not count yet

@@ -16,6 +16,8 @@ from zhiling_tui.settings.schema import Api
 
 
 class Preset(msgspec.Struct, rename="camel", frozen=True):
+    """A provider that Zhiling knows by name."""
+
     title: str
     base_url: str
     mainland_url: str = ""  # a key works in only one of the two

@@ -10,13 +10,15 @@ Tokens = Annotated[int, Meta(ge=512)]
 
 
 class Provider(Struct, rename="camel"):
+    """A model server that the user has configured."""
+
     base_url: str
     api: Api = "chat"
     api_key_env: str = ""
 
 
 class Price(Struct, rename="camel"):
-    """For a million tokens."""
+    """A model's prices for a million tokens."""
 
     input: float
     output: float
@@ -24,22 +26,30 @@ class Price(Struct, rename="camel"):
 
 
 class LocalModel(Struct, rename="camel"):
+    """The settings of the model that Zhiling serves itself."""
+
     context: Tokens = 16384
     template: str = ""
 
 
 class WebSearch(Struct, rename="camel"):
+    """The settings of web search."""
+
     service: Literal["auto", "searxng", "brave", "tavily", "bocha"] = "auto"
     base_url: str = ""
     api_key_env: str = ""
 
 
 class Scholar(Struct, rename="camel"):
+    """The settings of the services that look up papers."""
+
     email: str = ""
     base_urls: dict[str, str] = {}  # a mirror for a service, by the service's name
 
 
 class ImageModel(Struct, rename="camel"):
+    """The settings of the model that generates pictures."""
+
     model: str
     provider: str = ""  # else the session's
     api: Literal["auto", "openai", "ark", "siliconflow", "zhipu", "openrouter"] = "auto"
@@ -47,6 +57,8 @@ class ImageModel(Struct, rename="camel"):
 
 
 class McpServer(Struct, omit_defaults=True):
+    """The settings that start or reach one MCP server."""
+
     type: str = ""  # only `sse` matters: `url` or `command` tells the others apart
     command: str = ""
     args: list[str] = []
@@ -61,14 +73,18 @@ class McpServer(Struct, omit_defaults=True):
 
 
 class ProjectMcpServer(McpServer):
-    """One that a project names. It is never given a key."""
+    """An MCP server that a project names. It is never given a key."""
 
 
 class ToolSettings(Struct):
+    """The setting that says which modes offer a tool."""
+
     for_modes: Any = None
 
 
 class Settings(Struct, rename="camel"):
+    """All settings, each with its default."""
+
     language: Literal["en", "zh"] | None = None
     theme: str = "dark"
     keys: dict[str, Any] = {}  # by binding id; the screen checks them one by one

@@ -13,6 +13,8 @@ FORMATS = ("png", "svg", "pdf")
 
 
 class Chart(msgspec.Struct):
+    """A request for a chart: its kind, columns and labels."""
+
     kind: Kind
     format: str = "png"
     x: str = ""

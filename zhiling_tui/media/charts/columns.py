@@ -30,6 +30,8 @@ def find_column(table: Table, name: str) -> int:
 
 
 class Columns:
+    """Reads a table's chosen columns as numbers, dates or names."""
+
     def __init__(self, table: Table, wanted: list[int], decimal: Decimal | None) -> None:
         self._table, self._decimal = table, decimal
         lines, self._cells = table.columns(wanted)

@@ -20,6 +20,8 @@ def clipped(text: str, cells: int) -> str:
 
 
 class ChartGrid:
+    """A rectangle of terminal cells to draw a chart on."""
+
     def __init__(self, width: int, height: int) -> None:
         self.width, self.height = width, height
         self._cells = [[(" ", "text")] * width for _ in range(height)]

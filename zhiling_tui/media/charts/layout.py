@@ -123,4 +123,5 @@ def header_lines(above: dict[int, list[str]], width: int) -> list[int]:
     lines = lines or [line for line in above if len(above[line]) == width == 2]
     if len(lines) > 1 and all(_UNIT.fullmatch(cell.strip()) for cell in above[lines[-1]]):
         return lines[-2:]
-    return sorted(lines, key=lambda line: min(filled[line], width - (width > 2)))[-1:]
+    full = width - 1 if width > 2 else width  # a column of row names may have no heading
+    return sorted(lines, key=lambda line: min(filled[line], full))[-1:]

@@ -16,6 +16,8 @@ TIME_LIMIT = 120.0
 
 
 class DrawnChart(msgspec.Struct):
+    """A finished chart: its picture, its preview and a report on the data."""
+
     picture: bytes
     preview: Preview
     report: str

@@ -18,7 +18,7 @@ MOST_SERIES = len(_MARKS)
 
 
 class Series(msgspec.Struct):
-    """`y` is None at a gap. A histogram's `x` holds the edges of its bins, so it is one longer."""
+    """One data series. `y` is None at a gap; a histogram's `x` holds bin edges, so it is one longer."""
 
     name: str
     x: list[float]
@@ -26,6 +26,8 @@ class Series(msgspec.Struct):
 
 
 class Preview(msgspec.Struct):
+    """A chart with few enough points to store and to draw as text."""
+
     kind: Kind
     title: str = ""
     x_label: str = ""
@@ -91,11 +93,11 @@ def _legend(grid: ChartGrid, preview: Preview, row: int, label: str, marks: str)
     label = clipped(label, grid.width)
     grid.put(0, row, label, "muted")
     if len(preview.series) < 2:
-        return row + bool(label)
+        return row + 1 if label else row
     names = [clipped(series.name, grid.width // 2 - 4) for series in preview.series]
     column = grid.width - sum(cell_len(name) + 4 for name in names) + 2
     if column < cell_len(label) + 2:
-        row, column = row + bool(label), 0
+        row, column = row + 1 if label else row, 0
     for index, name in enumerate(names):
         if column + cell_len(name) + 2 > grid.width:
             if row + 1 >= grid.height // 2 - 1:
@@ -129,7 +131,7 @@ def _x_labels(grid: ChartGrid, floor: int, labels: list[tuple[int, str]]) -> Non
 
 
 def _on_axes(grid: ChartGrid, preview: Preview, top: int, values: list[float]) -> None:
-    floor = grid.height - 2 - bool(preview.x_label and grid.height - top > 5)
+    floor = grid.height - (3 if preview.x_label and grid.height - top > 5 else 2)
     xs = [x for series in preview.series for x in series.x]
     if preview.kind in ("bar", "histogram"):
         values = [*values, 0 if preview.y_scale == "linear" else min(values) - 0.5]
@@ -209,13 +211,13 @@ def _bars(grid: ChartGrid, preview: Preview, row: int, values: list[float]) -> i
             if count == 1 and (value or 0) > 0:
                 bar = fill * full + " ▏▎▍▌▋▊▉"[part].strip() or "▏"
             else:
-                bar = fill * (full + (part > 3))
+                bar = fill * (full + 1 if part > 3 else full)
             start = max(left, zero - len(bar)) if (value or 0) < 0 else zero
             grid.put(start, row, bar, _role(index))
             grid.put(start + len(bar) + 1, row, "–" if value is None else number(value), "muted")
             row += 1
     _centre(grid, left, grid.width, row, preview.y_label, "muted")
-    return row + bool(preview.y_label)
+    return row + 1 if preview.y_label else row
 
 
 def _heat_map(grid: ChartGrid, preview: Preview, top: int, low: float, high: float) -> None:
@@ -223,7 +225,7 @@ def _heat_map(grid: ChartGrid, preview: Preview, top: int, low: float, high: flo
     grid.put(0, top, clipped(preview.y_label, grid.width - cell_len(key) - 2), "muted")
     grid.put(grid.width - cell_len(key), top, key, "muted")
     grid.put(grid.width - cell_len(key.partition(_SHADES)[2]) - len(_SHADES), top, _SHADES, _role(0))
-    top, floor = top + 1, grid.height - 2 - bool(preview.x_label)
+    top, floor = top + 1, grid.height - (3 if preview.x_label else 2)
     names = [clipped(name, grid.width // 4) for name in preview.y_names]
     left = max(map(cell_len, names), default=0) + 2
     cells = preview.cells

@@ -108,9 +108,10 @@ class _Shaper:
                 raise Refusal("No column of numbers was found. Give y, or delimiter and header_line.")
         drawn = ", ".join(repr(table.names[index]) for index in self.ys[:MOST_SERIES]) or "the count"
         against = "the row's number" if self.x is None else repr(table.names[self.x])
-        more = " and more" * (len(self.ys) > MOST_SERIES)
+        more = " and more" if len(self.ys) > MOST_SERIES else ""
         drawn = drawn if self.value is None else f"{table.names[self.value]!r} at {drawn}"
-        table.notes.append(f"Chose {drawn}{more}{f' against {against}' * (kind != 'histogram')}.")
+        versus = "" if kind == "histogram" else f" against {against}"
+        table.notes.append(f"Chose {drawn}{more}{versus}.")
 
     def _numbers(self, index: int, log: bool) -> Numbers:
         values = self.columns.numbers(index)
@@ -151,7 +152,7 @@ class _Shaper:
             if bars and self.rows > MOST_BARS:
                 raise Refusal(f"That is {self.rows:,} bars, and {MOST_BARS} fit. Draw a line or histogram.")
             self.frame.x_names = [str(n + 1) for n in range(self.rows if bars else 0)]
-            return np.arange(self.rows, dtype=np.float64) + (not bars)
+            return np.arange(self.rows, dtype=np.float64) + (0 if bars else 1)
         if not bars and (self.table.is_numeric(self.x) or self.chart.log_x):
             return self._numbers(self.x, self.chart.log_x)
         if not bars and (days := self.columns.dates(self.x)) is not None:
@@ -189,7 +190,8 @@ class _Shaper:
         low, high, log = pooled.min(), pooled.max(), self.chart.log_x
         bins = self.chart.bins or int(np.clip(np.sqrt(len(pooled) / len(series)), 5, 60))
         if log:
-            edges = np.geomspace(low / (1 + (low == high)), high * (1 + (low == high)), bins + 1)
+            margin = 2 if low == high else 1
+            edges = np.geomspace(low / margin, high * margin, bins + 1)
         elif not self.chart.bins and (pooled == pooled.round()).all() and high - low < 1e9 > abs(high):
             step = np.ceil((high - low + 1) / max(bins, 20))  # or some bins would span more whole numbers
             edges = np.arange(low - 0.5, high + step, step)

@@ -24,6 +24,8 @@ _TOTALS = {"total", "totals", "sum", "grand total", "合计", "总计", "小计"
 
 @dataclass
 class Table:
+    """The table found in a data file, with notes on how it was read."""
+
     names: list[str] = field(default_factory=list)
     sample: list[list[str]] = field(default_factory=list)
     records: Iterator[layout.Record] = field(default_factory=lambda: iter(()))
@@ -67,7 +69,7 @@ class Table:
         more = f" and {len(self.names) - 40} more" if len(self.names) > 40 else ""
         unit = "line" if self.delimiter else "row"
         skipped = [
-            f"Skipped {len(at):,} ({why}): {unit} {', '.join(map(str, at[:5]))}{', …' * (len(at) > 5)}"
+            f"Skipped {len(at):,} ({why}): {unit} {', '.join(map(str, at[:5]))}{', …' if len(at) > 5 else ''}"
             for why, at in self.skipped.items()
         ]
         return "\n".join([f"Columns: {names}{more}.", *self.notes, *(skipped or ["Skipped nothing."])])

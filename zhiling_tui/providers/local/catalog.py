@@ -10,6 +10,8 @@ from zhiling_tui.base.language import tr
 
 @dataclass(frozen=True)
 class CatalogModel:
+    """A model that Zhiling offers to download."""
+
     name: str
     title: str
     gigabytes: float

@@ -35,6 +35,8 @@ _started: dict[Path, subprocess.Popen[bytes]] = {}
 
 @dataclass(frozen=True)
 class Lease:
+    """A session's claim on a local model server, which keeps it running."""
+
     base_url: str
     key: str = field(repr=False)
     context: int

@@ -21,7 +21,7 @@ TEXT_LIMIT = 10 << 20
 
 
 class CitedFiles:
-    """Each file is read once, through the pending changes."""
+    """Checks citations of project files. Each file is read once, through the pending changes."""
 
     def __init__(self, changes: Changeset, document: str) -> None:
         self._changes = changes

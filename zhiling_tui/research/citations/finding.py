@@ -34,6 +34,8 @@ _URL = re.compile(r"https?://[^\s<>)\]]+")
 
 @dataclass
 class FileCitation:
+    """A citation of a file, perhaps with a place in it and quotations."""
+
     line: int
     label: str
     path: str
@@ -44,6 +46,8 @@ class FileCitation:
 
 @dataclass
 class IdCitation:
+    """A citation of a paper by its DOI or arXiv id."""
+
     line: int
     label: str
     id: str
@@ -109,7 +113,10 @@ def _blocks(text: str) -> list[_Block]:
     parser = MarkdownIt().enable("table").disable(["reference", "inline", "html_block"])
     tokens, quoted, references = parser.parse(text), 0, ""
     for before, token in pairwise(tokens):
-        quoted += (before.type == "blockquote_open") - (before.type == "blockquote_close")
+        if before.type == "blockquote_open":
+            quoted += 1
+        elif before.type == "blockquote_close":
+            quoted -= 1
         if token.type != "inline" or not token.map:
             continue
         line, content = token.map[0] + 1, token.content

@@ -18,6 +18,8 @@ _MARKUP = re.compile(r"[\\`*|$]|(?<![^\W_])_|_(?![^\W_])|\](?=\()|<(?! )|&(?=#?\
 
 @dataclass(frozen=True)
 class Verdict:
+    """The result of checking one citation."""
+
     line: int
     citation: str
     outcome: Outcome
@@ -46,7 +48,8 @@ def table(verdicts: list[Verdict]) -> str:
     rows = [tr("| Line | Citation | Verdict | Detail |", "| 行 | 引用 | 结论 | 说明 |"), "|--:|---|---|---|"]
     alike: Counter[str] = Counter()  # many that are unchecked for one reason would bury the wrong ones
     for each in verdicts:
-        alike[each.detail] += each.outcome == "unchecked"
+        if each.outcome == "unchecked":
+            alike[each.detail] += 1
         if alike[each.detail] <= _MOST_ALIKE:
             cells = each.line, _cell(each.citation, 80), names[each.outcome], _cell(each.detail, 400)
             rows.append("| {} | {} | {} | {} |".format(*cells))

@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"\d+(?:\.\d+)*")
 
 
 class Layout:
-    """Knows the whole document's usual size of type and its words."""
+    """Turns a PDF's pages into Markdown, by the whole document's usual type size and words."""
 
     def __init__(self, pages: list[list[list[Run]]]) -> None:
         runs = [run for page in pages for direction in page for run in direction]
@@ -134,7 +134,7 @@ def _touching_joined(row: Row) -> Row:
             continue
         level = abs(run.y - last.y) < 0.1 * last.size
         tight = (level and abs(gap) < 0.1) or (is_cjk(last.text[-1]) and is_cjk(run.text[0]))
-        joined[-1] = replace(_whole([last, run]), text=last.text + " " * (not tight) + run.text)
+        joined[-1] = replace(_whole([last, run]), text=last.text + ("" if tight else " ") + run.text)
     return joined
 
 

@@ -14,6 +14,7 @@ _BARE = re.compile(r"[^\s,#{}()\"]+")
 _JOIN = re.compile(r"\s*#\s*")
 _END = re.compile(r"[\s,]*[})]")
 _MARK = re.compile(r'\\.|[{}"]|\n[ \t]*@\w+\s*[{(]', re.DOTALL)
+_NESTING = {"{": 1, "}": -1}
 _KINDS = {
     "journal-article": ("article", "journal"),
     "proceedings-article": ("inproceedings", "booktitle"),
@@ -24,6 +25,8 @@ _KINDS = {
 
 @dataclass
 class BibEntry:
+    """One entry of a BibTeX file."""
+
     key: str
     line: int
     fields: dict[str, str]
@@ -77,7 +80,7 @@ def _delimited(text: str, start: int) -> tuple[str, int]:
             return text[start + 1 : mark.start()], mark.end()
         if mark[0].startswith("\n"):
             return text[start + 1 : mark.start()], mark.start()
-        depth += (mark[0] == "{") - (mark[0] == "}")
+        depth += _NESTING.get(mark[0], 0)
     return text[start + 1 :], len(text)
 
 
@@ -125,6 +128,8 @@ def _escaped(text: str) -> str:
     """Text as LaTeX. Maths stays as it is; a brace without its partner would break the file, so all go."""
     depth = 0
     for brace in re.findall(r"\\.|[{}]", text):
-        depth += (brace == "{") - (brace == "}") if depth >= 0 else 0
+        depth += _NESTING.get(brace, 0)
+        if depth < 0:
+            break
     text = (re.sub(r"\\?[{}]", "", text) if depth else text).rstrip("\\")
     return re.sub(r"(\$[^$%]*\$)|(?<!\\)([&%#_$])", lambda match: match[1] or f"\\{match[2]}", text)

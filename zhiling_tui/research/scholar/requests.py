@@ -21,6 +21,8 @@ _REST_S = 60  # after a service has turned us away or hung, so that a long check
 
 @dataclass(frozen=True)
 class Service:
+    """An online index of papers."""
+
     name: str
     url: str
 
@@ -33,7 +35,7 @@ DOI = Service("DOI", "https://doi.org")
 
 
 class ServiceError(Exception):
-    """The service gave no answer, which says nothing about what it holds."""
+    """A service's failure to answer, which says nothing about what it holds."""
 
     def __init__(self, service: Service, cause: str) -> None:
         super().__init__(tr(f"{service.name} failed ({cause})", f"{service.name} 查询失败（{cause}）"))

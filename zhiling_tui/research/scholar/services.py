@@ -33,6 +33,8 @@ _WITHDRAWN = re.compile(
 
 @dataclass(frozen=True)
 class Query:
+    """A search for papers."""
+
     text: str
     limit: int
     from_year: int | None = None
@@ -46,9 +48,9 @@ class Query:
 
     def years(self, form: str) -> str:
         """The service's filter, or nothing if no year was given."""
-        return form.format(self.from_year or 1000, self.to_year or 2999) * bool(
-            self.from_year or self.to_year
-        )
+        if not (self.from_year or self.to_year):
+            return ""
+        return form.format(self.from_year or 1000, self.to_year or 2999)
 
 
 async def search_arxiv(scholar: Scholar, query: Query) -> list[Work]:

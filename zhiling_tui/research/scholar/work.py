@@ -22,6 +22,8 @@ _FLAG = re.compile(r"^(?:retracted|withdrawn)(?: article)?\s*:\s*", re.IGNORECAS
 
 @dataclass
 class Work:
+    """One paper, as the services describe it."""
+
     title: str
     authors: list[str]  # "Family, Given" where the service tells the two apart
     year: str
@@ -95,7 +97,10 @@ def _without_closers(doi: str) -> str:
     """A DOI may hold brackets, but only in pairs."""
     depth = 0
     for at, character in enumerate(doi):
-        depth += (character in "(<") - (character in ")>")
+        if character in "(<":
+            depth += 1
+        elif character in ")>":
+            depth -= 1
         if depth < 0 or character in "?#":
             doi = doi[:at]
             break

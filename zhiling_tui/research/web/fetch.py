@@ -27,6 +27,8 @@ _HEADERS = {"User-Agent": f"Mozilla/5.0 (compatible; zhiling/{__version__})", "A
 
 @dataclass
 class Fetched:
+    """A finished download."""
+
     url: str  # after redirects
     content_type: str  # the whole header in lower case, with its charset if it has one
     data: bytes

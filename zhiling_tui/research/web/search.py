@@ -29,6 +29,8 @@ _KEY_HINT = "The user must check the key and its credit."
 
 
 class Hit(NamedTuple):
+    """One result of a web search."""
+
     title: str
     url: str
     snippet: str
