@@ -240,7 +240,10 @@ class _Follower:
             self._news.rejections += rejected
         for each in group:
             if not each.moved_to and not (is_folder(each.base) or is_folder(each.proposed)):
-                (self._news.merged if changeset.get(each.path) else self._news.dropped).append(each.path)
+                if changeset.get(each.path):
+                    self._news.merged.append(each.path)
+                else:
+                    self._news.dropped.append(each.path)
         return True
 
     def _keep_folder(self, change: Change) -> None:

@@ -47,12 +47,16 @@ _WALL = (
 
 
 class Sink(Protocol):
+    """Something that takes a copy of a command's output as it arrives."""
+
     def add(self, data: bytes) -> None: ...
     def close(self) -> None: ...
 
 
 @dataclass
 class Job:
+    """One shell command, from its start to its report."""
+
     id: str
     command: str
     changes: Changeset

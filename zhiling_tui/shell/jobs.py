@@ -63,6 +63,8 @@ class Shell:
 
 
 class Jobs:
+    """Starts a session's commands, and keeps track of those that run in the background."""
+
     def __init__(self, shell: Shell, log: SessionLog, on_end: Callable[[Job, bool], Awaitable[None]]) -> None:
         self.shell = shell
         self.running: dict[str, Job] = {}

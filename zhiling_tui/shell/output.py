@@ -24,6 +24,8 @@ def readable(data: bytes) -> str:
 
 
 class Output:
+    """A command's output in bounded memory: its start, its end and a count of the rest."""
+
     def __init__(self, keys: set[str]) -> None:
         self._keys = keys
         # Keys are hidden before anything is clipped or saved. Latin-1 lets any bytes pass as text.

@@ -54,6 +54,8 @@ class SandboxRun:
 
 
 class Sandbox:
+    """A session's sandbox, which gives each command its own view of the project."""
+
     def __init__(self, changeset: Changeset, folder: Path, namespaces: list[int]) -> None:
         self.folder = folder
         self._changeset, self._project, self._namespaces = changeset, changeset.project, namespaces

@@ -141,8 +141,10 @@ def _plan(changeset: Changeset, steps: list[Step]) -> Journal:
         if step.before and step.after and step.before.folder != step.after.folder:
             removals.append(Step(step.path, step.before, None))
             arrivals.append(Step(step.path, None, step.after, step.moved_from))
+        elif step.after:
+            arrivals.append(step)
         else:
-            (arrivals if step.after else removals).append(step)
+            removals.append(step)
     journal = Journal(os.urandom(6).hex(), [])
     passing = {step.path for step in removals + arrivals if not (step.before and step.after)}
     for number, step in enumerate(removals[::-1] + arrivals):

@@ -101,7 +101,8 @@ def _reverse(changeset: Changeset, undoing: bool) -> Outcome[Reversed]:
                 (changeset.undoable if undoing else changeset.redoable).pop()
                 if reversal.steps:
                     stored = _stored(changeset, reversal)
-                    (changeset.redoable if undoing else changeset.undoable).append(stored)
+                    history = changeset.redoable if undoing else changeset.undoable
+                    history.append(stored)
 
             try:
                 dispatch(changeset, result.steps, note, remembered=entry.attributes)

@@ -136,7 +136,8 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[bytes]:
 
 
 def _range(start: int, end: int) -> str:
-    return f"{start + (end > start)},{end - start}"
+    first = start + 1 if end > start else start  # an empty range names the line before it
+    return f"{first},{end - start}"
 
 
 def _chunks(content: Content | None) -> Iterator[bytes]:

@@ -57,7 +57,8 @@ class LineCounter:
             return None
         line = piece = self._file.readline(CHUNK)
         self.ended = not line
-        self.count += bool(line)
+        if line:
+            self.count += 1
         while piece and not piece.endswith("\n") and time.monotonic() <= self._deadline:
             piece = self._file.readline(CHUNK)
         return tidy(line) if line else None

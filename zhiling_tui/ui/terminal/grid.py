@@ -79,7 +79,7 @@ class ScreenGrid:
                 self._pen = looks[x]
                 out.append(f"\x1b[{self._pen}m")
             if len(cells[x]) > 1:  # terminals differ on how wide joined characters are
-                width = 1 + (cells[x + 1 : x + 2] == [""])
+                width = 2 if cells[x + 1 : x + 2] == [""] else 1
                 out.append(f"{' ' * width}\x1b[{x + 1}G{cells[x]}\x1b[{x + 1 + width}G")
             else:
                 out.append(cells[x])
@@ -94,7 +94,12 @@ def _runs(wanted: _Row, shown: _Row) -> Iterator[tuple[int, int]]:
     differs = bytes(map(or_, map(ne, cells, shown[0]), map(ne, wanted[1], shown[1])))
     for run in _RUN.finditer(differs):
         start, end = run.span()
-        yield start - (start > 0 and not cells[start]), end + (cells[end : end + 1] == [""])
+        # Neither end may cut a wide character in two.
+        if start > 0 and not cells[start]:
+            start -= 1
+        if cells[end : end + 1] == [""]:
+            end += 1
+        yield start, end
 
 
 @lru_cache(2048)
