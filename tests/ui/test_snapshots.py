@@ -132,12 +132,17 @@ def test_the_main_screens(project, model, settings, language):
         terminal.sees("现已修复")
         expect(terminal, f"chat.{language}")
 
-        screens = {"review": CTRL_R, "plan": "/plan\r", "board": F4, "palette": CTRL_P, "help": F1}
+        screens = {"review": CTRL_R, "board": F4, "palette": CTRL_P, "help": F1}
         for name, keys in screens.items():
             terminal.write(keys)
             expect(terminal, f"{name}.{language}")
             terminal.write(ESCAPE)
             expect(terminal, f"chat.{language}")
 
+        # Last, since the completions for `/` may scroll the chat. A new width lays it out afresh.
+        terminal.write("/plan\r")
+        expect(terminal, f"plan.{language}")
+        terminal.write(ESCAPE)
+        terminal.sees("现已修复")
         terminal.resize(80, 24)
         expect(terminal, f"narrow.{language}")
