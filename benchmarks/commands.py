@@ -13,9 +13,11 @@ from pathlib import Path
 
 from benchmarks.figures import Figures, Skipped
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.shell.backend import NoSandbox
+from zhiling_tui.shell.choose import open_sandbox
 from zhiling_tui.shell.job import Job
 from zhiling_tui.shell.output import Output
-from zhiling_tui.shell.sandbox import NoSandbox, Sandbox, open_sandbox
+from zhiling_tui.shell.sandbox import Sandbox
 
 RUNS = 21
 

@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.driver import Command, Engine, User
 from tests.support.model import ScriptedModel
+from tests.support.sandbox import require_sandbox
 from zhiling_tui.base.files import remove_layers
 from zhiling_tui.base.language import choose_language
 from zhiling_tui.sessions.store import SessionFiles, sessions_folder
@@ -121,6 +122,7 @@ def zhiling(project):
 def workspace(project):
     """`async with workspace() as user:` opens the real app on a real worker."""
     from zhiling_tui.agent.configuration import load_configuration
+
     from zhiling_tui.ui.app import ZhilingApp
 
     @contextlib.asynccontextmanager
@@ -153,7 +155,5 @@ async def engine(project, model):
 @pytest.fixture
 async def sandboxed(engine):
     """The engine, on a host that has a sandbox."""
-    shell = engine.agent.jobs.shell
-    if await shell.sandbox(engine.agent.runtime.configuration.environment) is None:
-        pytest.skip(f"no sandbox: {shell.probed.reason}")
+    await require_sandbox(engine)
     return engine

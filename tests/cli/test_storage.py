@@ -11,6 +11,7 @@ import pytest
 from tests.support.driver import Command, wait_for
 from tests.support.model import call
 from tests.support.old_state import HISTORY, KILLED, PARKED, PENDING, restore
+from tests.support.sandbox import skip_unless_ci
 from tests.support.terminal import ZHILING, Terminal
 from zhiling_tui.base.files import remove_layers, remove_scratch
 from zhiling_tui.base.paths import project_state, state_home
@@ -113,7 +114,7 @@ def test_caches_go_and_other_build_output_stays(project, zhiling, model):
     first = zhiling.start("run", "Build.")
     first.communicate(timeout=60)
     if first.returncode == 3:
-        pytest.skip("no sandbox")
+        skip_unless_ci("no sandbox")
     settle(project)
     assert zhiling.json("storage", "--clean")["total"] < MB
     named = zhiling("diff").stderr

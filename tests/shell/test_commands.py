@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.driver import until
 from tests.support.model import call
+from tests.support.sandbox import skip_unless_ci
 from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.changes.applying import outside
 from zhiling_tui.changes.applying.undo import undo
@@ -21,7 +22,7 @@ async def either(request, engine, monkeypatch):
     if request.param == "outside":
         monkeypatch.setenv("ZHILING_SANDBOX", "off")
     elif await engine.agent.jobs.shell.sandbox(engine.agent.runtime.configuration.environment) is None:
-        pytest.skip(f"no sandbox: {engine.state.sandbox.reason}")
+        skip_unless_ci(f"no sandbox: {engine.state.sandbox.reason}")
     return engine
 
 

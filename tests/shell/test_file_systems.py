@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.sandbox import require_sandbox
 from zhiling_tui.base import mounts
-from zhiling_tui.changes.store import Changeset
-from zhiling_tui.shell import exposure, sandbox
+from zhiling_tui.shell import overlay
+from zhiling_tui.shell.backend import NoSandbox
+from zhiling_tui.shell.exposure import Layout
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 
@@ -16,26 +18,24 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox nee
 def mount(monkeypatch):
     """Adds a line to the table of mounts that Zhiling reads."""
     table = mounts.mounts()
-    for module in (mounts, exposure):
+    for module in (mounts, overlay):
         monkeypatch.setattr(module, "mounts", lambda: table)
     return lambda folder, kind: table.update({folder.resolve(): kind})
 
 
 @pytest.mark.parametrize("kind", ["gpfs", "lustre", "fuse.sshfs"])
 async def test_the_projects_file_system_is_named_before_anything_is_mounted(
-    project, tmp_path, mount, monkeypatch, kind
+    project, mount, monkeypatch, kind
 ):
     mount(project.parent, kind)
-    monkeypatch.setattr(sandbox, "launch", lambda *_: pytest.fail("the launcher was started"))
-    with pytest.raises(sandbox.NoSandbox, match=f"on a {kind} file system"):
-        await sandbox.open_sandbox(Changeset(project, tmp_path / "changes"), {})
+    monkeypatch.setattr(overlay, "start_launcher", lambda *_: pytest.fail("the launcher was started"))
+    with pytest.raises(NoSandbox, match=f"on a {kind} file system"):
+        await overlay.OverlayBackend().open(project, {})
 
 
 async def test_the_layers_avoid_a_state_folder_that_cannot_hold_them(engine, home, mount):
     mount(home / "state", "nfs4")
-    shell = engine.agent.jobs.shell
-    if (opened := await shell.sandbox(engine.agent.runtime.configuration.environment)) is None:
-        pytest.skip(f"no sandbox: {shell.probed.reason}")
+    opened = await require_sandbox(engine)
     assert not opened.folder.is_relative_to(home.resolve())
     await engine.shell("echo 1 > a")
     assert engine.pending == {"a": b"1\n"}
@@ -45,5 +45,7 @@ def test_a_cache_on_such_a_file_system_gets_no_overlay(project, home, mount):
     for name, kind in ((".cache", "gpfs"), (".npm", "ext4")):
         (home / name).mkdir()
         mount(home / name, kind)
-    covered, _ = exposure.caches({}, project)
+    caches = [(str(home / name), "upper") for name in (".cache", ".npm")]
+    layout = Layout(str(project), [], "", "", caches, [], [], [], [], [])
+    covered = [path for path, _ in overlay.OverlayBackend().prepare(layout, {}).view["caches"]]
     assert [Path(path).name for path in covered] == [".npm"]

@@ -20,7 +20,8 @@ from zhiling_tui.settings.endpoint import choose_endpoint
 from zhiling_tui.settings.keys import child_environment
 from zhiling_tui.settings.redaction import redact
 from zhiling_tui.settings.schema import Settings
-from zhiling_tui.shell.sandbox import NoSandbox, open_sandbox
+from zhiling_tui.shell.backend import NoSandbox
+from zhiling_tui.shell.choose import open_sandbox
 
 
 def doctor(arguments: Namespace) -> int:

@@ -4,14 +4,22 @@ import contextlib
 import os
 import re
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
-from zhiling_tui.base.mounts import file_system_of, mounts
-from zhiling_tui.base.paths import config_home, state_home
+from zhiling_tui.base.paths import config_home, private_folder, state_home
+from zhiling_tui.changes.layers.survey import Layers
+from zhiling_tui.changes.store.overlay_format import DEBUG_FOLDER, is_real_folder, real_status
 
-# An overlay on GPFS or DPC has panicked kernels, so none is tried on a file system that is not listed here.
-UPPER_LAYERS = frozenset(("ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "zfs", "tmpfs"))
-LOWER_LAYERS = UPPER_LAYERS | {"nfs", "nfs4", "overlay"}
+_NOT_INHERITED = (
+    "SSH_AUTH_SOCK",
+    "XDG_RUNTIME_DIR",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "DISPLAY",
+    "TMUX",
+    "TMP",
+    "TEMP",
+)
 CREDENTIALS = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".netrc", ".git-credentials", ".pypirc"),
     *(".npmrc", ".password-store", ".vault-token", ".pgpass", ".s3cfg", ".kaggle", ".huggingface"),
@@ -39,6 +47,49 @@ _CACHES = {
 _DEVICES = re.compile(r"null|zero|full|u?random|tty|nvidia.*|dri|kfd|dxg|accel|davinci.*|devmm_svm|hisi_hdc")
 _NAME_SERVICES = ("/run/nscd", "/var/lib/sss/pipes/nss")  # without them, an LDAP user has no name
 _DRIVERS = ("/run/opengl-driver", "/run/nvidia/driver", "/run/current-system")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The machine as one command is to see it, whichever backend builds that. The rest is read-only."""
+
+    project: str
+    lowers: list[str]  # over the project, from the top down
+    upper: str  # takes what is written in the project
+    scratch: str  # the backend's own, for this command
+    caches: list[tuple[str, str]]  # each folder, and the upper layer that takes its writes
+    private: list[tuple[str, str]]  # each of the session's folders, and the one that it replaces
+    kept: list[str]  # visible although what they lie in is replaced
+    writable: list[str]  # for real
+    frozen: list[str]  # read-only, in the project
+    hidden: list[str]
+
+
+def lay_out(
+    project: Path, sandbox_folder: Path, layers: Layers, slot: int, environment: dict[str, str]
+) -> tuple[Layout, dict[str, str]]:
+    """One command's layout, and its environment."""
+    replaced = temporary_folders(project)
+    covered, moved = caches(environment, project)
+    has_git = real_status(project, ".git") and not (project / ".git").is_symlink()
+
+    def stand_in(parent: str, path: str) -> str:
+        return str(private_folder(sandbox_folder / parent / path.replace("/", "_")[-200:]))
+
+    layout = Layout(
+        project=str(project),
+        lowers=[str(layers.pending), str(sandbox_folder / "outputs")],
+        upper=str(layers.upper),
+        scratch=str(layers.upper.parent),
+        caches=[(path, stand_in(f"caches/{slot}", path)) for path in covered],
+        private=[(stand_in("tmp", path), path) for path in replaced],
+        kept=devices() + programs_in([*replaced, "/run"], environment),
+        writable=[str(project / DEBUG_FOLDER)] if is_real_folder(project, DEBUG_FOLDER) else [],
+        frozen=[str(project / ".git")] if has_git else [],
+        hidden=secrets(project, sandbox_folder),
+    )
+    inherited = {name: value for name, value in environment.items() if name not in _NOT_INHERITED}
+    return layout, inherited | moved | {"TMPDIR": "/tmp"}
 
 
 def devices() -> list[str]:
@@ -71,12 +122,11 @@ def programs_in(replaced: list[str], environment: dict[str, str]) -> list[str]:
 
 def caches(environment: dict[str, str], project: Path) -> tuple[list[str], dict[str, str]]:
     """The folders to lay over, and the variables to set."""
-    covered, moved, table = [], {}, mounts()
+    covered, moved = [], {}
     for default, variable in _CACHES.items():
         path = Path(os.path.realpath(environment.get(variable) or Path.home() / default))
         if path.is_dir() and not path.is_relative_to(project):
-            if file_system_of(path, table) in LOWER_LAYERS:  # elsewhere it stays read-only
-                covered.append(str(path))
+            covered.append(str(path))
         elif variable and (not path.is_dir() or variable not in environment) and default != ".cargo":
             moved[variable] = f"/tmp/.caches/{default.lstrip('.')}"
     return sorted(set(covered)), moved
@@ -85,12 +135,10 @@ def caches(environment: dict[str, str], project: Path) -> tuple[list[str], dict[
 def secrets(project: Path, layers: Path) -> list[str]:
     own = [config_home(), state_home(), layers]
     paths = (Path(os.path.realpath(path)) for path in (*own, *(Path.home() / name for name in CREDENTIALS)))
-    return [
-        str(path) for path in paths if os.path.exists(path) and not project.is_relative_to(path)
-    ] + _sockets()
+    return [str(path) for path in paths if os.path.exists(path) and not project.is_relative_to(path)]
 
 
-def _sockets() -> list[str]:
+def listening_sockets() -> list[str]:
     """A read-only mount does not close a socket, so each that is listening now is covered."""
     found = set()
     with contextlib.suppress(OSError), open("/proc/net/unix", errors="surrogateescape") as table:

@@ -12,9 +12,11 @@ from zhiling_tui.changes.store import Changeset
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.shell import spool
+from zhiling_tui.shell.backend import NoSandbox
+from zhiling_tui.shell.choose import open_sandbox
 from zhiling_tui.shell.job import Job
 from zhiling_tui.shell.output import Output
-from zhiling_tui.shell.sandbox import NoSandbox, Sandbox, open_sandbox
+from zhiling_tui.shell.sandbox import Sandbox
 
 MOST_JOBS = 16
 
@@ -63,7 +65,7 @@ class Shell:
 
 
 class Jobs:
-    """Starts a session's commands, and keeps track of those that run in the background."""
+    """The commands of one conversation: it runs them, and keeps those in the background."""
 
     def __init__(self, shell: Shell, log: SessionLog, on_end: Callable[[Job, bool], Awaitable[None]]) -> None:
         self.shell = shell
@@ -123,5 +125,5 @@ class Jobs:
         return await asyncio.to_thread(spool.page, self._spools / id, first_line or 1)
 
     def _tell_user(self, job: Job) -> None:
-        if job.notices:
-            self._log.record(ev.Notice(tr(" ", "").join(job.notices)))
+        if job.remarks.for_user:
+            self._log.record(ev.Notice(tr(" ", "").join(job.remarks.for_user)))

@@ -24,7 +24,7 @@ def readable(data: bytes) -> str:
 
 
 class Output:
-    """A command's output in bounded memory: its start, its end and a count of the rest."""
+    """What a command has printed so far."""
 
     def __init__(self, keys: set[str]) -> None:
         self._keys = keys

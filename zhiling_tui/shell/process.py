@@ -8,6 +8,7 @@ import shutil
 import socket
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,29 +24,41 @@ _NOT_INTERACTIVE = {
     "MPLBACKEND": "Agg",
 }
 # Imported, not run as a script, so that its compiled form is cached.
-_LAUNCH = "import sys; sys.path.append(sys.argv[2]); import launcher; launcher.main()"
+_LAUNCH = "import sys; sys.path.append(sys.argv[2]); import zhiling_tui.shell.launcher.main as m; m.main()"
+_PACKAGE_ROOT = str(Path(__file__).parents[2])
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How the launcher is to set a command up. By default it runs on the real machine."""
+
+    environment: dict[str, str]
+    task: str = "outside"  # or a backend's name
+    view: dict[str, Any] = field(default_factory=dict)  # what that backend needs, in plain values
+    descriptors: Sequence[int] = ()  # that the launcher inherits
 
 
 class LaunchFailed(Exception):
     """The command did not start. The text is the system's reason."""
 
 
-async def launch(
-    orders: dict[str, Any] | None, environment: dict[str, str], output: int, inherit: Sequence[int] = ()
+async def start_launcher(
+    launch: Launch, output: int, **orders: object
 ) -> tuple[asyncio.subprocess.Process, socket.socket]:
     ours, theirs = socket.socketpair()
     with theirs:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-I", "-S", "-c", _LAUNCH, str(theirs.fileno()), os.path.dirname(__file__)),
+            *(sys.executable, "-I", "-S", "-c", _LAUNCH, str(theirs.fileno()), _PACKAGE_ROOT),
             cwd="/",
-            env=environment,
+            env=launch.environment,
             stdin=asyncio.subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            pass_fds=[theirs.fileno(), *inherit],
+            pass_fds=[theirs.fileno(), *launch.descriptors],
             start_new_session=True,
         )
     ours.setblocking(False)
+    orders |= {"task": launch.task, "view": launch.view}
     await asyncio.get_running_loop().sock_sendall(ours, marshal.dumps(orders))
     return process, ours
 
@@ -53,8 +66,7 @@ async def launch(
 async def run_process(
     command: str,
     folder: Path,
-    environment: dict[str, str],
-    view: dict[str, Any] | None,
+    launch: Launch,
     on_output: Callable[[bytes], None],
     stop: asyncio.Event,
 ) -> int:
@@ -63,15 +75,14 @@ async def run_process(
     orders = {
         "program": [shutil.which("bash") or "/bin/sh", "-c", command],
         "folder": str(folder),
-        "environment": environment | _NOT_INTERACTIVE | {"PWD": str(folder)},
-        "view": view,
+        "environment": launch.environment | _NOT_INTERACTIVE | {"PWD": str(folder)},
     }
     with contextlib.ExitStack() as cleanup:
         reading, writing = os.pipe()
         cleanup.callback(os.close, reading)
         os.set_blocking(reading, False)
         try:
-            process, control = await launch(orders, environment, writing, view["namespaces"] if view else ())
+            process, control = await start_launcher(launch, writing, **orders)
         finally:
             os.close(writing)
         cleanup.enter_context(control)
@@ -81,7 +92,10 @@ async def run_process(
                 data = os.read(reading, 65536)
             except BlockingIOError:
                 return False
-            on_output(data) if data else loop.remove_reader(reading)
+            if data:
+                on_output(data)
+            else:
+                loop.remove_reader(reading)
             return bool(data)
 
         loop.add_reader(reading, read)

@@ -42,7 +42,7 @@ async def run_shell(
     job.label, job.background = context.label, background
     job.timeout = timeout if timeout and timeout > 0 else None if background else DEFAULT_TIMEOUT_S
     if sandbox is None and not outside:
-        job.remarks.append("This host has no sandbox, so it ran on the real machine.")
+        job.remarks.for_model.append("This host has no sandbox, so it ran on the real machine.")
     if background:
         context.start_job(job)
         misses_changes = sandbox is None and await context.count_pending()

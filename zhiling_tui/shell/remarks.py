@@ -1,0 +1,125 @@
+"""What the model and the user are told about a command, beyond its output."""
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.changes.applying.outside import Difference
+from zhiling_tui.changes.layers.harvest import Harvest
+from zhiling_tui.changes.wording import listed, named
+
+FOREIGN_FILE = re.compile("Value too large for (defined )?data type|EOVERFLOW|对已?定义的数据类型.*过大")
+_WALLED_IN = re.compile(
+    "Read-only file system|readonly file|只读文件系统|EROFS|Network is unreachable|网络不可达|"
+    "ENETUNREACH|EAI_AGAIN|(Could ?n[o']t|Unable to|Failed to) resolve|name resolution|域名解析|"
+    "Name or service not known|ProxyError|"
+    "no new privileges|Unable to contact slurm|Cannot connect to the Docker|cross-device link",
+    re.IGNORECASE,
+)
+# Some of these fail on a read-only .git without saying why.
+_GIT_WRITES = re.compile(
+    r"\bgit (add|am|cherry-pick|checkout|commit|merge|mv|rebase|reset|restore|rm|stash)\b"
+)
+_GIT_UNDOES = re.compile(r"\bgit (checkout(?! -b)|reset|restore|stash)\b")
+_UNDO = (
+    "But to take back your own change, edit the file back: outside, git would leave your pending changes "
+    "and drop the user's uncommitted ones."
+)
+_FOREIGN = "A large file of another owner or group cannot be written in the sandbox. Use outside=true."
+WALL = (
+    "The sandbox may be the cause: it has no network or credentials, and only the project (not .git) and "
+    "/tmp can be written. If so, call again with outside=true, which asks the user."
+)
+
+
+@dataclass
+class Remarks:
+    """The sentences that gather while one command runs."""
+
+    for_model: list[str] = field(default_factory=list)
+    for_user: list[str] = field(default_factory=list)
+
+    def add_harvest(self, harvest: Harvest, pending: set[str]) -> None:
+        told = (
+            ([path for path in harvest.changed if path in pending], "Now pending the user's review: {}."),
+            ([path for path in harvest.changed if path not in pending], "No longer pending: {}."),
+            (harvest.clashed, "Also changed while it ran, so check for conflict markers: {}."),
+            (
+                [row for row in harvest.built if "cache" not in row],
+                "Ignored output, kept for later commands: {}.",
+            ),
+            (harvest.raced, "Also changed on disk while it ran, so held for the user to check: {}."),
+            (harvest.unreadable, "Left as they are, since they cannot be read and so not restored: {}."),
+            (harvest.left_out, "Not kept, since .git cannot be changed in the sandbox: {}."),
+        )
+        self.for_model += [sentence.format(named(paths, 20)) for paths, sentence in told if paths]
+        if names := listed(harvest.unreadable):
+            self.for_user.append(
+                tr(f"Left as it is, since it cannot be read: {names}.", f"{names} 无法读取，因此保持原样。")
+            )
+        if names := listed(harvest.raced):
+            self.for_user.append(
+                tr(
+                    f"{names} also changed on disk while the command ran. Check it in review.",
+                    f"命令运行期间，磁盘上的 {names} 也有变化，请在审阅中检查。",
+                )
+            )
+        if harvest.clashed:
+            names = listed(harvest.clashed)
+            self.for_user.append(
+                tr(
+                    f"A command and an edit both changed {names}. Check it in review.",
+                    f"命令与编辑同时改动了 {names}，请在审阅中检查。",
+                )
+            )
+
+    def add_hints(self, command: str, status: int | None, text: str) -> None:
+        """Where a failure looks like the sandbox's doing."""
+        if FOREIGN_FILE.search(text):
+            self.for_model.append(_FOREIGN)
+        elif _WALLED_IN.search(text) or (status and _GIT_WRITES.search(command)):
+            self.for_model += [WALL, _UNDO] if _GIT_UNDOES.search(command) else [WALL]
+
+    def add_unseen(self, pending: int, output_rows: list[str]) -> None:
+        """What a command outside the sandbox runs without."""
+        if pending:
+            self.for_model.append("It ran on the files on disk, WITHOUT your pending changes.")
+            files = count_files(pending)
+            self.for_user.append(
+                tr(
+                    f"That ran without the pending changes ({files}).",
+                    f"该命令运行时不含待审阅的更改（{files}）。",
+                )
+            )
+        if built := [row for row in output_rows if "cache" not in row]:
+            self.for_model.append(f"It did not see what was built in the sandbox: {named(built, 20)}.")
+
+    def add_changed_outside(self, found: Difference) -> None:
+        if found.changed:
+            self.for_model.append(f"It changed on disk: {named(found.changed, 20)}.")
+            names = listed(found.changed, 6)
+            if found.moved_head:
+                told = tr(
+                    f"It changed {names}; git takes that back.", f"它改动了 {names}，如需还原请用 git。"
+                )
+            elif found.changed == found.unsaved:
+                told = tr(f"It changed {names}.", f"它改动了 {names}。")
+            else:
+                told = tr(
+                    f"It changed {names}; /undo takes that back.", f"它改动了 {names}，可用 /undo 撤销。"
+                )
+            self.for_user.append(told)
+        if found.unsaved:
+            names = listed(found.unsaved)
+            self.for_user.append(
+                tr(
+                    f"Cannot be undone, as no copy was kept: {names}.",
+                    f"以下文件没有备份，无法撤销：{names}。",
+                )
+            )
+        if found.unwatched:
+            names = listed([folder or os.curdir for folder in found.unwatched])
+            self.for_user.append(
+                tr(f"Too large to watch for changes: {names}.", f"以下文件夹过大，未检查改动：{names}。")
+            )
