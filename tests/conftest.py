@@ -122,7 +122,6 @@ def zhiling(project):
 def workspace(project):
     """`async with workspace() as user:` opens the real app on a real worker."""
     from zhiling_tui.agent.configuration import load_configuration
-
     from zhiling_tui.ui.app import ZhilingApp
 
     @contextlib.asynccontextmanager

@@ -19,6 +19,7 @@ class CommandBackend(ABC):
     """
 
     name: str
+    needs_extended_attributes: bool  # on the file system of the layers
 
     @abstractmethod
     async def open(self, project: Path, environment: dict[str, str]) -> None:
@@ -36,6 +37,19 @@ class CommandBackend(ABC):
     def explain(self, error: Exception, project: Path) -> str:
         """Why the self-test failed with this error, for the user."""
 
-    @abstractmethod
-    def close(self) -> None:
+    def refusals(self, scratch: Path) -> dict[str, str] | None:
+        """What it forbade an ended command: each reason, with its last subject. None if it cannot tell.
+
+        Raises `Refusal` if the upper layer is not whole.
+        """
+        return None
+
+    def clean_up(self, scratch: Path) -> None:  # noqa: B027
+        """Remove what `prepare` made for one command outside its scratch folder."""
+
+    def caveat(self) -> str:
+        """What the user should know of its strength on this host."""
+        return ""
+
+    def close(self) -> None:  # noqa: B027
         """Let go of what `open` took."""

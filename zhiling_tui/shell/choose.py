@@ -11,19 +11,43 @@ from pathlib import Path
 from zhiling_tui.base.files import remove_layers
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import private_folder
+from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.shell.backend import CommandBackend, NoSandbox
 from zhiling_tui.shell.overlay import OverlayBackend
 from zhiling_tui.shell.process import LaunchFailed, run_process
-from zhiling_tui.shell.sandbox import Sandbox
+from zhiling_tui.shell.sandbox import Sandbox, SandboxRun
+from zhiling_tui.shell.trace import TraceBackend
+
+_BACKENDS = (OverlayBackend, TraceBackend)  # the best first
+_SELF_TEST_S = 20
 
 
 async def open_sandbox(changeset: Changeset, environment: dict[str, str]) -> Sandbox:
-    if os.environ.get("ZHILING_SANDBOX", "").strip().lower() in ("off", "0", "false", "no"):
+    wanted = os.environ.get("ZHILING_SANDBOX", "").strip().lower()
+    if wanted in ("off", "0", "false", "no"):
         raise NoSandbox(tr("ZHILING_SANDBOX is off", "ZHILING_SANDBOX 已设为 off"))
     if sys.platform != "linux":
         raise NoSandbox(tr("it needs Linux", "沙箱需要 Linux"))
-    return await _try_backend(OverlayBackend(), changeset, environment)
+    only = [kind for kind in _BACKENDS if kind.name == wanted]
+    reasons = [tr(f"ZHILING_SANDBOX is {wanted}", f"ZHILING_SANDBOX 已设为 {wanted}")] if only else []
+    if not only and wanted not in ("", "on", "1", "true", "yes", "auto"):
+        shown = one_line(wanted, 20)
+        reasons.append(
+            tr(
+                f"ZHILING_SANDBOX={shown} is ignored: use overlay, trace or off",
+                f"已忽略 ZHILING_SANDBOX={shown}，可选值为 overlay、trace 或 off",
+            )
+        )
+    for kind in only or _BACKENDS:
+        try:
+            sandbox = await _try_backend(kind(), changeset, environment)
+        except NoSandbox as why:
+            reasons.append(tr(f"no {kind.name}: {why}", f"{kind.name} 不可用：{why}"))
+        else:
+            sandbox.reason = tr("; ", "；").join(filter(None, [*reasons, sandbox.backend.caveat()]))
+            return sandbox
+    raise NoSandbox(tr("; ", "；").join(reasons))
 
 
 async def _try_backend(backend: CommandBackend, changeset: Changeset, environment: dict[str, str]) -> Sandbox:
@@ -43,10 +67,30 @@ async def _try_backend(backend: CommandBackend, changeset: Changeset, environmen
 
 
 async def _self_test(sandbox: Sandbox, project: Path, environment: dict[str, str]) -> None:
-    run = await asyncio.to_thread(sandbox.enter, environment)
+    """Read a file that only a layer has, write another, and see that the project is unchanged."""
+    pending, written = (f".zhiling-self-test-{os.urandom(4).hex()}" for _ in range(2))
+
+    def enter() -> SandboxRun:
+        run = sandbox.enter(environment)
+        (layer := run.folder / "self-test").mkdir()
+        (layer / pending).write_text(pending)
+        run.launch.view["lowers"].insert(0, str(layer))
+        return run
+
+    def check(run: SandboxRun) -> None:
+        if (project / written).exists():
+            (project / written).unlink()
+            raise LaunchFailed("self-test: a write reached the project")
+        if not (copy := run.layers.upper / written).exists() or copy.read_text() != pending:
+            raise LaunchFailed(f"self-test: {one_line(output.decode(errors='replace')[-200:], 200)}")
+
+    run, output, stop = await asyncio.to_thread(enter), bytearray(), asyncio.Event()
+    timer = asyncio.get_running_loop().call_later(_SELF_TEST_S, stop.set)
     try:
-        await run_process(":", project, run.launch, lambda _: None, asyncio.Event())
+        await run_process(f"command -p cat {pending} > {written}", project, run.launch, output.extend, stop)
+        await asyncio.to_thread(check, run)
     finally:
+        timer.cancel()
         await asyncio.to_thread(sandbox.leave, run, keep=False)
 
 
@@ -64,7 +108,15 @@ def _homes(changeset: Changeset, backend: CommandBackend) -> Iterator[Path]:
         with contextlib.suppress(OSError):
             if not parent.resolve().is_relative_to(changeset.project) and backend.can_hold_layers(parent):
                 link.symlink_to(tempfile.mkdtemp(prefix="zhiling-layers-", dir=parent))
-                # The overlay keeps its marks in such attributes, and `zhiling storage` reads this one.
-                os.setxattr(link, "user.zhiling", os.fsencode(changeset.folder))
-                yield link.resolve()
+                if _name_owner(link, changeset) or not backend.needs_extended_attributes:
+                    yield link.resolve()
     remove_layers(changeset.folder)
+
+
+def _name_owner(layers: Path, changeset: Changeset) -> bool:
+    """For `zhiling storage`. Returns whether the file system has extended attributes to do so with."""
+    try:
+        os.setxattr(layers, "user.zhiling", os.fsencode(changeset.folder))
+    except OSError:
+        return False
+    return True

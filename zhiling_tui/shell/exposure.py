@@ -46,6 +46,7 @@ _CACHES = {
 }
 _DEVICES = re.compile(r"null|zero|full|u?random|tty|nvidia.*|dri|kfd|dxg|accel|davinci.*|devmm_svm|hisi_hdc")
 _NAME_SERVICES = ("/run/nscd", "/var/lib/sss/pipes/nss")  # without them, an LDAP user has no name
+HOST_SERVICES = (*_NAME_SERVICES, "/run/nvidia-persistenced")  # the sockets that a command may use
 _DRIVERS = ("/run/opengl-driver", "/run/nvidia/driver", "/run/current-system")
 
 

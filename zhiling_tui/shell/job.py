@@ -132,18 +132,21 @@ class Job:
     async def _run_inside(self, sandbox: Sandbox) -> None:
         again = True
         while again:
-            run, again = await asyncio.to_thread(sandbox.enter, self.environment), False
+            run = await asyncio.to_thread(sandbox.enter, self.environment)
+            again = is_whole = False
             try:
                 await self._execute(run.launch)
+                refusals = await asyncio.to_thread(sandbox.backend.refusals, run.folder)
+                is_whole = True
                 if FOREIGN_FILE.search(self.output.text()) and not self._stop.is_set():
                     again = await asyncio.to_thread(sandbox.layer.stand_in_for_foreign)
             finally:
-                harvest = await asyncio.to_thread(sandbox.leave, run, self.label, keep=not again)
+                harvest = await asyncio.to_thread(sandbox.leave, run, self.label, keep=is_whole and not again)
             if again:  # nothing of the first try was kept
                 self.output.clear()
         pending = {change.path for change in await asyncio.to_thread(self.changes.changes)}
         self.remarks.add_harvest(harvest, pending)
-        self.remarks.add_hints(self.command, self.status, self.output.text())
+        self.remarks.add_hints(self.command, self.status, self.output.text(), refusals)
 
     async def _run_outside(self) -> None:
         pending = len(await asyncio.to_thread(self.changes.changes))

@@ -22,6 +22,7 @@ class OverlayBackend(CommandBackend):
     """The kernel builds the view. A session's commands share one user and one network namespace."""
 
     name = "overlay"
+    needs_extended_attributes = True
 
     def __init__(self) -> None:
         self._namespaces: list[int] = []

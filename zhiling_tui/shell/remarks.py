@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.applying.outside import Difference
 from zhiling_tui.changes.layers.harvest import Harvest
 from zhiling_tui.changes.wording import listed, named
@@ -31,6 +32,17 @@ WALL = (
     "The sandbox may be the cause: it has no network or credentials, and only the project (not .git) and "
     "/tmp can be written. If so, call again with outside=true, which asks the user."
 )
+# By the tracer's reason. Programs often get along without what is forbidden, so that is told only on failure.
+_CANNOT_RUN = {
+    "debugger": "Debuggers and tracers (gdb, strace, py-spy) cannot run in this sandbox.",
+    "setuid": "The setuid program {} gets no privileges in the sandbox.",
+    "32-bit": "32-bit programs cannot run in this sandbox.",
+}
+_FORBIDDEN = {
+    "network": "The sandbox refused it the network.",
+    "host_service": "The sandbox refused a connection to the user's own service ({}).",
+    "signal": "The sandbox hides process {}, which this command did not start.",
+}
 
 
 @dataclass
@@ -74,10 +86,19 @@ class Remarks:
                 )
             )
 
-    def add_hints(self, command: str, status: int | None, text: str) -> None:
-        """Where a failure looks like the sandbox's doing."""
+    def add_hints(self, command: str, status: int | None, text: str, refusals: dict[str, str] | None) -> None:
+        """Where the sandbox may have caused a failure. Without `refusals`, the text is the only clue."""
+        failed = bool(status or _WALLED_IN.search(text))
+        for reason, subject in (refusals or {}).items():
+            if reason in _CANNOT_RUN or (failed and reason in _FORBIDDEN):
+                hint = (_CANNOT_RUN | _FORBIDDEN)[reason].format(one_line(subject, 200))
+                self.for_model.append(
+                    f"{hint} If it is needed, call again with outside=true, which asks the user."
+                )
         if FOREIGN_FILE.search(text):
             self.for_model.append(_FOREIGN)
+        elif refusals is not None and "write" not in refusals:
+            return
         elif _WALLED_IN.search(text) or (status and _GIT_WRITES.search(command)):
             self.for_model += [WALL, _UNDO] if _GIT_UNDOES.search(command) else [WALL]
 

@@ -34,7 +34,10 @@ class Sandbox:
     def __init__(self, changeset: Changeset, folder: Path, backend: CommandBackend) -> None:
         self.folder, self.backend = folder, backend
         self._changeset, self._project = changeset, changeset.project
+        self.reason = ""  # why no better backend is in use, and what this one lacks
         self._runs: list[SandboxRun] = []
+        for left_over in (folder / "runs").glob("*"):
+            backend.clean_up(left_over)
         remove_tree(folder / "runs")
         for name in ("runs", "outputs", "tmp"):
             (folder / name).mkdir(exist_ok=True)
@@ -70,4 +73,5 @@ class Sandbox:
                 return Harvest()
             finally:
                 self.layer.release(run.slot)
+                self.backend.clean_up(run.folder)
                 remove_tree(run.folder)

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from zhiling_tui.base.files import own_folder, remove_tree
+from zhiling_tui.base.whiteouts import make_whiteout
 from zhiling_tui.changes.diffing.merge import Clash, merge
 from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.layers.moves import Moves
@@ -18,7 +19,7 @@ from zhiling_tui.changes.layers.survey import Layers, Survey, Written, check_siz
 from zhiling_tui.changes.rebuildable import is_compiled
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import Version, folder_version
-from zhiling_tui.changes.store.overlay_format import DEBUG_FOLDER, is_real_folder, make_whiteout, real_status
+from zhiling_tui.changes.store.overlay_format import DEBUG_FOLDER, is_real_folder, real_status
 from zhiling_tui.changes.store.paths import folders_above, implied_folders, parents_of
 
 RACED = "raced"

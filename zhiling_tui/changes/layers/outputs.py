@@ -14,6 +14,7 @@ from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.files import remove_tree, same_bytes
+from zhiling_tui.base.whiteouts import is_whiteout
 from zhiling_tui.changes.rebuildable import is_cache
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import Content, Version, folder_version, is_folder, is_large, status_of
@@ -22,7 +23,6 @@ from zhiling_tui.changes.store.overlay_format import (
     changed_since,
     everything_below,
     is_real_folder,
-    is_whiteout,
     real_status,
 )
 from zhiling_tui.changes.store.paths import parent_of, parents_of

@@ -9,12 +9,13 @@ from pathlib import Path
 import msgspec
 
 from zhiling_tui.base.files import copy_file, remove_tree, write_atomically
+from zhiling_tui.base.whiteouts import make_whiteout
 from zhiling_tui.changes.layers.foreign import has_foreign_top, writable_foreign
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import Version, folder_version, is_folder, is_large
 from zhiling_tui.changes.store.disk import Disk
 from zhiling_tui.changes.store.identity import keeping_identity
-from zhiling_tui.changes.store.overlay_format import DEBUG_FOLDER, make_whiteout
+from zhiling_tui.changes.store.overlay_format import DEBUG_FOLDER
 from zhiling_tui.changes.store.paths import folders_above, parent_of
 from zhiling_tui.changes.store.records import dump, load
 

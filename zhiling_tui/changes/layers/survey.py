@@ -8,18 +8,13 @@ from functools import cached_property
 from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
+from zhiling_tui.base.whiteouts import is_opaque, is_whiteout
 from zhiling_tui.changes.git import tracked_below
 from zhiling_tui.changes.operations.walk import Rules, ignored, read_rules
 from zhiling_tui.changes.rebuildable import is_cache
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import Version, is_large
-from zhiling_tui.changes.store.overlay_format import (
-    DEBUG_FOLDER,
-    is_opaque,
-    is_whiteout,
-    names_in,
-    real_status,
-)
+from zhiling_tui.changes.store.overlay_format import DEBUG_FOLDER, names_in, real_status
 from zhiling_tui.changes.store.paths import folders_above, parent_of
 
 # Each changed file's old bytes are stored, so a command that deletes a data set is turned away.

@@ -10,23 +10,6 @@ from zhiling_tui.changes.store.blobs import status_of
 DEBUG_FOLDER = ".zhiling/debug"
 
 
-def is_whiteout(status: os.stat_result) -> bool:
-    """The mark of a deletion."""
-    return stat.S_ISCHR(status.st_mode) and status.st_rdev == 0
-
-
-def make_whiteout(path: Path | str) -> None:
-    os.mknod(path, stat.S_IFCHR, 0)
-
-
-def is_opaque(folder: Path) -> bool:
-    """Whether the folder was removed and made again, which hides all that it held."""
-    try:
-        return os.getxattr(folder, "user.overlay.opaque") == b"y"
-    except OSError:
-        return False
-
-
 def real_status(root: Path, path: str) -> os.stat_result | None:
     """Never through a link: what lies behind one is some other path's business."""
     parent = os.path.dirname(root / path)

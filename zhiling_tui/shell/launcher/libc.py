@@ -20,5 +20,9 @@ def call(name: str, *arguments: "int | str | bytes | None", doing: str = "") -> 
     return result
 
 
+def failure(code: int) -> OSError:
+    return OSError(code, os.strerror(code))
+
+
 def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)

@@ -15,6 +15,10 @@ def main() -> None:
     try:
         if orders["task"] == "outside":
             os._exit(run_outside(orders, control))
+        if orders["task"] == "trace":
+            from zhiling_tui.shell.tracer.start import run_traced
+
+            os._exit(run_traced(orders, control))
         from zhiling_tui.shell.launcher import overlay
 
         if orders["task"] == "namespaces":

@@ -27,8 +27,8 @@ def output_row(output: OutputRow, width: int) -> Row:
 
 
 def contents(changeset: Changeset, output: OutputRow, most: int = 8) -> str:
+    from zhiling_tui.base.whiteouts import is_whiteout
     from zhiling_tui.changes.layers.outputs import entries
-    from zhiling_tui.changes.store.overlay_format import is_whiteout
 
     lines = []
     for path, status in itertools.islice(entries(changeset, output.name), most):

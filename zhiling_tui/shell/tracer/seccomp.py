@@ -1,0 +1,89 @@
+"""The seccomp filter, which decides in the kernel which calls stop for the tracer and which are refused."""
+
+import ctypes
+import errno
+import struct
+
+from zhiling_tui.shell.launcher.libc import NEW_MOUNTS, NEW_USER, call
+from zhiling_tui.shell.tracer.processor import LAST_KNOWN_CALL
+from zhiling_tui.shell.tracer.thread import PROCESSOR
+
+Instruction = tuple[int, int, int, int]  # operation, lines to skip if true, lines to skip if false, operand
+
+_LOAD, _IF_EQUAL, _IF_ABOVE, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x25, 0x45, 0x06
+_NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16  # places in struct seccomp_data
+_ALLOW, _TRACE, _FAIL, _KILL = 0x7FFF0000, 0x7FF00000, 0x50000, 0x80000000
+_SET_SECCOMP, _FILTER_MODE = 22, 2
+
+# These would reach files behind the tracer's back. Programs take ENOSYS for an old kernel, and do without.
+_MISSING = (
+    *("io_uring_setup", "openat2", "name_to_handle_at", "open_by_handle_at", "fanotify_init", "uselib"),
+    *("clone3", "add_key", "request_key", "keyctl"),
+)
+_FORBIDDEN = (
+    *("mount", "umount2", "pivot_root", "chroot", "open_tree", "move_mount", "fsopen", "fspick"),
+    *("mount_setattr", "setns", "acct", "swapon", "quotactl", "quotactl_fd"),
+)
+_AT_EMPTY_PATH, _CLONE_UNTRACED, _NEW_LISTENER, _SET_DUMPABLE = 0x1000, 0x800000, 8, 4
+_IPV6_ONLY = 26
+_UNIX, _INET, _INET6, _NETLINK = 1, 2, 10, 16
+# Requests that change a file through a descriptor that is only open for reading, and typing into a terminal.
+_FORBIDDEN_IOCTLS = (
+    0x40086602,  # FS_IOC_SETFLAGS
+    0x40087602,  # FS_IOC_SETVERSION
+    0x401C5820,  # FS_IOC_FSSETXATTR
+    0x40806685,  # FS_IOC_ENABLE_VERITY
+    0x800C6613,  # FS_IOC_SET_ENCRYPTION_POLICY
+    0x5412,  # TIOCSTI
+)
+
+
+def install_filter(traced: list[str]) -> None:
+    """For this process and all its descendants, for good. With no tracer, a traced call fails."""
+    rules = {name: [_verdict(_TRACE)] for name in traced}
+    rules |= {name: [_verdict(_FAIL | errno.ENOSYS)] for name in _MISSING}
+    rules |= {name: [_verdict(_FAIL | errno.EPERM)] for name in _FORBIDDEN}
+    rules |= _rules_by_argument()
+    program = [
+        (_LOAD, 0, 0, _ARCHITECTURE),
+        (_IF_EQUAL, 1, 0, PROCESSOR.audit_arch),
+        _verdict(_KILL),  # a 32-bit program, whose calls have other numbers
+        (_LOAD, 0, 0, _NUMBER),
+        (_IF_ABOVE, 0, 1, LAST_KNOWN_CALL),
+        _verdict(_FAIL | errno.ENOSYS),
+    ]
+    for name, rule in rules.items():
+        if name in PROCESSOR.numbers:
+            program += [(_IF_EQUAL, 0, len(rule), PROCESSOR.numbers[name]), *rule]
+    program.append(_verdict(_ALLOW))
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in program))
+    header = struct.pack("HP", len(program), ctypes.addressof(code))
+    call("prctl", _SET_SECCOMP, _FILTER_MODE, header, doing="seccomp")
+
+
+def _rules_by_argument() -> dict[str, list[Instruction]]:
+    forbidden = _FAIL | errno.EPERM
+    return {
+        # With this flag they are `fstat`, which names no path and is called very often.
+        "newfstatat": _choose(3, _IF_ANY_BIT, [_AT_EMPTY_PATH], _ALLOW, _TRACE),
+        "statx": _choose(2, _IF_ANY_BIT, [_AT_EMPTY_PATH], _ALLOW, _TRACE),
+        "clone": _choose(0, _IF_ANY_BIT, [NEW_USER | NEW_MOUNTS | _CLONE_UNTRACED], forbidden, _ALLOW),
+        "unshare": _choose(0, _IF_ANY_BIT, [NEW_USER | NEW_MOUNTS], forbidden, _ALLOW),
+        "seccomp": _choose(1, _IF_ANY_BIT, [_NEW_LISTENER], forbidden, _ALLOW),
+        "ioctl": _choose(1, _IF_EQUAL, list(_FORBIDDEN_IOCTLS), forbidden, _ALLOW),
+        # It succeeds without effect: the memory of a process that is not dumpable cannot be read.
+        "prctl": _choose(0, _IF_EQUAL, [_SET_DUMPABLE], _FAIL | 0, _ALLOW),
+        "socket": _choose(0, _IF_EQUAL, [_UNIX, _INET, _INET6, _NETLINK], _ALLOW, _FAIL | errno.EAFNOSUPPORT),
+        "setsockopt": _choose(2, _IF_EQUAL, [_IPV6_ONLY], _TRACE, _ALLOW),
+        "sendto": _choose(5, _IF_EQUAL, [0], _ALLOW, _TRACE),  # the length of the address
+    }
+
+
+def _choose(argument: int, test: int, values: list[int], if_any: int, otherwise: int) -> list[Instruction]:
+    """Tests the lower half of one argument against each value."""
+    tests = [(test, len(values) - place, 0, value) for place, value in enumerate(values)]
+    return [(_LOAD, 0, 0, _ARGUMENTS + 8 * argument), *tests, _verdict(otherwise), _verdict(if_any)]
+
+
+def _verdict(action: int) -> Instruction:
+    return (_RETURN, 0, 0, action)
