@@ -10,8 +10,9 @@ import msgspec
 import pytest
 
 from tests.support.driver import Command, Engine, User
+from tests.support.hosts import HOSTS
 from tests.support.model import ScriptedModel
-from tests.support.sandbox import require_sandbox
+from tests.support.sandbox import launch_as_on, require_sandbox
 from zhiling_tui.base.files import remove_layers
 from zhiling_tui.base.language import choose_language
 from zhiling_tui.sessions.store import SessionFiles, sessions_folder
@@ -31,6 +32,10 @@ with contextlib.suppress(locale.Error):  # this process has already taken its en
 for variable in ("VISUAL", "EDITOR", "NO_COLOR", "TMUX", "STY", "BASH_ENV"):
     os.environ.pop(variable, None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of processes would each compile the package
+
+
+def pytest_addoption(parser):
+    parser.addoption("--trace-host", choices=HOSTS, default="docker", help="simulated for the trace backend")
 
 
 def pytest_runtest_setup(item):
@@ -151,8 +156,20 @@ async def engine(project, model):
     await agent.log.close()
 
 
+@pytest.fixture(params=["overlay", "trace"])
+def backend(request, home, monkeypatch):
+    """Runs the test on each backend, and gives its name. Programs that the test starts use it too.
+
+    For one alone: `@pytest.mark.parametrize("backend", ["trace"], indirect=True)`.
+    """
+    monkeypatch.setenv("ZHILING_SANDBOX", request.param)
+    if request.param == "trace":
+        launch_as_on(request.config.getoption("--trace-host"), monkeypatch)
+    return request.param
+
+
 @pytest.fixture
-async def sandboxed(engine):
-    """The engine, on a host that has a sandbox."""
+async def sandboxed(backend, engine):
+    """The engine, with its sandbox open on each backend in turn."""
     await require_sandbox(engine)
     return engine

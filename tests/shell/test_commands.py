@@ -1,4 +1,4 @@
-"""What holds on both paths, and the ask-first path itself."""
+"""What holds on each backend and with none, and the ask-first path itself."""
 
 import os
 import subprocess
@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.driver import until
 from tests.support.model import call
-from tests.support.sandbox import skip_unless_ci
+from tests.support.sandbox import require_sandbox
 from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.changes.applying import outside
 from zhiling_tui.changes.applying.undo import undo
@@ -15,14 +15,14 @@ from zhiling_tui.changes.wording import describe
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.shell.prefixes import prefix_of
 
+everywhere = pytest.mark.parametrize("backend", ["overlay", "trace", "off"], indirect=True)
 
-@pytest.fixture(params=["sandbox", "outside"])
-async def either(request, engine, monkeypatch):
+
+@pytest.fixture
+async def runner(backend, engine):
     engine.agent.permissions.turn = Allowed(shell=True)
-    if request.param == "outside":
-        monkeypatch.setenv("ZHILING_SANDBOX", "off")
-    elif await engine.agent.jobs.shell.sandbox(engine.agent.runtime.configuration.environment) is None:
-        skip_unless_ci(f"no sandbox: {engine.state.sandbox.reason}")
+    if backend != "off":
+        await require_sandbox(engine)
     return engine
 
 
@@ -32,7 +32,8 @@ def sleepers(mark):
 
 
 @pytest.mark.needs("git")
-async def test_nothing_waits_for_input_or_a_pager(either, project):
+@everywhere
+async def test_nothing_waits_for_input_or_a_pager(runner, project):
     git = "git -c user.name=a -c user.email=a@example.invalid"
     subprocess.run(
         f"git init -q; {git} commit -q --allow-empty -m first", shell=True, cwd=project, check=True
@@ -44,51 +45,56 @@ async def test_nothing_waits_for_input_or_a_pager(either, project):
         "cat /dev/tty",
         "sleep 3 & echo left",
     ):
-        assert "[Exit status" in await either.shell(command, timeout=20), command
+        assert "[Exit status" in await runner.shell(command, timeout=20), command
 
 
 @pytest.mark.needs("ps")
-async def test_a_timeout_ends_all_descendants(either):
+@everywhere
+async def test_a_timeout_ends_all_descendants(runner):
     mark = f"999.{os.getpid()}"
-    result = await either.shell(
+    result = await runner.shell(
         f"sleep {mark} & (setsid sleep {mark} &); echo begun; sleep {mark}", timeout=1
     )
     assert result.startswith("begun\n[Timed out after 1 s") and not sleepers(mark)
 
 
 @pytest.mark.needs("ps")
-async def test_an_interrupt_ends_all_descendants_and_keeps_the_output(either, model):
+@everywhere
+async def test_an_interrupt_ends_all_descendants_and_keeps_the_output(runner, model):
     mark = f"998.{os.getpid()}"
     model.script(call("run_shell", command=f"echo begun; (setsid sleep {mark} &); sleep {mark}"))
-    await either.agent.send("go", "agent", allowed=either.agent.permissions.turn)
+    await runner.agent.send("go", "agent", allowed=runner.agent.permissions.turn)
     await until(lambda: len(sleepers(mark)) == 2)
-    await either.agent.interrupt()
+    await runner.agent.interrupt()
     assert not sleepers(mark)
-    [result] = either.events(ev.ToolFinished)
+    [result] = runner.events(ev.ToolFinished)
     assert result.output.startswith("begun\n[The user interrupted")
 
 
-async def test_endless_output_is_capped_for_the_model_and_on_disk(either):
-    result = await either.shell("echo first; yes | head -c 30000000; echo last")
+@everywhere
+async def test_endless_output_is_capped_for_the_model_and_on_disk(runner):
+    result = await runner.shell("echo first; yes | head -c 30000000; echo last")
     assert result.startswith("first\n") and "\nlast\n" in result and "30,000,011 bytes" in result
     assert len(result) < 30_000
-    [spool] = (either.agent.log.files.folder / "output").iterdir()
+    [spool] = (runner.agent.log.files.folder / "output").iterdir()
     assert spool.stat().st_size == 8 * 2**20
-    [page] = await either.results(call("read_job", id=spool.name, offset=1))
+    [page] = await runner.results(call("read_job", id=spool.name, offset=1))
     assert page.startswith("first\ny\n") and "More from offset" in page
 
 
-async def test_progress_bars_and_colours_collapse(either):
-    result = await either.shell(
+@everywhere
+async def test_progress_bars_and_colours_collapse(runner):
+    result = await runner.shell(
         r"for i in $(seq 5000); do printf '\r\033[32m%s%%\033[0m' $i; done; printf '\ndone\r\n'"
     )
     assert result.startswith("5000%\ndone\n[")
 
 
-async def test_waiting_for_a_job_costs_no_requests(either, model):
+@everywhere
+async def test_waiting_for_a_job_costs_no_requests(runner, model):
     model.script(call("run_shell", command="sleep 1; echo ok", background=True), "waiting", "woken")
-    await either.agent.send("go", "research", allowed=either.agent.permissions.turn)
-    await until(lambda: either.events(ev.JobEnded) and either.state.status == "idle")
+    await runner.agent.send("go", "research", allowed=runner.agent.permissions.turn)
+    await until(lambda: runner.events(ev.JobEnded) and runner.state.status == "idle")
     assert len(model.requests) == 3 and "ok\n[Exit status 0" in model.said()
     assert model.system() == model.system(0)
 

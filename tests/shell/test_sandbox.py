@@ -91,13 +91,15 @@ async def test_random_commands_give_what_they_give_on_a_real_folder(sandboxed, p
 
 
 @pytest.mark.needs("git")
-async def test_the_rest_of_the_machine_is_out_of_reach(sandboxed, project, home):
+async def test_the_rest_of_the_machine_is_out_of_reach(sandboxed, backend, project):
     subprocess.run(["git", "init", "-q"], cwd=project, check=True)
     elsewhere = Path("/usr/written-by-a-command")
     assert "outside=true" in await sandboxed.shell(f"touch {elsewhere}")
     assert "Read-only" in await sandboxed.shell("touch .git/x")
     assert not elsewhere.exists()
-    assert "0000000000000000" in await sandboxed.shell("grep CapEff /proc/self/status")
+    capabilities = int((await sandboxed.shell("grep CapEff /proc/self/status")).split()[1], 16)
+    over_files = 0b11011 if backend == "trace" else 0  # root keeps these, to work on other users' files
+    assert not capabilities & ~over_files
     assert "No such process" in await sandboxed.shell(f"kill -0 {os.getpid()}")
     with socket.create_server(("127.0.0.1", 0)) as ours:
         assert "refused" in await sandboxed.shell(f"echo > /dev/tcp/127.0.0.1/{ours.getsockname()[1]}")
