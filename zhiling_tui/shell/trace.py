@@ -96,6 +96,8 @@ def _runtime_secrets(project: str) -> list[str]:
 def _variables(environment: dict[str, str]) -> dict[str, str]:
     """LeakSanitizer traces its own process. And a new folder may lie on another disk than its repository."""
     variables = {"GIT_DISCOVERY_ACROSS_FILESYSTEM": "1"}
+    # These would choose one of the host's interfaces, which they can see but not use.
+    variables |= dict.fromkeys(("NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME"), "lo")
     for name in ("ASAN_OPTIONS", "LSAN_OPTIONS"):
         variables[name] = ":".join(filter(None, [environment.get(name), "detect_leaks=0"]))
     return variables

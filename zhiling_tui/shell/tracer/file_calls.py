@@ -15,7 +15,8 @@ from zhiling_tui.shell.tracer.view import OWN_PROC, Location, View
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
 _ONLY_NEW = os.O_CREAT | os.O_EXCL
 _IN_DONT_FOLLOW = 0x2000000
-_STAT_MTIME, _STATX_MODE, _STATX_MTIME = 88, 28, 112  # offsets in struct stat and struct statx
+# Where struct stat and struct statx keep the mode, the count of links and the mtime.
+_STAT, _STATX = (PROCESSOR.stat_mode_offset, PROCESSOR.stat_links_offset, 88), (28, 16, 112)
 
 
 def look(view: View, thread: Thread, where: PathArgument) -> Verdict:
@@ -55,23 +56,26 @@ def _open(view: View, thread: Thread, where: PathArgument, flags: int) -> Verdic
 
 
 def read_status(view: View, thread: Thread, where: PathArgument) -> Verdict:
-    return _status(view, thread, where, where.index + 1, PROCESSOR.stat_mode_offset, _STAT_MTIME)
+    return _status(view, thread, where, where.index + 1, _STAT)
 
 
 def read_extended_status(view: View, thread: Thread, where: PathArgument) -> Verdict:
-    return _status(view, thread, where, 4, _STATX_MODE, _STATX_MTIME)
+    return _status(view, thread, where, 4, _STATX)
 
 
 def _status(
-    view: View, thread: Thread, where: PathArgument, buffer: int, mode_offset: int, mtime_offset: int
+    view: View, thread: Thread, where: PathArgument, buffer: int, offsets: tuple[int, int, int]
 ) -> Verdict:
     location, _ = where.find(view, thread)
     if (merged := location.mount.merged_status(location.path)) is None:
         return where.redirect(location, location.host)
     address, (mode, modified) = thread.argument(buffer), merged
+    mode_offset, links_offset, mtime_offset = offsets
 
     def correct(result: int) -> int:
         thread.write(address + mode_offset, struct.pack("H", mode))
+        # One link means "not counted". With the real count, an old `find` would pass over new subfolders.
+        thread.write(address + links_offset, struct.pack("I", 1))
         thread.write(address + mtime_offset, struct.pack("qI", *divmod(modified, 10**9)))
         return result
 

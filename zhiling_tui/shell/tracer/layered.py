@@ -56,6 +56,14 @@ class LayeredMount(Mount):
         layers = self._folders.get(inner, ()) if inner else self._all
         return self._folder_status(inner, layers) if len(layers) > 1 else None
 
+    def has_dropped(self, path: bytes, host: bytes) -> bool:
+        inner = path[self._length :]
+        if host == self._upper + inner:
+            return False
+        while inner and inner not in self._removed:
+            inner = _parent(inner)
+        return bool(inner)
+
     def _layers_of(self, folder: bytes) -> Layers:
         """The layers that make up a folder of the view. None do, if it is no folder."""
         if (known := self._folders.get(folder)) is not None:

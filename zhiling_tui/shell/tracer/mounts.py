@@ -66,6 +66,10 @@ class Mount:
         """A folder's mode and mtime, or None if the kernel's own are right. Call `locate` first."""
         return None
 
+    def has_dropped(self, path: bytes, host: bytes) -> bool:
+        """Whether the file at `host` was removed from the view or replaced, though it is still there."""
+        return False
+
     def forget(self) -> None:
         """Drop what is remembered of the disk, which others may have changed."""
 

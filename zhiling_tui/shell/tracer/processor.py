@@ -20,6 +20,7 @@ class Processor:
         counter: int,
         instruction_size: int,
         stat_mode_offset: int,
+        stat_links_offset: int,
     ) -> None:
         self.numbers = {name: row[column] for name, row in _NUMBERS.items() if row[column] != _ABSENT}
         self.audit_arch = audit_arch  # how seccomp names it
@@ -32,6 +33,7 @@ class Processor:
         self.counter = counter
         self.instruction_size = instruction_size
         self.stat_mode_offset = stat_mode_offset
+        self.stat_links_offset = stat_links_offset
 
 
 _ABSENT = -1
@@ -91,6 +93,7 @@ PROCESSORS = {
         counter=16,  # rip
         instruction_size=2,
         stat_mode_offset=24,
+        stat_links_offset=16,
     ),
     "aarch64": Processor(  # untried: only the self-test vouches for it
         column=1,
@@ -104,6 +107,7 @@ PROCESSORS = {
         counter=32,
         instruction_size=4,
         stat_mode_offset=16,
+        stat_links_offset=20,
     ),
 }
 

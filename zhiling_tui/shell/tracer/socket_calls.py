@@ -17,6 +17,8 @@ _LONGEST_ADDRESS, _LONGEST_UNIX_PATH = 128, 107
 _IPV6_LEVEL, _MESSAGE_SIZE, _MOST_MESSAGES = 41, 64, 1024  # a message is a struct mmsghdr
 _LOOPBACK, _LOOPBACK6, _IPV4_IN_IPV6 = bytes([127, 0, 0, 1]), bytes(15) + b"\1", bytes(10) + b"\xff\xff"
 
+_DOCKER_DNS = bytes([127, 0, 0, 11])  # firewall rules lead from it to the network, with no listener to see
+
 
 class Sockets:
     """Checks and redirects the addresses that a command binds, connects and sends to."""
@@ -80,7 +82,7 @@ class Sockets:
         if address[:2] == _UNIX and not self._listeners.own_name(address[3:]):
             raise Refused(errno.ECONNREFUSED, "host_service", b"@" + address[3:].rstrip(b"\0"))
         if host := _internet_host(address):
-            if any(host) and not _is_loopback(host):
+            if (any(host) and not _is_loopback(host)) or host.endswith(_DOCKER_DNS):
                 raise Refused(errno.ENETUNREACH, "network")
             if not self._listeners.own_port(port := int.from_bytes(address[2:4], "big")):
                 raise Refused(errno.ECONNREFUSED, "host_service", b"port %d" % port)

@@ -107,4 +107,7 @@ class Thread:
 def proc_field(file: str, name: bytes) -> bytes:
     """A value from one of /proc's files of `name: value` lines."""
     with open(f"/proc/{file}", "rb", buffering=0) as lines:
-        return (b"\n" + lines.read(4096)).partition(b"\n" + name + b":")[2].split(None, 1)[0]
+        rest = (b"\n" + lines.read(4096)).partition(b"\n" + name + b":")[2]
+    if not rest:
+        raise failure(errno.ESRCH)  # a thread that was killed in its call has lost some lines
+    return rest.split(None, 1)[0]

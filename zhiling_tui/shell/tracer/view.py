@@ -13,6 +13,7 @@ _MOST_LINKS = 40  # as in the kernel
 _PROC = Mount(b"", b"", writable=False)
 OWN_PROC = Mount(b"", b"", writable=True)
 UNNAMED = Mount(b"", b"", writable=True)  # a pipe or a deleted file, reached through /proc
+_DROPPED = Mount(b"", b"", writable=False)  # the same, for a file that only the view has lost
 
 
 class Location:
@@ -69,6 +70,10 @@ class View:
         if start[:1] != b"/":
             raise failure(errno.ENOTDIR)
         path = self.path_of(start)
+        if given[:3] in (b"..", b"../"):  # the way up is open even from a folder that has been removed
+            above = path.rpartition(b"/")[0]
+            found = self._resolve(thread, above + (given[2:] or b"/"), follow, 0)
+            return found if path is start else _reached(found, False)
         found = self._resolve(thread, path + b"/" + given, follow, 0)
         if found.direct and path is start:
             return found
@@ -136,11 +141,20 @@ class View:
             return Location(path, path, mount, folder.direct)
         if mount is OWN_PROC and (target[:1] != b"/" or target.endswith(b" (deleted)")):
             return Location(path, path, UNNAMED, folder.direct)
-        if folder.path.endswith(b"/fd") and stat.S_ISLNK(os.stat(path).st_mode):  # open on a link itself
+        mode = os.stat(path).st_mode if folder.path.endswith(b"/fd") else 0
+        if stat.S_ISREG(mode) and self._has_dropped(target):  # its name may be another file's by now
+            return Location(path, path, _DROPPED, folder.direct)
+        if stat.S_ISLNK(mode):  # open on a link itself
             end = self._resolve(thread, self.path_of(target), False, links)
             return _reached(end, folder.direct and end.host == target)
         end = self._follow(thread, folder, target, links)
         return _reached(end, folder.direct and (end.host == target if mount is OWN_PROC else end.direct))
+
+    def _has_dropped(self, host: bytes) -> bool:
+        point = path = self.path_of(host)
+        while point and point not in self._mounts:
+            point = point.rpartition(b"/")[0]
+        return bool(point) and self._mounts[point].has_dropped(path, host)
 
 
 def _reached(location: Location, direct: bool) -> Location:
