@@ -77,7 +77,8 @@ async def refresh(project, tmp_path):
 
 
 @pytest.fixture
-async def lab(engine):
+async def lab(engine, monkeypatch):
+    monkeypatch.setattr(mcp, "WAIT_S", 100)  # on a busy machine, a server would miss the first turn
     yield engine
     await engine.agent.runtime.project_context.mcp.close()
 

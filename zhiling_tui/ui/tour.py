@@ -52,6 +52,8 @@ class TourApp(ZhilingApp):
         self.set_interval(0.05, self._guide)
 
     def _guide(self) -> None:
+        if not self.screen_stack:  # the timer can fire once more while the app closes
+            return
         screen = self.screen
         if not (screen.is_mounted and self.workspace.session.loaded.is_set()):
             return

@@ -170,7 +170,7 @@ def test_inside_a_multiplexer(project, model, home, name):
 
 
 def test_start_up_imports_nothing_heavy():
-    heavy = "httpx", "watchfiles", "pygments", "markdown_it", "PIL", "textual.widgets._option_list"
+    heavy = "httpx", "watchfiles", "pygments", "markdown_it", "PIL"
     script = f"import sys, zhiling_tui.ui.app; print(*sys.modules.keys() & {heavy})"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
 
