@@ -3,7 +3,7 @@
 import errno
 
 from zhiling_tui.shell.launcher.libc import failure
-from zhiling_tui.shell.tracer.rewrite import Argument, Rewrite, Verdict
+from zhiling_tui.shell.tracer.rewrite import Rewrite, Verdict
 from zhiling_tui.shell.tracer.thread import AT_FDCWD, Thread
 from zhiling_tui.shell.tracer.view import Location, View
 
@@ -42,10 +42,6 @@ class PathArgument:
         if not (given := thread.text_argument(self.index)):
             raise failure(errno.ENOENT)
         return view.locate(thread, self.descriptor(thread), given.rstrip(b"/") or b"/", False), given
-
-    def pointed_at(self, location: Location, host: bytes) -> dict[int, Argument]:
-        """The arguments to change, if any, for the call to act on `host`."""
-        return {} if location.direct and host == location.host else {self.index: host or b"/"}
 
     def redirect(self, location: Location, host: bytes) -> Verdict:
         return None if location.direct and host == location.host else Rewrite({self.index: host or b"/"})

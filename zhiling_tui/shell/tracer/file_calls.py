@@ -1,11 +1,12 @@
 """The calls that open, inspect or change one file. Each is pointed at the file's real place."""
 
+import ctypes
 import errno
 import os
 import stat
 import struct
 
-from zhiling_tui.shell.launcher.libc import failure
+from zhiling_tui.shell.launcher.libc import call, failure
 from zhiling_tui.shell.tracer.arguments import PathArgument
 from zhiling_tui.shell.tracer.mounts import status_of
 from zhiling_tui.shell.tracer.rewrite import Argument, Rewrite, Verdict
@@ -15,8 +16,9 @@ from zhiling_tui.shell.tracer.view import OWN_PROC, Location, View
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
 _ONLY_NEW = os.O_CREAT | os.O_EXCL
 _IN_DONT_FOLLOW = 0x2000000
-# Where struct stat and struct statx keep the mode, the count of links and the mtime.
-_STAT, _STATX = (PROCESSOR.stat_mode_offset, PROCESSOR.stat_links_offset, 88), (28, 16, 112)
+# The sizes of struct stat and struct statx, and where they keep the mode, the count of links and the mtime.
+_STAT = (PROCESSOR.stat_size, PROCESSOR.stat_mode_offset, PROCESSOR.stat_links_offset, 88)
+_STATX = (256, 28, 16, 112)
 
 
 def look(view: View, thread: Thread, where: PathArgument) -> Verdict:
@@ -64,22 +66,26 @@ def read_extended_status(view: View, thread: Thread, where: PathArgument) -> Ver
 
 
 def _status(
-    view: View, thread: Thread, where: PathArgument, buffer: int, offsets: tuple[int, int, int]
+    view: View, thread: Thread, where: PathArgument, buffer: int, layout: tuple[int, int, int, int]
 ) -> Verdict:
     location, _ = where.find(view, thread)
-    if (merged := location.mount.merged_status(location.path)) is None:
-        return where.redirect(location, location.host)
-    address, (mode, modified) = thread.argument(buffer), merged
-    mode_offset, links_offset, mtime_offset = offsets
-
-    def correct(result: int) -> int:
-        thread.write(address + mode_offset, struct.pack("H", mode))
+    merged = location.mount.merged_status(location.path)
+    if merged is None and location.direct:
+        return None
+    # The tracer makes this call itself. Rewriting it would stop the thread twice, and stops are what costs.
+    size, mode_offset, links_offset, mtime_offset = layout
+    status = ctypes.create_string_buffer(size)
+    arguments: list[int | bytes] = [thread.argument(index) for index in range(5)]
+    arguments[where.index], arguments[buffer] = location.host or b"/", ctypes.addressof(status)
+    call("syscall", thread.registers[PROCESSOR.number], *arguments)
+    if merged:
+        mode, modified = merged
+        struct.pack_into("H", status, mode_offset, mode)
         # One link means "not counted". With the real count, an old `find` would pass over new subfolders.
-        thread.write(address + links_offset, struct.pack("I", 1))
-        thread.write(address + mtime_offset, struct.pack("qI", *divmod(modified, 10**9)))
-        return result
-
-    return Rewrite(where.pointed_at(location, location.host), then=correct)
+        struct.pack_into("I", status, links_offset, 1)
+        struct.pack_into("qI", status, mtime_offset, *divmod(modified, 10**9))
+    thread.write(thread.argument(buffer), status.raw)
+    return 0
 
 
 def check_access(view: View, thread: Thread, where: PathArgument) -> Verdict:

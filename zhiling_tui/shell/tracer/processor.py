@@ -19,6 +19,7 @@ class Processor:
         number_register_set: int | None,
         counter: int,
         instruction_size: int,
+        stat_size: int,
         stat_mode_offset: int,
         stat_links_offset: int,
     ) -> None:
@@ -32,6 +33,7 @@ class Processor:
         self.number_register_set = number_register_set  # if a call's number is changed apart from the rest
         self.counter = counter
         self.instruction_size = instruction_size
+        self.stat_size = stat_size
         self.stat_mode_offset = stat_mode_offset
         self.stat_links_offset = stat_links_offset
 
@@ -92,6 +94,7 @@ PROCESSORS = {
         number_register_set=None,
         counter=16,  # rip
         instruction_size=2,
+        stat_size=144,
         stat_mode_offset=24,
         stat_links_offset=16,
     ),
@@ -106,6 +109,7 @@ PROCESSORS = {
         number_register_set=0x404,  # NT_ARM_SYSTEM_CALL
         counter=32,
         instruction_size=4,
+        stat_size=128,
         stat_mode_offset=16,
         stat_links_offset=20,
     ),

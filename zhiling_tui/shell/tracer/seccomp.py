@@ -13,7 +13,8 @@ Instruction = tuple[int, int, int, int]  # operation, lines to skip if true, lin
 _LOAD, _IF_EQUAL, _IF_ABOVE, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x25, 0x45, 0x06
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16  # places in struct seccomp_data
 _ALLOW, _TRACE, _FAIL, _KILL = 0x7FFF0000, 0x7FF00000, 0x50000, 0x80000000
-_SET_SECCOMP, _FILTER_MODE = 22, 2
+_SET_SECCOMP, _FILTER_MODE = 22, 2  # for prctl
+_SET_FILTER, _ALLOW_SPECULATION = 1, 4  # for seccomp
 
 # These would reach files behind the tracer's back. Programs take ENOSYS for an old kernel, and do without.
 _MISSING = (
@@ -59,7 +60,10 @@ def install_filter(traced: list[str]) -> None:
     program.append(_verdict(_ALLOW))
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in program))
     header = struct.pack("HP", len(program), ctypes.addressof(code))
-    call("prctl", _SET_SECCOMP, _FILTER_MODE, header, doing="seccomp")
+    try:  # before Linux 5.16, a filter otherwise turns on a Spectre mitigation that slows all computation
+        call("syscall", PROCESSOR.numbers["seccomp"], _SET_FILTER, _ALLOW_SPECULATION, header)
+    except OSError:  # the flag came with Linux 4.17
+        call("prctl", _SET_SECCOMP, _FILTER_MODE, header, doing="seccomp")
 
 
 def _rules_by_argument() -> dict[str, list[Instruction]]:
