@@ -10,8 +10,9 @@ from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
-from benchmarks.figures import Figures, Skipped
+from benchmarks.figures import Figures
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.shell.backend import NoSandbox
 from zhiling_tui.shell.choose import open_sandbox
@@ -20,6 +21,7 @@ from zhiling_tui.shell.output import Output
 from zhiling_tui.shell.sandbox import Sandbox
 
 RUNS = 21
+BACKENDS = ("overlay", "trace")
 
 
 def make_project(folder: Path, files: int, sparse_bytes: int) -> Path:
@@ -47,19 +49,25 @@ async def run_true(changes: Changeset, sandbox: Sandbox | None) -> None:
     assert job.ok, job.report
 
 
+async def open_backend(name: str, changes: Changeset) -> Sandbox | None:
+    """None, with a note, on a host that does not allow it."""
+    try:
+        with patch.dict(os.environ, ZHILING_SANDBOX=name):
+            return await open_sandbox(changes, dict(os.environ))
+    except NoSandbox as reason:
+        print(f"Left out: {reason}\n")
+        return None
+
+
 async def costs_ms(changes: Changeset) -> dict[str, float]:
     bare = await median_ms(lambda: asyncio.to_thread(subprocess.run, ["sh", "-c", "true"]))
-    start = time.perf_counter()
-    try:
-        sandbox = await open_sandbox(changes, dict(os.environ))
-    except NoSandbox as reason:
-        raise Skipped(f"there is no sandbox to measure: {reason}") from None
-    return {
-        "Finding the sandbox, once, ms": 1000 * (time.perf_counter() - start),
-        "Sandboxed, ms more": await median_ms(partial(run_true, changes, sandbox)) - bare,
-        "Outside, ms more": await median_ms(partial(run_true, changes, None)) - bare,
-        "Bare, ms": bare,
-    }
+    costs = {"Bare, ms": bare, "Outside, ms more": await median_ms(partial(run_true, changes, None)) - bare}
+    for name in BACKENDS:
+        start = time.perf_counter()
+        if sandbox := await open_backend(name, changes):
+            costs[f"`{name}`: self-test, once, ms"] = 1000 * (time.perf_counter() - start)
+            costs[f"`{name}`, ms more"] = await median_ms(partial(run_true, changes, sandbox)) - bare
+    return costs
 
 
 def measure(_: Namespace) -> Figures:
