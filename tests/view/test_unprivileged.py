@@ -1,27 +1,13 @@
 """Files that cannot be read cost a command none of its other work. Root steps down for these tests."""
 
-import ctypes
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.support.model import call
+from tests.support.unprivileged import step_down
 from tests.view.files import make, outcome_of, run, snapshot
-
-CLONE_NEWUSER = 0x10000000
-
-
-def step_down():
-    """Become an ordinary user who owns root's files, so that Python and the project stay within reach."""
-    if os.geteuid() != 0:
-        return
-    if ctypes.CDLL(None).unshare(CLONE_NEWUSER) != 0:
-        raise OSError("no user namespaces")
-    for name, text in (("setgroups", "deny"), ("uid_map", "1000 0 1"), ("gid_map", "1000 0 1")):
-        Path("/proc/self", name).write_text(text)
 
 
 @pytest.fixture
