@@ -92,7 +92,7 @@ async def test_off_the_path_and_with_no_sandbox_it_claims_nothing(monkeypatch):
         await user.press("R", "enter")
         await user.told("enter send")
         await user.sees("enter  review")
-        await user.choose("down")
+        await user.choose("down", "down")
         await user.sees("Only the old tests ran")
         await user.told("ctrl+r review")
         await user.sees("n  reject")

@@ -127,7 +127,7 @@ async def test_always_covers_the_prefix_and_nothing_joined_to_it(engine):
     await engine.answer("always")
     assert (await engine.shell("echo 'two; three'", outside=True)).startswith("two; three")
     await engine.turn(call("run_shell", command="echo a > b", outside=True))
-    assert [asked.options for asked in engine.state.requests.values()] == [["allow", "deny"]]
+    assert [asked.options for asked in engine.state.requests.values()] == [["allow", "session", "deny"]]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,15 @@ from zhiling_tui.changes.store.checkpoints import copy_changes, way_back
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import SessionFiles
 
-_NOT_INHERITED = (ev.Session, ev.PendingChanged, ev.Delegated, ev.Queued, ev.Withdrawn, ev.AutoApplySet)
+_NOT_INHERITED = (
+    ev.Session,
+    ev.PendingChanged,
+    ev.Delegated,
+    ev.Queued,
+    ev.Withdrawn,
+    ev.AutoApplySet,
+    ev.CommandAllowed,
+)
 _FILES_KEPT = "The user went back to here, but left the files as they were later. Read before you edit."
 
 

@@ -11,8 +11,10 @@ from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.media.store import for_model
 from zhiling_tui.providers.errors import empty_reply
-from zhiling_tui.providers.messages import ModelSaid, Request, TooLarge, UserSaid
+from zhiling_tui.providers.messages import ModelSaid, Request, TooLarge, ToolSchema, UserSaid
 from zhiling_tui.sessions import events as ev
+from zhiling_tui.tools.registry import Toolset
+from zhiling_tui.tools.shell import run_shell, run_shell_schema
 
 MOST_IMAGES = 8
 
@@ -54,11 +56,12 @@ class ReplyRequester:
     async def _request(self) -> ModelSaid:
         conversation = self._conversation
         toolset, runtime, files = conversation.toolset, conversation.runtime, conversation.log.files
+        schemas = await self._schemas(toolset)
         self._record(ev.Requested())
         conversation.job_news.unheard = False
         messages = messages_from(conversation.log.events)
         system = instructions(toolset, files.project, runtime.project_context.guidance)
-        request = Request(system, messages, [tool.schema for tool in toolset.tools])
+        request = Request(system, messages, schemas)
         if keys := [key for message in messages if isinstance(message, UserSaid) for key in message.images]:
             found = {key: await asyncio.to_thread(for_model, files.media, key) for key in keys[-MOST_IMAGES:]}
             request.images = {key: image for key, image in found.items() if image}
@@ -66,3 +69,12 @@ class ReplyRequester:
         if not (reply.text.strip() or reply.calls):
             raise empty_reply()
         return reply
+
+    async def _schemas(self, toolset: Toolset) -> list[ToolSchema]:
+        """`run_shell`'s waits for the sandbox's self-test, so that it is true and then never changes."""
+        schemas = {tool.name: tool.schema for tool in toolset.tools}
+        if run_shell.name in schemas:
+            runtime = self._conversation.runtime
+            sandbox = await runtime.shell.sandbox(runtime.configuration.environment)
+            schemas[run_shell.name] = run_shell_schema(sandbox.backend.name if sandbox else None)
+        return list(schemas.values())

@@ -10,6 +10,7 @@ from zhiling_tui.agent.implement import check_goal
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.files import own_folder
 from zhiling_tui.sessions import events as ev
+from zhiling_tui.tools.shell import run_shell
 
 _JOBS_LEFT = (
     "Your report is held back while job {} runs. If it will not end by itself, stop it now. "
@@ -19,6 +20,8 @@ _JOBS_LEFT = (
 
 async def run_turn(conversation: Conversation) -> None:
     runtime, inbox = conversation.runtime, conversation.inbox
+    if run_shell in conversation.toolset.tools:
+        runtime.shell.probe(runtime.configuration.environment)  # the first request waits for it
     if conversation.toolset.mode.base == "debug":
         await asyncio.to_thread(own_folder, conversation.log.files.project, "debug")
     if conversation.is_main:

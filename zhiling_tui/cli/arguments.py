@@ -182,8 +182,8 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
         "answer",
         metavar="ANSWER",
         help=tr(
-            "apply, allow, always, deny, proceed, mark_as_fixed, or text",
-            "apply、allow、always、deny、proceed、mark_as_fixed 或文字",
+            "apply, allow, session, always, deny, proceed, mark_as_fixed, or text",
+            "apply、allow、session、always、deny、proceed、mark_as_fixed 或文字",
         ),
     )
     reply.add_argument(

@@ -65,7 +65,7 @@ def _places(modes: dict[str, str]) -> Iterator[tuple[str, dict[str, str], str]]:
     """A pattern for each place in a command line, its words with their descriptions, and its paths."""
 
     def values(action: Action) -> dict[str, str]:
-        answers = ("allow", "always", "deny", "proceed", "mark_as_fixed")
+        answers = ("apply", "allow", "session", "always", "deny", "proceed", "mark_as_fixed")
         words = action.choices or {"state": TODO_STATES, "answer": answers}.get(action.dest, ())
         return modes if action.dest == "mode" else dict.fromkeys(words, "")
 

@@ -68,7 +68,7 @@ def _model(configuration: Configuration) -> list[str]:
 def _sandbox(project: Path, environment: dict[str, str]) -> list[str]:
     folder = Path(tempfile.mkdtemp(dir=private_folder(project_state(project))))
     try:
-        asyncio.run(open_sandbox(Changeset(project, folder), environment))
+        sandbox = asyncio.run(open_sandbox(Changeset(project, folder), environment))
     except NoSandbox as why:
         verdict = tr(
             f"off, so commands ask first and act on your real files: {why}",
@@ -78,8 +78,10 @@ def _sandbox(project: Path, environment: dict[str, str]) -> list[str]:
     finally:
         remove_layers(folder)
         remove_tree(folder)
+    backend = sandbox.backend
     verdict = tr(
-        "on: commands run on the pending changes, and what they write is reviewed",
-        "可用：命令能看到待审阅的更改，写入的文件也要经过审阅",
+        f"on ({backend.name}): commands run on the pending changes, and what they write is reviewed",
+        f"可用（{backend.name}）：命令能看到待审阅的更改，写入的文件也要经过审阅",
     )
-    return ["✓", tr("sandbox", "沙箱"), verdict]
+    verdict += tr("; ", "；") + sandbox.reason if sandbox.reason else ""
+    return ["!" if backend.caveat() else "✓", tr("sandbox", "沙箱"), verdict]

@@ -161,7 +161,7 @@ def _implement(_: Path) -> Turn:
         return tr(
             "Only the old tests ran: the new ones are not on disk.", "只运行了原有的测试：新测试不在磁盘上。"
         )
-    if "no sandbox" in output:
+    if "on the real machine" in output:
         return tr(
             f"**All {ran[1]} tests pass** on what you applied.",
             f"在你应用的代码上，**{ran[1]} 个测试全部通过**。",

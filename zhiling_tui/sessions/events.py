@@ -300,7 +300,15 @@ class SandboxProbed(Event):
     """The worker found out whether commands can run in a sandbox."""
 
     on: bool
-    reason: str = ""  # why not
+    reason: str = ""  # why there is none, or why no better backend is in use and what this one lacks
+    backend: str = ""  # "overlay" or "trace"; empty with no sandbox, and in logs of release 0.1.0
+
+
+class CommandAllowed(Event):
+    """This exact command may run on the real files without asking in this session, or no longer may."""
+
+    command: str
+    on: bool
 
 
 class JobStarted(Event):

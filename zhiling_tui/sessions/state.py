@@ -28,6 +28,7 @@ class SessionState:
     hooks: int = 0
     unapplied_hooks: int = 0
     sandbox: ev.SandboxProbed | None = None
+    allowed_commands: set[str] = field(default_factory=set)
     jobs: dict[str, ev.JobStarted] = field(default_factory=dict)
     usage: ev.Usage | None = None
     total: ev.Usage = field(default_factory=ev.Usage)
@@ -83,6 +84,10 @@ class SessionState:
                 self.worth_keeping |= bool(event.files)
             case ev.SandboxProbed():
                 self.sandbox = event
+            case ev.CommandAllowed(on=True):
+                self.allowed_commands.add(event.command)
+            case ev.CommandAllowed():
+                self.allowed_commands.discard(event.command)
             case ev.JobStarted():
                 self.jobs[event.id] = event
                 if event.by_user:

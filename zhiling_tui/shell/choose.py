@@ -43,7 +43,7 @@ async def open_sandbox(changeset: Changeset, environment: dict[str, str]) -> San
         try:
             sandbox = await _try_backend(kind(), changeset, environment)
         except NoSandbox as why:
-            reasons.append(tr(f"no {kind.name}: {why}", f"{kind.name} 不可用：{why}"))
+            reasons.append(tr(f"no {kind.name}, as {why}", f"{why}，无法使用 {kind.name}"))
         else:
             sandbox.reason = tr("; ", "；").join(filter(None, [*reasons, sandbox.backend.caveat()]))
             return sandbox

@@ -27,7 +27,6 @@ class Shell:
     def __init__(self, changes: Changeset, log: SessionLog) -> None:
         self.changes = changes
         self.probed: ev.SandboxProbed | None = None
-        self.explained = False
         self._log = log
         self._probe: asyncio.Task[Sandbox | None] | None = None
 
@@ -37,6 +36,22 @@ class Shell:
 
     async def sandbox(self, environment: dict[str, str]) -> Sandbox | None:
         return await asyncio.shield(self.probe(environment))
+
+    def warn_of_no_sandbox(self) -> None:
+        """Once in a session, however many workers it goes through."""
+        if self.probed and not self.probed.on:
+            why = tr(
+                f"Commands ask first and act on your real files. There is no sandbox: {self.probed.reason}.",
+                f"命令须经你同意，并会直接改动项目文件。沙箱不可用：{self.probed.reason}。",
+            )
+            if (warning := ev.Notice(why, "warning")) not in self._log.events:
+                self._log.record(warning)
+
+    def is_allowed(self, command: str) -> bool:
+        return command in self._log.state.allowed_commands
+
+    def allow(self, command: str) -> None:
+        self._log.record(ev.CommandAllowed(command, True))
 
     async def close(self) -> None:
         """The layers go, unless something in them may still be wanted."""
@@ -50,12 +65,13 @@ class Shell:
         await asyncio.to_thread(self.changes.collect)
 
     async def _open(self, environment: dict[str, str]) -> Sandbox | None:
-        sandbox, reason = None, ""
+        sandbox = None
         try:
             sandbox = await open_sandbox(self.changes, environment)
+            self.probed = ev.SandboxProbed(True, sandbox.reason, sandbox.backend.name)
         except (NoSandbox, OSError) as error:
-            reason = str(error)
-        before, self.probed = self._log.state.sandbox, ev.SandboxProbed(sandbox is not None, reason)
+            self.probed = ev.SandboxProbed(False, str(error))
+        before = self._log.state.sandbox
         logger.info("sandbox: %r", self.probed)
         if before != self.probed:
             self._log.record(self.probed)

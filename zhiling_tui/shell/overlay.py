@@ -57,8 +57,8 @@ class OverlayBackend(CommandBackend):
         if inside := next((point for point in mounts() if project in point.parents), None):
             return tr(f"the project contains the mount point {inside}", f"项目中含有挂载点 {inside}")
         return tr(
-            f"the host refused it ({error}); it needs Linux 5.12 and unrestricted user namespaces",
-            f"主机不允许（{error}）；沙箱需要 Linux 5.12 及不受限的用户命名空间",
+            f"the host refused it ({error})",
+            f"主机不允许（{error}）",
         )
 
     def close(self) -> None:

@@ -18,7 +18,7 @@ from zhiling_tui.shell.job import Job
 from zhiling_tui.shell.jobs import Jobs
 from zhiling_tui.tools.read_tracker import ReadTracker
 
-APPLY, ALLOW, ALWAYS, DENY = "apply", "allow", "always", "deny"
+APPLY, ALLOW, SESSION, ALWAYS, DENY = "apply", "allow", "session", "always", "deny"
 OUTSIDE_PLAN = "outside-plan"
 # Given a path with its old and new bytes, returns the bytes to stage and a remark, or raises `Refusal`.
 WriteCheck = Callable[[str, bytes, bytes], tuple[bytes, str]]

@@ -1,17 +1,35 @@
 """Running commands, and looking after those in the background."""
 
 import asyncio
+from dataclasses import replace
 
 from zhiling_tui.base.errors import Refusal, UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
+from zhiling_tui.providers.messages import ToolSchema
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.settings.keys import child_environment, refuse_hidden_key
 from zhiling_tui.shell.prefixes import allowed_prefixes, prefix_of, set_allowed
-from zhiling_tui.tools.context import ALLOW, ALWAYS, APPLY, DENY, ToolContext
+from zhiling_tui.tools.context import ALLOW, ALWAYS, APPLY, DENY, SESSION, ToolContext
 from zhiling_tui.tools.tool import Effect, Result, tool
 
 DEFAULT_TIMEOUT_S, LONGEST_COMMAND = 120, 100_000
+_IN_SANDBOX = (
+    "It runs in a sandbox that shows your pending changes, and what it writes joins them. The sandbox has no "
+    "network but its own loopback, and only the project (not .git) and /tmp can be written. `outside` asks "
+    "the user and runs on the real machine, without pending changes: use it to install, commit, submit to a "
+    "cluster, reach the network, and for long jobs with large outputs."
+)
+_WHERE_IT_RUNS = {
+    "overlay": _IN_SANDBOX,
+    "trace": f"{_IN_SANDBOX} Debuggers (gdb, strace, py-spy), setuid and 32-bit programs need `outside` too.",
+    None: (
+        "This host has no sandbox, so `outside` makes no difference: a command asks the user and runs on the "
+        "real machine, and what it writes is not reviewed. It sees your pending changes only if the user "
+        "applies them when asked, and its result says if it ran without them. So finish your edits first, "
+        "run few commands, repeat one word for word, and read and edit files with the file tools."
+    ),
+}
 
 
 @tool(Effect.RUN)
@@ -22,12 +40,9 @@ async def run_shell(
     background: bool = False,
     outside: bool = False,
 ) -> Result:
-    """Run a bash command in the project, with no input. It runs in a sandbox that shows your pending
-    changes, and what it writes joins them. The sandbox has no network but its own loopback, and only the
-    project (not .git) and /tmp can be written. `outside` asks the user and runs on the real machine, without
-    pending changes: use it to install, commit, submit to a cluster, reach the network, and for long jobs with
-    large outputs. `timeout` is in seconds (default 120). Use `background`, not &, for servers and long jobs:
-    it has no default timeout and you are woken when it ends, so end your turn instead of polling."""
+    """Run a bash command in the project, with no input. `timeout` is in seconds (default 120). Use
+    `background`, not &, for servers and long jobs: it has no default timeout and you are woken when it ends,
+    so end your turn instead of polling."""
     if "\0" in command or not command.strip() or len(command.encode()) > LONGEST_COMMAND:
         raise Refusal("Give a command of at most 100 KB, without NUL characters.")
     refuse_hidden_key(command)
@@ -36,13 +51,13 @@ async def run_shell(
     sandbox = None if outside or asked_before else await context.jobs.shell.sandbox(environment)
     if sandbox is None:
         if not outside:
-            _explain_missing_sandbox(context)
+            context.jobs.shell.warn_of_no_sandbox()
         await _get_approval(context, command)
     job = context.jobs.new(command, sandbox, environment, context.keys)
     job.label, job.background = context.label, background
     job.timeout = timeout if timeout and timeout > 0 else None if background else DEFAULT_TIMEOUT_S
     if sandbox is None and not outside:
-        job.remarks.for_model.append("This host has no sandbox, so it ran on the real machine.")
+        job.remarks.for_model.append("It ran on the real machine.")
     if background:
         context.start_job(job)
         misses_changes = sandbox is None and await context.count_pending()
@@ -55,19 +70,14 @@ async def run_shell(
     return Result(job.report, job.ok, job.summary)
 
 
-def _explain_missing_sandbox(context: ToolContext) -> None:
-    probed = context.jobs.shell.probed
-    if probed and not probed.on and not context.jobs.shell.explained:
-        context.jobs.shell.explained = True
-        why = tr(
-            f"No sandbox here: {probed.reason}. Commands act on your real files.",
-            f"沙箱不可用：{probed.reason}。命令会直接改动项目文件。",
-        )
-        context.log.record(ev.Notice(why, "warning"))
+def run_shell_schema(backend: str | None) -> ToolSchema:
+    """`run_shell` as it is on this host. `backend` is None where there is no sandbox."""
+    schema = run_shell.schema
+    return replace(schema, description=f"{schema.description} {_WHERE_IT_RUNS[backend]}")
 
 
 async def _get_approval(context: ToolContext, command: str) -> None:
-    """Returns once the command may run on the real files. A remembered prefix does not cover old files."""
+    """Returns once the command may run on the real files. A remembered answer does not cover old files."""
     prefix = "" if context.planning else prefix_of(command)
     resumed = context.call.id in context.requests.resumed
     if not resumed:
@@ -75,14 +85,22 @@ async def _get_approval(context: ToolContext, command: str) -> None:
         if context.shell_allowed and not context.planning:
             return
     pending = await context.count_pending()
-    remembered = prefix and prefix in await asyncio.to_thread(allowed_prefixes, context.project)
+    if prefix:
+        remembered = prefix in await asyncio.to_thread(allowed_prefixes, context.project)
+    else:
+        remembered = not context.planning and context.jobs.shell.is_allowed(command)
     if remembered and not (resumed or pending):
         return
-    options = [ALLOW, ALWAYS, DENY] if prefix else [ALLOW, DENY]
+    if prefix:
+        options = [ALLOW, ALWAYS, DENY]
+    else:
+        options = [ALLOW, DENY] if context.planning or remembered else [ALLOW, SESSION, DENY]
     answer = await context.request("command", command, [APPLY, *options] if pending else options)
     while True:
         if answer.answer == ALWAYS:
             await asyncio.to_thread(set_allowed, context.project, prefix, True)
+        if answer.answer == SESSION:
+            context.jobs.shell.allow(command)
         if answer.answer == APPLY:
             await _apply_first(context)
         else:

@@ -141,8 +141,10 @@ class Workspace(Screen[None]):
     def _above(self, room: int) -> tuple[Row, Row]:
         state = self.session.state
         turn_mode = self.configuration.modes.stored(state.turn_mode)
+        mode = status.mode_label(state, self.mode, turn_mode)
         activity = status.activity_label(state, self.session.elsewhere)
-        return status.mode_label(state, self.mode, turn_mode), activity
+        spare = room - Segment.get_line_length(mode)
+        return mode, activity or status.sandbox_reason(state, self.mode, spare)
 
     def _below(self, room: int) -> tuple[Row, Row]:
         prompt = self.composer.prompt

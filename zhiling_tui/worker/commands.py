@@ -25,6 +25,7 @@ _FOR_MAIN_ONLY = (
     do.SetMode,
     do.SetModel,
     do.SetAutoApply,
+    do.AskAgain,
     do.Compact,
     do.Branch,
 )
@@ -114,6 +115,8 @@ async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = 
             await agent.runtime.report_model()
         case do.SetAutoApply():
             record(ev.AutoApplySet(command.on))
+        case do.AskAgain():
+            record(ev.CommandAllowed(command.command, False))
         case do.Rename():
             record(ev.Titled(one_line(command.title, 120)))
         case _:

@@ -145,6 +145,12 @@ class SetAutoApply(Command):
     on: bool
 
 
+class AskAgain(Command):
+    """Take back the leave to run this exact command without asking."""
+
+    command: str
+
+
 class Rename(Command):
     """Give the session a title."""
 

@@ -5,6 +5,8 @@ import asyncio
 from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
+from zhiling_tui.sessions.events import SandboxProbed
 from zhiling_tui.shell.prefixes import allowed_prefixes, set_allowed
 from zhiling_tui.ui.actions.action import action
 from zhiling_tui.ui.debug.leftovers import remove_hooks
@@ -59,25 +61,40 @@ async def jobs(workspace: Workspace, _: str) -> str | None:
 
 @action("sandbox", tr("see how commands run, and which never ask", "查看命令的运行方式和免询问的命令"))
 async def sandbox(workspace: Workspace, _: str) -> str | None:
-    probed = workspace.session.state.sandbox
-    line = tr(
-        "Commands run in the sandbox, and what they write is reviewed.",
-        "命令在沙箱中运行，写入的文件也要经过审阅。",
-    )
-    if probed and not probed.on:
-        line = tr(
+    state = workspace.session.state
+    summary, hint = _how_commands_run(state.sandbox), tr("enter: ask again", "enter：恢复询问")
+    prefixes = await asyncio.to_thread(allowed_prefixes, workspace.project)
+    choices: list[Choice[str | do.AskAgain]] = [
+        Choice(prefix, f"{prefix} …", tr("in this project", "本项目"), hint) for prefix in prefixes
+    ]
+    choices += [
+        Choice(do.AskAgain(command), one_line(command), tr("in this session", "本会话"), hint)
+        for command in sorted(state.allowed_commands)
+    ]
+    if not choices:
+        return summary
+    chosen = await pick(workspace.app, tr("Allowed without asking", "免询问的命令"), choices, summary)
+    if isinstance(chosen, do.AskAgain):
+        await workspace.session.request(chosen)
+    elif chosen:
+        await asyncio.to_thread(set_allowed, workspace.project, chosen, False)
+    return None
+
+
+def _how_commands_run(probed: SandboxProbed | None) -> str:
+    if probed is None:
+        return tr("The sandbox has not been tried yet.", "尚未检测沙箱。")
+    if not probed.on:
+        return tr(
             f"Commands ask first. There is no sandbox: {probed.reason}.",
             f"命令须经你同意。沙箱不可用：{probed.reason}。",
         )
-    prefixes = await asyncio.to_thread(allowed_prefixes, workspace.project)
-    choices = [
-        Choice(prefix, f"{prefix} …", hint=tr("enter: ask again", "enter：恢复询问")) for prefix in prefixes
-    ]
-    if not choices:
-        return line
-    if prefix := await pick(workspace.app, tr("Always allowed here", "本项目中始终允许"), choices, line):
-        await asyncio.to_thread(set_allowed, workspace.project, prefix, False)
-    return None
+    backend = tr(f" ({probed.backend})", f"（{probed.backend}）") if probed.backend else ""
+    reason = tr(f" On this host: {probed.reason}.", f"本机情况：{probed.reason}。") if probed.reason else ""
+    return tr(
+        f"Commands run in the sandbox{backend}, and what they write is reviewed.{reason}",
+        f"命令在沙箱{backend}中运行，写入的文件也要经过审阅。{reason}",
+    )
 
 
 @action("log", tr("go to the debug log", "查看调试日志"), "f6")

@@ -150,6 +150,7 @@ class RequestEntry(ChatEntry):
         known |= {
             "apply": tr("apply, then run", "先应用再运行"),
             "allow": tr("allowed", "已允许"),
+            "session": tr("allowed for this session", "本会话内允许"),
             "always": tr("allowed from now on", "始终允许"),
             "deny": tr("denied", "已拒绝"),
         }

@@ -17,7 +17,7 @@ def heading(asked: Asked) -> str:
         "question": tr("The agent asks", "智能体提问"),
         "command": tr(
             "Run on your real machine? Only project files can be undone",
-            "不经沙箱直接运行？项目以外的改动无法撤销",
+            "直接在本机运行？项目以外的改动无法撤销",
         ),
         "read": tr("Read outside the project?", "允许读取项目之外的路径？"),
         "tool": tr("Call this tool? What it does is not reviewed", "允许调用此工具？它的操作不经过审阅"),
@@ -55,7 +55,9 @@ def options(asked: Asked, state: SessionState) -> dict[str, str]:
             hooks = count_hooks(state.unapplied_hooks)
             offered[REVIEW_FIRST] = tr(f"Review and apply {hooks} first", f"先审阅并应用 {hooks}")
         if asked.round.command:
-            offered[REPRODUCE] = tr("Run the command above, on your real files", "运行上面的命令（不经沙箱）")
+            offered[REPRODUCE] = tr(
+                "Run the command above, on your real files", "运行上面的命令（直接作用于项目文件）"
+            )
         return offered | {
             "proceed": tr("Proceed: send the log to the agent", "继续：把日志交给智能体"),
             "mark_as_fixed": tr("Mark as fixed: remove the hooks", "标记为已修复：移除调试钩子"),
@@ -64,10 +66,11 @@ def options(asked: Asked, state: SessionState) -> dict[str, str]:
     prefix = prefix_of(asked.text)
     without = tr("; now without the changes", "；这次不含待审阅的更改") if state.pending else ""
     labels = {
+        "apply": tr(f"Apply the changes and run it ({key})", f"应用更改并运行（{key}）"),
         "allow": tr("Run it on the files as they are", "直接运行，不含待审阅的更改")
         if state.pending
         else tr("Run it once", "运行一次"),
-        "apply": tr(f"Apply the changes and run it ({key})", f"应用更改并运行（{key}）"),
+        "session": tr("Allow this exact command for the session", "本会话内允许这条命令") + without,
         "always": tr(f"Always run `{prefix} …` in this project", f"在本项目中始终允许 `{prefix} …`")
         + without,
         "deny": tr("Deny", "拒绝"),

@@ -8,9 +8,10 @@ from rich.style import Style
 from zhiling_tui.base.language import count_hooks, tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.modes.mode import Mode
+from zhiling_tui.sessions.events import SandboxProbed
 from zhiling_tui.sessions.state import SessionState
 from zhiling_tui.ui.keymap import key_for
-from zhiling_tui.ui.text.wrap import Row
+from zhiling_tui.ui.text.wrap import Row, fit
 from zhiling_tui.ui.theme import style
 
 
@@ -20,13 +21,28 @@ def mode_label(state: SessionState, selected: Mode, turn: Mode) -> Row:
         row.append(Segment(tr(" · this turn: ", " · 本轮："), style("muted")))
         row.append(Segment(one_line(turn.name, 30).lower(), style(f"mode.{turn.id}")))
     if state.sandbox and not selected.readonly:
-        asks = Segment(tr(" · no sandbox: commands ask", " · 无沙箱：命令需确认"), style("muted"))
-        row.append(Segment(tr(" · sandbox", " · 沙箱"), style("muted")) if state.sandbox.on else asks)
+        row.append(Segment(f" · {_sandbox_label(state.sandbox)}", style("muted")))
     if state.hooks:
         row += [Segment(" · ", style("muted")), Segment(count_hooks(state.hooks), style("mode.debug"))]
     if state.auto_apply:
         row += [Segment(" · ", style("muted")), Segment(tr("auto-apply", "自动应用"), style("warning"))]
     return row
+
+
+def _sandbox_label(probed: SandboxProbed) -> str:
+    if not probed.on:
+        return tr("no sandbox: commands ask", "无沙箱：命令需确认")
+    if not probed.backend:
+        return tr("sandbox", "沙箱")
+    return tr(f"sandbox: {probed.backend}", f"沙箱：{probed.backend}")
+
+
+def sandbox_reason(state: SessionState, selected: Mode, room: int) -> Row:
+    """Why commands run as they do. It is long, so it gives way at the first message; `/sandbox` has it."""
+    if state.messages or selected.readonly or not (state.sandbox and state.sandbox.reason) or room < 30:
+        return []
+    pointer = " · /sandbox"
+    return [Segment(fit(one_line(state.sandbox.reason), room - len(pointer) - 2) + pointer, style("muted"))]
 
 
 def activity_label(state: SessionState, elsewhere: str) -> Row:

@@ -60,7 +60,8 @@ class Flash(Lines):
         self.display = bool(text)
         self.redraw()
         if text:
-            self._timer = self.set_timer(12 if role in ("error", "warning") else 4, lambda: self.show(""))
+            takes_reading = role in ("error", "warning") or self._message.cell_length > 100
+            self._timer = self.set_timer(12 if takes_reading else 4, lambda: self.show(""))
 
     def rows(self, width: int, height: int) -> list[Strip]:
         return [Strip(row) for row in wrap([self._message], width)]
