@@ -13,6 +13,7 @@ import pytest
 from tests.support.driver import until
 from tests.support.model import call
 from tests.support.sandbox import launch_as_on
+from zhiling_tui.shell.exposure import devices
 
 pytestmark = pytest.mark.parametrize("backend", ["trace"], indirect=True)
 SIOCGIFADDR = 0x8915
@@ -263,6 +264,27 @@ async def test_credentials_are_hidden_by_every_name(traced, project, home):
         "cat link ~/.ssh/{,../.ssh/}id /proc/self/root$HOME/.ssh/id; grep -rs privat ~; cd ~/.ssh; cat id"
     )
     assert "private" not in result and result.count("No such file") == 5
+
+
+async def test_only_the_listed_devices_are_there(traced):
+    expected = {*map(os.path.basename, devices()), "fd", "stdin", "stdout", "stderr", "shm", "pts", "ptmx"}
+    printed = await python(
+        traced,
+        f"""
+        print(*os.listdir("/dev"), "|", *(n for n in {os.listdir("/dev")} if os.path.lexists("/dev/" + n)))
+        os.openpty()
+        """,
+    )
+    listed, found = " ".join(printed).split("|")
+    assert set(listed.split()) == set(found.split()) == expected & set(os.listdir("/dev"))
+
+
+async def test_what_is_removed_from_a_cache_stays_removed_for_the_next_command(traced, home):
+    (home / ".cache/tool").mkdir(parents=True)
+    (home / ".cache/tool/stale").touch()
+    await traced.shell("rm -r ~/.cache/tool; mkdir ~/.cache/tool; touch ~/.cache/tool/fresh")
+    assert await traced.shell("ls ~/.cache/tool") == "fresh\n[Exit status 0.]"
+    assert os.listdir(home / ".cache/tool") == ["stale"]
 
 
 async def test_a_server_on_another_interface_is_not_reached(traced):

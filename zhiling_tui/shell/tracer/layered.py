@@ -220,7 +220,7 @@ class LayeredMount(Mount):
 
     # When the command has ended
 
-    def write_whiteouts(self) -> None:
+    def finish(self) -> None:
         """Record the removals in the upper layer, which then reads like one of overlayfs."""
         for inner in self._removed:
             self._white_out(inner, self._all[1:])
@@ -238,6 +238,20 @@ class LayeredMount(Mount):
             lowers = tuple(layer for layer in lowers if _is_folder(layer + inner))
             for name in {name for layer in lowers for name in os.listdir(layer + inner)}:
                 self._white_out(inner + b"/" + name, lowers)
+
+
+class CacheMount(LayeredMount):
+    """A tool's cache. Its upper layer serves the next command too, so the removals are listed beside it."""
+
+    def __init__(self, path: bytes, upper: bytes, scratch: bytes) -> None:
+        super().__init__(path, upper, [], scratch)
+        # Opened now, since Landlock will not allow it later.
+        self._list = os.open(upper + b".removed", os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+        self._listed = set(os.read(self._list, os.fstat(self._list).st_size).split(b"\0")[:-1])
+        self._removed |= self._listed
+
+    def finish(self) -> None:
+        os.write(self._list, b"".join(inner + b"\0" for inner in self._removed - self._listed))
 
 
 def _parent(inner: bytes) -> bytes:

@@ -73,6 +73,9 @@ class Mount:
     def forget(self) -> None:
         """Drop what is remembered of the disk, which others may have changed."""
 
+    def finish(self) -> None:
+        """The command has ended. Save what lives only in memory."""
+
 
 def status_of(host: bytes) -> os.stat_result | None:
     try:

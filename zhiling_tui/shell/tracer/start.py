@@ -8,9 +8,10 @@ import sys
 
 from zhiling_tui.shell.launcher.command import start
 from zhiling_tui.shell.launcher.libc import NO_NEW_PRIVILEGES, SIGKILL, SUBREAPER, call, libc, prctl
+from zhiling_tui.shell.tracer.devices import DevicesMount
 from zhiling_tui.shell.tracer.handlers import file_handlers, process_handlers, socket_handlers
 from zhiling_tui.shell.tracer.landlock import KNOWS_MOVES, landlock_version, restrict_writes
-from zhiling_tui.shell.tracer.layered import LayeredMount
+from zhiling_tui.shell.tracer.layered import CacheMount, LayeredMount
 from zhiling_tui.shell.tracer.listeners import Listeners
 from zhiling_tui.shell.tracer.loop import Tracer
 from zhiling_tui.shell.tracer.mounts import Mount
@@ -30,12 +31,12 @@ _DEEPEST_CALLS = 20_000  # a path is resolved by recursion, and may have 2,048 p
 
 def run_traced(orders: "dict[str, Any]", control: int) -> int:
     layout = _encoded(orders["view"])
-    scratch, project = layout["scratch"], layout["project"]
+    scratch = layout["scratch"]
     sys.setrecursionlimit(_DEEPEST_CALLS)
     traced: set[int] = set()
     refusals: dict[str, bytes] = {}
-    layered = LayeredMount(project, layout["upper"], layout["lowers"], scratch)
-    view = View(_mounts(layout, layered), _aliases(layout), traced)
+    mounts = _mounts(layout)
+    view = View(mounts, _aliases(layout), traced)
     listeners = Listeners(traced, scratch)
     handlers = file_handlers(view, refusals) | process_handlers(traced)
     handlers |= socket_handlers(Sockets(view, listeners, layout["shared_memory"], layout["services"]))
@@ -67,7 +68,8 @@ def run_traced(orders: "dict[str, Any]", control: int) -> int:
     os.write(go_on, b"\0")
     os.umask(0)  # what the tracer makes for a thread gets that thread's own
     status = tracer.run(command, control)
-    layered.write_whiteouts()
+    for mount in mounts:
+        mount.finish()
     with open(
         scratch + b"/report", "wb"
     ) as report:  # without it, the worker takes the upper layer for broken
@@ -75,16 +77,17 @@ def run_traced(orders: "dict[str, Any]", control: int) -> int:
     return 128 + SIGKILL if status is None else status
 
 
-def _mounts(layout: "dict[str, Any]", project: LayeredMount) -> list[Mount]:
+def _mounts(layout: "dict[str, Any]") -> list[Mount]:
     """Of two at one path, the later counts."""
     empty = layout["scratch"] + b"/empty"
     os.mkdir(empty)
     return [
+        DevicesMount(layout["devices"], empty),
         *(Mount(path, host, writable=True) for host, path in layout["private"]),
         *(Mount(path, path, writable=False) for path in layout["kept"]),
         *(Mount(path, path, writable=True) for path in layout["devices"]),
-        *(LayeredMount(path, upper, [], layout["scratch"]) for path, upper in layout["caches"]),
-        project,
+        *(CacheMount(path, upper, layout["scratch"]) for path, upper in layout["caches"]),
+        LayeredMount(layout["project"], layout["upper"], layout["lowers"], layout["scratch"]),
         *(Mount(path, path, writable=True) for path in layout["writable"]),
         *(Mount(path, path, writable=False) for path in layout["frozen"]),
         *(Mount(path, empty if os.path.isdir(path) else b"/dev/null", False) for path in layout["hidden"]),
