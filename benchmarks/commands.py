@@ -1,7 +1,8 @@
-"""What a command costs over a bare `sh -c true`, with ten files pending; medians of 21."""
+"""What it costs to run `true`, beside a bare `sh -c true`, with ten files pending; medians of 21."""
 
 import asyncio
 import os
+import resource
 import statistics
 import subprocess
 import tempfile
@@ -34,13 +35,20 @@ def make_project(folder: Path, files: int, sparse_bytes: int) -> Path:
     return folder
 
 
-async def median_ms(work: Callable[[], Awaitable[object]]) -> float:
-    times = []
+def children_cpu_s() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+async def median_ms(work: Callable[[], Awaitable[object]]) -> tuple[float, float]:
+    """The time that passes, and the CPU time of this process and its children."""
+    elapsed, cpu = [], []
     for _ in range(RUNS):
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), time.process_time() + children_cpu_s()
         await work()
-        times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times)
+        elapsed.append(time.perf_counter() - start)
+        cpu.append(time.process_time() + children_cpu_s() - cpu_start)
+    return 1000 * statistics.median(elapsed), 1000 * statistics.median(cpu)
 
 
 async def run_true(changes: Changeset, sandbox: Sandbox | None) -> None:
@@ -59,15 +67,22 @@ async def open_backend(name: str, changes: Changeset) -> Sandbox | None:
         return None
 
 
-async def costs_ms(changes: Changeset) -> dict[str, float]:
-    bare = await median_ms(lambda: asyncio.to_thread(subprocess.run, ["sh", "-c", "true"]))
-    costs = {"Bare, ms": bare, "Outside, ms more": await median_ms(partial(run_true, changes, None)) - bare}
+async def costs_ms(changes: Changeset) -> list[tuple[str, str, float]]:
+    figures: list[tuple[str, str, float]] = []
+
+    async def add(name: str, work: Callable[[], Awaitable[object]]) -> None:
+        elapsed, cpu = await median_ms(work)
+        figures.extend([(name, "Start, ms", elapsed), (name, "Start, CPU ms", cpu)])
+
+    await add("native", lambda: asyncio.to_thread(subprocess.run, ["sh", "-c", "true"]))
+    await add("outside", partial(run_true, changes, None))
     for name in BACKENDS:
         start = time.perf_counter()
         if sandbox := await open_backend(name, changes):
-            costs[f"`{name}`: self-test, once, ms"] = 1000 * (time.perf_counter() - start)
-            costs[f"`{name}`, ms more"] = await median_ms(partial(run_true, changes, sandbox)) - bare
-    return costs
+            self_test = 1000 * (time.perf_counter() - start)
+            await add(name, partial(run_true, changes, sandbox))
+            figures.append((name, "Self-test, once, ms", self_test))
+    return figures
 
 
 def measure(_: Namespace) -> Figures:
@@ -79,5 +94,5 @@ def measure(_: Namespace) -> Figures:
             for number in range(10):
                 changes.write(f"part0/file{number}.py", b"changed = True\n")
             os.sync()
-            for column, value in asyncio.run(costs_ms(changes)).items():
-                yield name, column, value
+            for way, column, value in asyncio.run(costs_ms(changes)):
+                yield f"{name}: {way}", column, value

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import resource
 import shlex
 import shutil
 import statistics
@@ -13,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import processes
-from benchmarks.commands import BACKENDS, open_backend
+from benchmarks.commands import BACKENDS, children_cpu_s, open_backend
 from benchmarks.figures import Broken, Figures, Skipped
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.shell.process import Launch, run_process
@@ -68,11 +67,6 @@ def make_project(folder: Path) -> Changeset:
     for name in ("test_0.py", "part0.c"):
         changes.write(name, (project / name).read_bytes() + b"\n")
     return changes
-
-
-def children_cpu_s() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 async def cpu_s(
