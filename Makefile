@@ -13,8 +13,10 @@ run: .venv/local.installed
 demo: .venv/local.installed
 	@$(BIN)/zhiling demo
 
+# Root then runs the shell's tests again, as an ordinary user on a cluster would.
 test: lint
 	LC_ALL=C.UTF-8 $(BIN)/pytest -q -n 4 --dist worksteal
+	LC_ALL=C.UTF-8 $(BIN)/python -m tests.support.unprivileged -q -n 4 --dist worksteal --trace-host=rhel8 tests/shell
 
 bench: .venv/dev.installed
 	@$(BIN)/python -m benchmarks $(ARGS)
