@@ -14,6 +14,7 @@ from tests.support.driver import until
 from tests.support.model import call
 from tests.support.sandbox import launch_as_on
 from zhiling_tui.shell.exposure import devices
+from zhiling_tui.shell.tracer.thread import proc_field
 
 pytestmark = pytest.mark.parametrize("backend", ["trace"], indirect=True)
 SIOCGIFADDR = 0x8915
@@ -194,21 +195,11 @@ async def test_there_is_a_way_up_from_a_removed_folder(traced, project):
     assert (await traced.shell("cd d; mv ../d ../e; ls ..; ls -d ../e")).startswith("e\n../e\n[")
 
 
-async def test_a_process_that_is_killed_in_a_call_does_not_take_the_tracer_with_it(traced):
-    printed = await python(
-        traced,
-        """
-        import threading
-        for _ in range(40):
-            if not (child := os.fork()):
-                threading.Timer(0.005, os._exit, [0]).start()
-                while True:
-                    attempt(os.mkdir, "/tmp/d"), attempt(os.rmdir, "/tmp/d")
-            os.waitpid(child, 0)
-        print("alive")
-        """,
-    )
-    assert printed == ["alive"]
+def test_a_thread_that_died_in_its_call_is_an_error_of_that_call_alone(backend):
+    with subprocess.Popen(["true"]) as child:
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+        with pytest.raises(ProcessLookupError):
+            proc_field(f"{child.pid}/status", b"Umask")
 
 
 @pytest.mark.parametrize("place", ["git", "home"])
