@@ -22,7 +22,8 @@ RUNS, MODULES, CALLS_PER_ROUND, ROUNDS = 5, 20, 100_000, 10
 PYTHON = shlex.quote(sys.executable)
 WORKLOADS = {
     "pytest": f"{PYTHON} -m pytest -q",
-    "make": "make -B",
+    "make, files of 200 lines": "make -B -C long",
+    "make, files of 11 lines": "make -B -C short",
     "Computation": f"{PYTHON} -c 'sum(n * n for n in range(40_000_000))'",
 }
 TEST = """\
@@ -33,11 +34,16 @@ def test_round_trip(tmp_path, value):
     (tmp_path / "data.json").write_text(json.dumps(value))
     assert json.loads((tmp_path / "data.json").read_text()) == value
 """
-SOURCE = """\
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-int part%d(const char *text) { return printf("%%zu %%d", strlen(text), atoi(text)); }
+HEADERS = "#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n"
+FUNCTION = """\
+int print_multiples_of_{0}(char *text) {{
+    int count = 0;
+    for (char *word = strtok(text, " "); word; word = strtok(NULL, " "))
+        if (atoi(word) % {0} == 0)
+            count += printf("%s\\n", word) > 0;
+    return count;
+}}
+
 """
 MAKEFILE = "CFLAGS = -O2\nlib.a: $(patsubst %.c,%.o,$(wildcard *.c))\n\t$(AR) rc $@ $^\n"
 # Five calls at a time: on a pending file, on a real one, and on names that never come again.
@@ -46,8 +52,8 @@ import os, time
 for round in range({ROUNDS}):
     for number in range({CALLS_PER_ROUND // 5}):
         name = f"new-{{round}}-{{number}}"
-        os.stat("part0.c")
-        os.stat("part1.c")
+        os.stat("test_0.py")
+        os.stat("test_1.py")
         os.path.exists(f"{{name}}/missing")
         os.close(os.open(name, os.O_CREAT))
         os.unlink(name)
@@ -57,14 +63,18 @@ time.sleep(1)
 
 
 def make_project(folder: Path) -> Changeset:
-    """One file of each language is pending."""
+    """One file of each workload is pending."""
     (project := folder / "project").mkdir(parents=True)
-    (project / "Makefile").write_text(MAKEFILE)
     for number in range(MODULES):
         (project / f"test_{number}.py").write_text(TEST)
-        (project / f"part{number}.c").write_text(SOURCE % number)
+    for name, functions in (("short", 1), ("long", 25)):
+        (project / name).mkdir()
+        (project / name / "Makefile").write_text(MAKEFILE)
+        source = HEADERS + "".join(FUNCTION.format(divisor) for divisor in range(2, 2 + functions))
+        for number in range(MODULES):
+            (project / name / f"part{number}.c").write_text(source)
     changes = Changeset(project, folder / "changes")
-    for name in ("test_0.py", "part0.c"):
+    for name in ("test_0.py", "short/part0.c", "long/part0.c"):
         changes.write(name, (project / name).read_bytes() + b"\n")
     return changes
 
