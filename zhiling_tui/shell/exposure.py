@@ -64,6 +64,7 @@ class Layout:
     writable: list[str]  # for real
     frozen: list[str]  # read-only, in the project
     hidden: list[str]
+    network: bool = False  # the host's, in place of a loopback for the session's commands alone
 
 
 def lay_out(

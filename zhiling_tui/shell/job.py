@@ -43,6 +43,7 @@ class Job:
     timeout: float | None = None
     label: str = ""
     background: bool = False
+    network: bool = False  # in the sandbox, it has the host's network
     copy_to: Sink | None = None
     status: int | None = None
     remarks: Remarks = field(default_factory=Remarks)
@@ -132,7 +133,7 @@ class Job:
     async def _run_inside(self, sandbox: Sandbox) -> None:
         again = True
         while again:
-            run = await asyncio.to_thread(sandbox.enter, self.environment)
+            run = await asyncio.to_thread(sandbox.enter, self.environment, self.network)
             again = is_whole = False
             try:
                 await self._execute(run.launch)

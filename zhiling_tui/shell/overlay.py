@@ -43,15 +43,16 @@ class OverlayBackend(CommandBackend):
 
     def prepare(self, layout: Layout, environment: dict[str, str]) -> Launch:
         table = mounts()
+        namespaces = self._namespaces[:1] if layout.network else self._namespaces  # user, then network
         view = asdict(layout) | {
-            "namespaces": self._namespaces,
+            "namespaces": namespaces,
             # On any other file system, a cache stays read-only.
             "caches": [
                 pair for pair in layout.caches if file_system_of(Path(pair[0]), table) in LOWER_LAYERS
             ],
             "hidden": layout.hidden + listening_sockets(),
         }
-        return Launch(environment, self.name, view, self._namespaces)
+        return Launch(environment, self.name, view, namespaces)
 
     def explain(self, error: Exception, project: Path) -> str:
         if inside := next((point for point in mounts() if project in point.parents), None):

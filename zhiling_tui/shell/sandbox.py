@@ -15,6 +15,7 @@ from zhiling_tui.changes.layers.survey import Layers
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.shell.backend import CommandBackend
 from zhiling_tui.shell.exposure import lay_out
+from zhiling_tui.shell.network import with_network
 from zhiling_tui.shell.process import Launch
 
 
@@ -44,7 +45,7 @@ class Sandbox:
         outputs.recount(changeset, changeset.outputs)
         self.layer = PendingLayer(changeset, folder)
 
-    def enter(self, environment: dict[str, str]) -> SandboxRun:
+    def enter(self, environment: dict[str, str], network: bool = False) -> SandboxRun:
         changeset = self._changeset
         with changeset.lock:
             slot = min(set(range(len(self._runs) + 1)) - {run.slot for run in self._runs})
@@ -55,7 +56,10 @@ class Sandbox:
             (folder / "upper").chmod(self._project.stat().st_mode | stat.S_IRWXU)
             seen = {change.path: change.proposed for change in changeset.all_changes()}
             layers = Layers(pending, folder / "upper", seen, time.time_ns())
-            launch = self.backend.prepare(*lay_out(self._project, self.folder, layers, slot, environment))
+            layout, environment = lay_out(self._project, self.folder, layers, slot, environment)
+            if network:
+                layout, environment = with_network(layout, environment)
+            launch = self.backend.prepare(layout, environment)
             run = SandboxRun(folder, slot, layers, launch)
             changeset.watchers.append(seen)
             self._runs.append(run)

@@ -14,6 +14,7 @@ from zhiling_tui.base.mounts import file_system_of
 from zhiling_tui.base.paths import private_folder
 from zhiling_tui.shell.backend import CommandBackend, NoSandbox
 from zhiling_tui.shell.exposure import HOST_SERVICES, Layout
+from zhiling_tui.shell.network import RESOLVER
 from zhiling_tui.shell.process import Launch
 from zhiling_tui.shell.tracer.landlock import landlock_version
 from zhiling_tui.shell.tracer.processor import PROCESSORS
@@ -54,9 +55,9 @@ class TraceBackend(CommandBackend):
             # An upper layer that overlayfs has used holds marks that the tracer does not look for there.
             "caches": [(path, str(private_folder(Path(f"{upper}.trace")))) for path, upper in layout.caches],
             "hidden": layout.hidden + _runtime_secrets(layout.project),
-            "services": HOST_SERVICES,
+            "services": [*HOST_SERVICES, *([RESOLVER] if layout.network else [])],
         }
-        return Launch(environment | _variables(environment), self.name, view)
+        return Launch(environment | _variables(environment, layout.network), self.name, view)
 
     def refusals(self, scratch: Path) -> dict[str, str]:
         try:
@@ -93,11 +94,11 @@ def _runtime_secrets(project: str) -> list[str]:
     return [path for path in _RUNTIME_SECRETS if os.path.isdir(path) and not project.startswith(f"{path}/")]
 
 
-def _variables(environment: dict[str, str]) -> dict[str, str]:
+def _variables(environment: dict[str, str], network: bool) -> dict[str, str]:
     """LeakSanitizer traces its own process. And a new folder may lie on another disk than its repository."""
     variables = {"GIT_DISCOVERY_ACROSS_FILESYSTEM": "1"}
-    # These would choose one of the host's interfaces, which they can see but not use.
-    variables |= dict.fromkeys(("NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME"), "lo")
+    if not network:  # these would choose one of the host's interfaces, which they can see but not use
+        variables |= dict.fromkeys(("NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME"), "lo")
     for name in ("ASAN_OPTIONS", "LSAN_OPTIONS"):
         variables[name] = ":".join(filter(None, [environment.get(name), "detect_leaks=0"]))
     return variables

@@ -23,10 +23,13 @@ _DOCKER_DNS = bytes([127, 0, 0, 11])  # firewall rules lead from it to the netwo
 class Sockets:
     """Checks and redirects the addresses that a command binds, connects and sends to."""
 
-    def __init__(self, view: View, listeners: Listeners, shortcuts: bytes, services: list[bytes]) -> None:
+    def __init__(
+        self, view: View, listeners: Listeners, shortcuts: bytes, services: list[bytes], network: bool
+    ) -> None:
         self._view, self._listeners = view, listeners
         self._shortcuts = shortcuts  # a folder with a short name, for links to those with long ones
         self._services = tuple(services)  # sockets of the host that commands may use
+        self._network = network  # whether Internet addresses are left alone
         self._ipv6_only: set[bytes] = set()
 
     def set_option(self, thread: Thread) -> None:
@@ -41,7 +44,7 @@ class Sockets:
             if status_of(location.host):
                 raise failure(errno.EADDRINUSE)
             return _with_address(1, self._unix_address(location.mount.prepare_new(location.path)))
-        if not (host := _internet_host(address)) or _is_loopback(host):
+        if self._network or not (host := _internet_host(address)) or _is_loopback(host):
             return None
         if any(host):
             raise Refused(errno.EADDRNOTAVAIL, "network")
@@ -81,7 +84,7 @@ class Sockets:
             return address if location.direct else self._unix_address(location.host)
         if address[:2] == _UNIX and not self._listeners.own_name(address[3:]):
             raise Refused(errno.ECONNREFUSED, "host_service", b"@" + address[3:].rstrip(b"\0"))
-        if host := _internet_host(address):
+        if not self._network and (host := _internet_host(address)):
             if (any(host) and not _is_loopback(host)) or host.endswith(_DOCKER_DNS):
                 raise Refused(errno.ENETUNREACH, "network")
             if not self._listeners.own_port(port := int.from_bytes(address[2:4], "big")):

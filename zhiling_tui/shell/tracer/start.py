@@ -39,7 +39,8 @@ def run_traced(orders: "dict[str, Any]", control: int) -> int:
     view = View(mounts, _aliases(layout), traced)
     listeners = Listeners(traced, scratch)
     handlers = file_handlers(view, refusals) | process_handlers(traced)
-    handlers |= socket_handlers(Sockets(view, listeners, layout["shared_memory"], layout["services"]))
+    sockets = Sockets(view, listeners, layout["shared_memory"], layout["services"], layout["network"])
+    handlers |= socket_handlers(sockets)
 
     def forget() -> None:
         view.forget()
