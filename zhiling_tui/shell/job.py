@@ -45,6 +45,7 @@ class Job:
     background: bool = False
     network: bool = False  # in the sandbox, it has the host's network
     copy_to: Sink | None = None
+    on_missed: Callable[[list[str]], object] = lambda paths: None  # told of edits that cannot reach it
     status: int | None = None
     remarks: Remarks = field(default_factory=Remarks)
     _stop: asyncio.Event = field(default_factory=asyncio.Event)
@@ -131,9 +132,10 @@ class Job:
         await asyncio.to_thread(spool.append, self.spool_file, self.output.take_unsaved())
 
     async def _run_inside(self, sandbox: Sandbox) -> None:
-        again = True
+        again, loop = True, asyncio.get_running_loop()
         while again:
             run = await asyncio.to_thread(sandbox.enter, self.environment, self.network)
+            run.courier.on_missed = lambda paths: loop.call_soon_threadsafe(self.on_missed, paths)
             again = is_whole = False
             try:
                 await self._execute(run.launch)

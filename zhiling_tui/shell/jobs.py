@@ -9,6 +9,7 @@ from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.files import remove_layers, remove_scratch
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.changes.wording import listed, named
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.shell import spool
@@ -119,6 +120,7 @@ class Jobs:
 
         if len(self.running) >= MOST_JOBS:
             raise Refusal(f"{MOST_JOBS} jobs are running already. Stop one first.")
+        job.on_missed = lambda paths: self._tell_of_missed(job, paths)
         self._log.record(ev.JobStarted(job.id, job.command, job.sandbox is not None, by_user))
         self.running[job.id], self.tasks[job.id] = job, asyncio.create_task(run())
 
@@ -139,6 +141,20 @@ class Jobs:
         if not id.isalnum() or not (self._spools / id).exists():
             raise Refusal(f"There is no output of a job {id!r}. list_jobs shows the ids.")
         return await asyncio.to_thread(spool.page, self._spools / id, first_line or 1)
+
+    def _tell_of_missed(self, job: Job, paths: list[str]) -> None:
+        names = listed(paths)
+        for_user = tr(
+            f"Job {job.id} does not see the latest {names} until it is restarted.",
+            f"任务 {job.id} 重启后才能看到最新的 {names}。",
+        )
+        for_model = (
+            f"Job {job.id} does not see the latest {named(paths, 20)} until it is restarted. That happens "
+            "to files that it has changed itself, and to very large ones."
+        )
+        with self._log.reporting():
+            self._log.record(ev.Notice(for_user, "warning"))
+            self._log.record(ev.Note(for_model))
 
     def _tell_user(self, job: Job) -> None:
         if job.remarks.for_user:

@@ -14,6 +14,7 @@ from zhiling_tui.changes.layers.pending import PendingLayer
 from zhiling_tui.changes.layers.survey import Layers
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.shell.backend import CommandBackend
+from zhiling_tui.shell.courier import Courier
 from zhiling_tui.shell.exposure import lay_out
 from zhiling_tui.shell.network import with_network
 from zhiling_tui.shell.process import Launch
@@ -27,6 +28,7 @@ class SandboxRun:
     slot: int  # commands that run at once cannot share the pending layer, or a cache's upper one
     layers: Layers
     launch: Launch
+    courier: Courier
 
 
 class Sandbox:
@@ -60,19 +62,22 @@ class Sandbox:
             if network:
                 layout, environment = with_network(layout, environment)
             launch = self.backend.prepare(layout, environment)
-            run = SandboxRun(folder, slot, layers, launch)
+            courier = Courier(changeset, layers)
+            run = SandboxRun(folder, slot, layers, courier.start(launch), courier)
             changeset.watchers.append(seen)
             self._runs.append(run)
         return run
 
     def leave(self, run: SandboxRun, label: str = "", keep: bool = True) -> Harvest:
         changeset, layers = self._changeset, run.layers
+        run.courier.stop()
         with changeset.lock:
+            run.courier.finish()
             changeset.watchers = [seen for seen in changeset.watchers if seen is not layers.seen]
             self._runs.remove(run)
             try:
                 layers.upper.chmod(0o700)
-                if keep and os.listdir(layers.upper):
+                if keep and (layers.delivered or os.listdir(layers.upper)):
                     return Harvester(changeset, self.layer, layers).harvest(label)
                 return Harvest()
             finally:

@@ -1,5 +1,6 @@
 """Reading a command's upper layer: what it wrote and removed. Nothing is taken in yet."""
 
+import contextlib
 import os
 import stat
 from collections import defaultdict
@@ -13,7 +14,7 @@ from zhiling_tui.changes.git import tracked_below
 from zhiling_tui.changes.operations.walk import Rules, ignored, read_rules
 from zhiling_tui.changes.rebuildable import is_cache
 from zhiling_tui.changes.store import Changeset
-from zhiling_tui.changes.store.blobs import Version, is_large
+from zhiling_tui.changes.store.blobs import Content, Version, is_folder, is_large, version_of
 from zhiling_tui.changes.store.overlay_format import DEBUG_FOLDER, names_in, real_status
 from zhiling_tui.changes.store.paths import folders_above, parent_of
 
@@ -29,6 +30,7 @@ class Layers:
     upper: Path
     seen: dict[str, Version | None]  # what it found at each path that was, or became, pending while it ran
     started: int  # in nanoseconds
+    delivered: dict[str, Version | None] = field(default_factory=dict)  # later edits, put in the upper layer
 
 
 @dataclass(frozen=True)
@@ -92,19 +94,35 @@ class Survey:
             names[parent_of(path)].add(os.path.basename(path))
         return names
 
+    @cached_property
+    def _delivered_names(self) -> dict[str, set[str]]:
+        """No lower layer need have these, so one that the command removed may have left no whiteout."""
+        names = defaultdict(set)
+        for path, version in self._layers.delivered.items():
+            if version:
+                names[parent_of(path)].add(os.path.basename(path))
+        return names
+
+    def _is_as_delivered(self, path: str) -> bool:
+        version = self._layers.delivered.get(path)
+        with contextlib.suppress(OSError):
+            return version is not None and version == version_of(Content.at(self._upper / path))
+        return False
+
     def _look_through(self, folder: str, place: _Place) -> None:
         here = self._upper / folder
         if not os.access(here, os.R_OK | os.W_OK | os.X_OK):
             here.chmod(0o700)
         names = sorted(os.listdir(here))
-        emptied = place.emptied or is_opaque(here)
+        is_delivered = is_folder(self._layers.delivered.get(folder))  # which a kernel may mark as opaque
+        emptied = place.emptied or (is_opaque(here) and not is_delivered)
         raced = place.raced or (emptied and self._changed_on_disk(folder))
         place = replace(
             place, rules=self._rules_in(folder, names) + place.rules, emptied=emptied, raced=raced
         )
-        if emptied:
-            for name in sorted(self._names_below(folder) - set(names)):
-                self._removed(os.path.join(folder, name), place)
+        expected = self._names_below(folder) if emptied else self._delivered_names.get(folder, set())
+        for name in sorted(expected - set(names)):
+            self._removed(os.path.join(folder, name), place)
         for name in names:
             path, status = os.path.join(folder, name), (here / name).lstat()
             if is_whiteout(status):
@@ -114,7 +132,9 @@ class Survey:
                 self._writes.left_out.append(path)
             elif stat.S_ISDIR(status.st_mode) and path != DEBUG_FOLDER:
                 self._wrote_folder(path, status, place)
-            elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+            elif (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)) and not self._is_as_delivered(
+                path
+            ):
                 self._wrote_file(path, status, place)
 
     def _rules_in(self, folder: str, names: list[str]) -> Rules:
@@ -162,7 +182,8 @@ class Survey:
             self._removed(path, replace(place, cache=False))
         lowers = (self._layers.pending, self._changeset.outputs_folder, self._project)
         found = next(filter(None, (real_status(root, path) for root in lowers)), None)
-        if found is None or found.st_mode != status.st_mode or is_opaque(self._upper / path):
+        is_new = found is None or found.st_mode != status.st_mode or is_opaque(self._upper / path)
+        if is_new and not self._is_as_delivered(path):
             own = self._is_users(path, inside)
             self._writes.folders[path] = Written(status, "" if own else inside.row, inside.cache)
         self._look_through(path, inside)

@@ -59,6 +59,7 @@ class Ledger:
         self.lock = threading.RLock()
         # For each running command: the version that it found at each path that is or becomes pending.
         self.watchers: list[dict[str, Version | None]] = []
+        self.listeners: list[threading.Event] = []  # each is set whenever a change is stored
         self.known_clashes: dict[str, object] = {}  # what each path clashed with, so as not to merge it again
         self.followed = Followed()
         self._changes: dict[str, Change] = {}
@@ -322,6 +323,8 @@ class Ledger:
                     confirm_ownership()
                     write_atomically(private_folder(self.folder) / "index.json", dump(after), mode=0o600)
                     self._stored_format = FORMAT
+                    for listener in self.listeners:
+                        listener.set()
             except BaseException:
                 self._take(before)
                 raise

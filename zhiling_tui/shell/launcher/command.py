@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn
 
+    from zhiling_tui.shell.launcher.inbox import Inbox
+
 _GRACE_S = 0.05
 _LINUX = sys.platform == "linux"
 
@@ -36,14 +38,16 @@ def fail(control: int, error: OSError) -> "NoReturn":
     os._exit(126)
 
 
-def wait(child: int, control: int) -> int | None:
+def wait(child: int, control: int, inbox: "Inbox | None" = None) -> int | None:
     """The child's exit status, or None once the worker hangs up. Orphans are reaped meanwhile."""
     try:
         watched, every = [control, os.pidfd_open(child)], 1.0
     except (AttributeError, OSError):
         watched, every = [control], 0.01
+    watched += [inbox.descriptor] if inbox else []
     while True:
-        hung_up = control in select.select(watched, [], [], every)[0]
+        ready = select.select(watched, [], [], every)[0]
+        hung_up = control in ready or (inbox and inbox.descriptor in ready and not inbox.serve())
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == child:
                 status = os.waitstatus_to_exitcode(ended[1])

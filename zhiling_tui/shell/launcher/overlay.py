@@ -4,6 +4,7 @@ import os
 import sys
 
 from zhiling_tui.shell.launcher.command import start, wait
+from zhiling_tui.shell.launcher.inbox import Inbox
 from zhiling_tui.shell.launcher.libc import (
     DIE_WITH_PARENT,
     DROP_BOUND,
@@ -18,6 +19,7 @@ from zhiling_tui.shell.launcher.libc import (
     call,
     prctl,
 )
+from zhiling_tui.shell.tracer.mounts import Mount
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -155,5 +157,7 @@ def run_on_overlay(orders: "dict[str, Any]", control: int) -> int:
     # This is process 1 now. When it ends, the kernel ends all the others.
     prctl(DIE_WITH_PARENT, SIGKILL)
     build_view(orders["view"])
-    status = wait(start(orders, control, drop_capabilities), control)
+    project = os.fsencode(orders["view"]["project"])
+    inbox = Inbox(orders["view"]["inbox"], Mount(project, project, writable=True))
+    status = wait(start(orders, control, drop_capabilities), control, inbox)
     return 128 + SIGKILL if status is None else status

@@ -27,6 +27,7 @@ class LayeredMount(Mount):
         self._removed: set[bytes] = set()  # hidden in all lower layers, whatever the upper one has there
         self._folders: dict[bytes, Layers] = {}
         self._watched = False
+        self._bells: dict[bytes, bytes] = {}  # for a file of a lower layer, what is watched in its place
 
     def forget(self) -> None:
         self._folders.clear()
@@ -124,8 +125,18 @@ class LayeredMount(Mount):
 
     def prepare_watch(self, path: bytes) -> bytes:
         self._watched = True
-        is_folder = bool(self._layers_of(path[self._length :]))
-        return self.prepare_change(path) if is_folder else self.locate(path)
+        if self._layers_of(inner := path[self._length :]):
+            return self.prepare_change(path)
+        if self._find(inner)[0] is self._upper:
+            return self._upper + inner
+        if path not in self._bells:  # an edit will land in the upper layer, which is another file to inotify
+            os.mknod(bell := b"%s/bell-%d" % (self._scratch, len(self._bells)), stat.S_IFREG | 0o600)
+            self._bells[path] = bell
+        return self._bells[path]
+
+    def announce(self, path: bytes) -> None:
+        if bell := self._bells.get(path):
+            os.close(os.open(bell, os.O_WRONLY | os.O_TRUNC))
 
     def make_folder(self, path: bytes, mode: int) -> None:
         os.mkdir(self.prepare_new(path), mode)

@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import os
+import select
 import time
 
 from zhiling_tui.shell.launcher.libc import DIE_WITH_PARENT, SIGKILL, prctl
@@ -15,6 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from zhiling_tui.shell.launcher.inbox import Inbox
     from zhiling_tui.shell.tracer.handlers import Handler
 
 _CONTINUE, _UNTIL_RETURN, _EVENT_MESSAGE, _SEIZE, _LISTEN = 7, 24, 0x4201, 0x4206, 0x4208  # ptrace requests
@@ -51,17 +53,24 @@ class Tracer:
             raise OSError(ctypes.get_errno(), f"ptrace: {os.strerror(ctypes.get_errno())}")
         self._traced.add(command)
 
-    def run(self, command: int, control: int) -> int | None:
+    def run(self, command: int, control: int, inbox: "Inbox") -> int | None:
         """The command's exit status, or None if the worker hung up. No process of it is left."""
-        # One blocking call is quickest, so the hang-up is turned into the end of a child.
-        watcher = _fork_helper(lambda: os.read(control, 1))
+
+        # One blocking call is quickest, so an edit or the hang-up is turned into the end of a child.
+        def watch() -> int:
+            return _fork_helper(lambda: select.select([control, inbox.descriptor], [], []))
+
+        watcher = watch()
         while True:
             id, status = os.waitpid(-1, _THREADS_TOO)
             if status & 0xFF == 0x7F:
                 self._on_stop(id, status >> 16, status >> 8 & 0xFF)
                 continue
             self._on_end(id, code := os.waitstatus_to_exitcode(status))
-            if id in (command, watcher):
+            if id == watcher and inbox.serve():
+                self._forget()
+                watcher = watch()
+            elif id in (command, watcher):
                 self._end_all({*self._traced, *self._copying, watcher} - {id})
                 return None if id == watcher else code if code >= 0 else 128 - code
 

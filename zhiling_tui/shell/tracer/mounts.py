@@ -42,6 +42,9 @@ class Mount:
         """Where inotify will see it change."""
         return self.locate(path)
 
+    def announce(self, path: bytes) -> None:
+        """Tell those who watch the file that an edit was delivered, where the kernel has not."""
+
     def make_folder(self, path: bytes, mode: int) -> None:
         os.mkdir(self.prepare_new(path), mode)
 

@@ -7,6 +7,7 @@ import struct
 import sys
 
 from zhiling_tui.shell.launcher.command import start
+from zhiling_tui.shell.launcher.inbox import Inbox
 from zhiling_tui.shell.launcher.libc import NO_NEW_PRIVILEGES, SIGKILL, SUBREAPER, call, libc, prctl
 from zhiling_tui.shell.tracer.devices import DevicesMount
 from zhiling_tui.shell.tracer.handlers import file_handlers, process_handlers, socket_handlers
@@ -36,6 +37,9 @@ def run_traced(orders: "dict[str, Any]", control: int) -> int:
     traced: set[int] = set()
     refusals: dict[str, bytes] = {}
     mounts = _mounts(layout)
+    inbox = Inbox(
+        layout["inbox"], next(mount for mount in reversed(mounts) if mount.path == layout["project"])
+    )
     view = View(mounts, _aliases(layout), traced)
     listeners = Listeners(traced, scratch)
     handlers = file_handlers(view, refusals) | process_handlers(traced)
@@ -68,7 +72,7 @@ def run_traced(orders: "dict[str, Any]", control: int) -> int:
     tracer.seize(command)
     os.write(go_on, b"\0")
     os.umask(0)  # what the tracer makes for a thread gets that thread's own
-    status = tracer.run(command, control)
+    status = tracer.run(command, control, inbox)
     for mount in mounts:
         mount.finish()
     with open(
