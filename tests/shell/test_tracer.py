@@ -356,3 +356,18 @@ async def test_root_works_on_another_users_project_as_in_a_container(traced, pro
     result = await traced.shell("echo 2 >> d/a; cp -p d/a b;  grep CapEff /proc/self/status")
     assert result.startswith("CapEff:\t000000000000001b")  # CHOWN, DAC_OVERRIDE, FOWNER and FSETID
     assert traced.pending == {"b": b"1\n2\n", "d/a": b"1\n2\n"} and (project / "d/a").read_text() == "1\n"
+
+
+async def test_a_file_systems_own_requests_are_refused_unless_known(traced, project):
+    (project / "note").write_text("old\n")
+    printed = await python(
+        traced,
+        """
+        import fcntl, termios
+        note = os.open("note", os.O_RDONLY)
+        set_flags, lustre_set_stripe = 0x40086602, 0x4008669A
+        for request in (set_flags, lustre_set_stripe, termios.FIONREAD):
+            print(attempt(fcntl.ioctl, note, request, bytes(8)))
+        """,
+    )
+    assert printed == ["EPERM", "EPERM", "done"]

@@ -10,7 +10,7 @@ from zhiling_tui.shell.tracer.thread import PROCESSOR
 
 Instruction = tuple[int, int, int, int]  # operation, lines to skip if true, lines to skip if false, operand
 
-_LOAD, _IF_EQUAL, _IF_ABOVE, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x25, 0x45, 0x06
+_LOAD, _KEEP_BITS, _IF_EQUAL, _IF_ABOVE, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x45, 0x06
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16  # places in struct seccomp_data
 _ALLOW, _TRACE, _FAIL, _KILL = 0x7FFF0000, 0x7FF00000, 0x50000, 0x80000000
 _SET_SECCOMP, _FILTER_MODE = 22, 2  # for prctl
@@ -28,16 +28,26 @@ _FORBIDDEN = (
 _AT_EMPTY_PATH, _CLONE_UNTRACED, _NEW_LISTENER, _SET_DUMPABLE = 0x1000, 0x800000, 8, 4
 _IPV6_ONLY = 26
 _UNIX, _INET, _INET6, _NETLINK = 1, 2, 10, 16
-# Requests that change a file through a descriptor that is only open for reading, and typing into a terminal.
-_FORBIDDEN_IOCTLS = (
-    0x40086602,  # FS_IOC_SETFLAGS
-    0x40087602,  # FS_IOC_SETVERSION
-    0x401C5820,  # FS_IOC_FSSETXATTR
-    0x40806685,  # FS_IOC_ENABLE_VERITY
-    0x800C6613,  # FS_IOC_SET_ENCRYPTION_POLICY
-    *(0x50009401, 0x5000940E, 0x5000940F, 0x50009417, 0x50009418, 0x4008941A, 0x5000943F),  # Btrfs subvolumes
-    0x5412,  # TIOCSTI
+# A file system's own requests can change a file through a descriptor that is only open for reading.
+# So their families are refused whole, but for the requests that are known to be harmless.
+_IOCTL_FAMILY = 0xFF00
+_FILE_SYSTEM_FAMILIES = (
+    0x6600,  # ext4, Lustre, and flags such as chattr's
+    0x7600,  # an inode's version
+    0x5800,  # XFS
+    0x9400,  # Btrfs
+    0x9700,  # Ceph
+    0xF500,  # F2FS
 )
+_HARMLESS_IOCTLS = (
+    0x80086601,  # FS_IOC_GETFLAGS
+    0xC020660B,  # FS_IOC_FIEMAP
+    0x801C581F,  # FS_IOC_FSGETXATTR
+    0x800C581E,  # XFS_IOC_DIOINFO
+    0x40049409,  # FICLONE, which needs a file that is open for writing
+    0x4020940D,  # FICLONERANGE, likewise
+)
+_TYPE_INTO_TERMINAL = 0x5412  # TIOCSTI
 
 
 def install_filter(traced: list[str]) -> None:
@@ -75,13 +85,24 @@ def _rules_by_argument() -> dict[str, list[Instruction]]:
         "clone": _choose(0, _IF_ANY_BIT, [NEW_USER | NEW_MOUNTS | _CLONE_UNTRACED], forbidden, _ALLOW),
         "unshare": _choose(0, _IF_ANY_BIT, [NEW_USER | NEW_MOUNTS], forbidden, _ALLOW),
         "seccomp": _choose(1, _IF_ANY_BIT, [_NEW_LISTENER], forbidden, _ALLOW),
-        "ioctl": _choose(1, _IF_EQUAL, list(_FORBIDDEN_IOCTLS), forbidden, _ALLOW),
+        "ioctl": _ioctl_rule(),
         # It succeeds without effect: the memory of a process that is not dumpable cannot be read.
         "prctl": _choose(0, _IF_EQUAL, [_SET_DUMPABLE], _FAIL | 0, _ALLOW),
         "socket": _choose(0, _IF_EQUAL, [_UNIX, _INET, _INET6, _NETLINK], _ALLOW, _FAIL | errno.EAFNOSUPPORT),
         "setsockopt": _choose(2, _IF_EQUAL, [_IPV6_ONLY], _TRACE, _ALLOW),
         "sendto": _choose(5, _IF_EQUAL, [0], _ALLOW, _TRACE),  # the length of the address
     }
+
+
+def _ioctl_rule() -> list[Instruction]:
+    known = dict.fromkeys(_HARMLESS_IOCTLS, _ALLOW) | {_TYPE_INTO_TERMINAL: _FAIL | errno.EPERM}
+    rule = [(_LOAD, 0, 0, _ARGUMENTS + 8)]
+    for request, action in known.items():
+        rule += [(_IF_EQUAL, 0, 1, request), _verdict(action)]
+    rule.append((_KEEP_BITS, 0, 0, _IOCTL_FAMILY))
+    for family in _FILE_SYSTEM_FAMILIES:
+        rule += [(_IF_EQUAL, 0, 1, family), _verdict(_FAIL | errno.EPERM)]
+    return [*rule, _verdict(_ALLOW)]
 
 
 def _choose(argument: int, test: int, values: list[int], if_any: int, otherwise: int) -> list[Instruction]:
