@@ -165,9 +165,23 @@ def test_each_recipe_logs_from_any_folder_never_fails_and_is_a_hook(project, fol
         return done.returncode, done.stdout, done.stderr
 
     assert run() == (0, "fine\n", "")
-    assert re.search(r"\(H1: 1\)\.\n--- debug.log\nH1 a\.\w+:12 (sum )?x=7$", digest(project, [], ["H1"])[0])
+    assert re.search(
+        r"\(H1: 1\)\.\n--- debug(-\d+)?.log\nH1 a\.\w+:12 (sum )?x=7$", digest(project, [], ["H1"])[0]
+    )
     shutil.rmtree(folder)
     assert run() == (0, "fine\n", "")
+
+
+@pytest.mark.needs("gfortran")
+def test_four_fortran_processes_lose_no_line(project, folder, tmp_path):
+    configuration = load_configuration(project)
+    taught = instructions(Toolset(configuration.modes.named("debug"), configuration.settings), project)
+    recipe = re.search(r"```fortran\n(.*?)\n```", taught, re.DOTALL)[1]
+    (tmp_path / "a.f90").write_text(f"program a\ninteger :: x\ndo x = 1, 5000\n{recipe}\nend do\nend\n")
+    build = "gfortran -std=f2008 -ffree-line-length-none a.f90"
+    subprocess.run(f"{build} && for n in 1 2 3 4; do ./a.out & done; wait", shell=True, cwd=tmp_path)
+    lines = [line for log in folder.glob("*.log") for line in log.read_text().splitlines()]
+    assert sorted(lines) == sorted(f"H1 a.f90:12 x={x}" for x in range(1, 5001) for _ in range(4))
 
 
 @pytest.mark.needs("git")

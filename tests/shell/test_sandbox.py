@@ -330,5 +330,5 @@ async def test_a_project_that_holds_the_state_folder_is_sandboxed_too(
     zhiling("run", "go")
     assert model.results()[0].startswith("[Exit status 0") and "+hi" in zhiling("diff").stdout
     model.script("OK")
-    assert "on:" in zhiling("doctor").stdout
+    assert "on (" in zhiling("doctor").stdout
     zhiling("discard")

@@ -19,6 +19,7 @@ from zhiling_tui.settings.endpoint import choose_endpoint
 from zhiling_tui.settings.redaction import redact
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.shell.jobs import Shell
+from zhiling_tui.shell.setup import ShellSetup
 
 
 class Runtime:
@@ -32,7 +33,8 @@ class Runtime:
         self.project_context = ProjectContext()
         self.changes = Changeset(log.files.project, log.files.changes)
         self.review = Review(self.changes, log)
-        self.shell = Shell(self.changes, log)
+        setup = ShellSetup(self.changes, lambda: (self.configuration.settings, self.configuration.keys))
+        self.shell = Shell(self.changes, log, setup)
         self.permissions = Permissions()
         self.scoped_apply = ScopedApply(self.review, log)
         self._logs: list[SessionLog] = []

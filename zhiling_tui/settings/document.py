@@ -154,7 +154,8 @@ class SettingsDocument:
         origin, inner = get_origin(kind), get_args(kind)
         value = storable(value) if isinstance(value, str) else value
         if origin in (Union, UnionType):
-            return self._convert(inner[0], value, key)
+            is_listed = isinstance(value, list) and get_origin(inner[-1]) is list
+            return self._convert(inner[-1 if is_listed else 0], value, key)
         if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
             return self.read(kind, value, key)
         if kind is Any:

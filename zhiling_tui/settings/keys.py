@@ -38,19 +38,19 @@ def save_key(provider: str, key: str) -> None:
     save_value(keys_file(), [provider], key, mode=0o600)
 
 
-def _is_key_variable(variable: str, settings: Settings) -> bool:
+def is_key_variable(variable: str, settings: Settings) -> bool:
     named = [settings.web_search.api_key_env, *(each.api_key_env for each in settings.providers.values())]
     return bool(_KEY_VARIABLE.search(variable)) or variable in named
 
 
 def known_keys(settings: Settings) -> set[str]:
     from_environment = {
-        value.strip() for name, value in os.environ.items() if _is_key_variable(name, settings)
+        value.strip() for name, value in os.environ.items() if is_key_variable(name, settings)
     }
-    return {key for key in from_environment | set(stored_keys().values()) if _is_secret(key)}
+    return {key for key in from_environment | set(stored_keys().values()) if is_secret(key)}
 
 
-def _is_secret(key: str) -> bool:
+def is_secret(key: str) -> bool:
     return len(key) >= _SHORTEST_KEY and not _PLACEHOLDER.fullmatch(key)
 
 
@@ -67,5 +67,5 @@ def child_environment(settings: Settings, keys: set[str]) -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if not _is_key_variable(name, settings) and value.strip() not in keys
+        if not is_key_variable(name, settings) and value.strip() not in keys
     }

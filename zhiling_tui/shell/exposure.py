@@ -64,6 +64,7 @@ class Layout:
     writable: list[str]  # for real
     frozen: list[str]  # read-only, in the project
     hidden: list[str]
+    shown: list[tuple[str, str]]  # read-only, directly in a hidden folder: each real folder, and its place
     network: bool = False  # the host's, in place of a loopback for the session's commands alone
 
 
@@ -88,7 +89,8 @@ def lay_out(
         kept=devices() + programs_in([*replaced, "/run"], environment),
         writable=[str(project / DEBUG_FOLDER)] if is_real_folder(project, DEBUG_FOLDER) else [],
         frozen=[str(project / ".git")] if has_git else [],
-        hidden=secrets(project, sandbox_folder),
+        hidden=(hidden := secrets(project, sandbox_folder)),
+        shown=skills_among(hidden),
     )
     inherited = {name: value for name, value in environment.items() if name not in _NOT_INHERITED}
     return layout, inherited | moved | {"TMPDIR": "/tmp"}
@@ -114,7 +116,8 @@ def programs_in(replaced: list[str], environment: dict[str, str]) -> list[str]:
     on_path = [
         os.path.realpath(entry) for entry in environment.get("PATH", "").split(":") if entry.startswith("/")
     ]
-    prefixes = [entry.removesuffix("/bin") for entry in on_path] + [
+    on_path += [os.path.dirname(environment.get("CONDA_EXE", "")), environment.get("MODULESHOME", "")]
+    prefixes = [re.sub("/(conda)?bin$", "", entry) for entry in on_path] + [
         os.path.realpath(sys.prefix),
         os.path.realpath(Path.home()),
     ]
@@ -138,6 +141,17 @@ def secrets(project: Path, layers: Path) -> list[str]:
     own = [config_home(), state_home(), layers]
     paths = (Path(os.path.realpath(path)) for path in (*own, *(Path.home() / name for name in CREDENTIALS)))
     return [str(path) for path in paths if os.path.exists(path) and not project.is_relative_to(path)]
+
+
+def skills_among(hidden: list[str]) -> list[tuple[str, str]]:
+    """Skills have scripts to run, and lie beside credentials. A link to a credential shows nothing."""
+    shown = []
+    for parent in map(os.path.realpath, (Path.home() / ".claude", config_home())):
+        real = Path(os.path.realpath(place := f"{parent}/skills"))
+        overlaps = any(real.is_relative_to(path) or Path(path).is_relative_to(real) for path in hidden)
+        if parent in hidden and real.is_dir() and (str(real) == place or not overlaps):
+            shown.append((str(real), place))
+    return shown
 
 
 def listening_sockets() -> list[str]:

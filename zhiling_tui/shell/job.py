@@ -18,6 +18,7 @@ from zhiling_tui.shell.output import Output
 from zhiling_tui.shell.process import Launch, LaunchFailed, run_process
 from zhiling_tui.shell.remarks import FOREIGN_FILE, WALL, Remarks
 from zhiling_tui.shell.sandbox import Sandbox
+from zhiling_tui.shell.setup import ShellSetup
 
 _SHOW_EVERY_S, _LIVE_LINES, _LEAST_FREE_BYTES = 0.15, 5, 128 * 2**20
 
@@ -44,10 +45,13 @@ class Job:
     label: str = ""
     background: bool = False
     network: bool = False  # in the sandbox, it has the host's network
+    setup: ShellSetup | None = None
+    by_user: bool = False  # so it has their aliases
     copy_to: Sink | None = None
     on_missed: Callable[[list[str]], object] = lambda paths: None  # told of edits that cannot reach it
     status: int | None = None
     remarks: Remarks = field(default_factory=Remarks)
+    _prelude: str = ""
     _stop: asyncio.Event = field(default_factory=asyncio.Event)
     _why_stopped: tuple[str, str] | None = None
 
@@ -74,6 +78,7 @@ class Job:
 
     async def run(self, show: Callable[[str], None]) -> None:
         """Never raises, and is never cancelled: `stop` ends it, and what it wrote is still taken in."""
+        await self._set_up()
         watching = asyncio.create_task(self._watch(show))
         timer = self.timeout and asyncio.get_running_loop().call_later(
             self.timeout,
@@ -106,8 +111,24 @@ class Job:
         if self.output.clipped or self.background:
             await self.save_output()
 
+    async def _set_up(self) -> None:
+        if not self.setup:
+            return
+        try:
+            prelude = await self.setup.prelude(self.sandbox, self.environment, self._stop, self.by_user)
+        except Exception as error:
+            self.stop(f"It could not be started ({(cause := explain(error))})", cause)
+        else:
+            self._prelude = prelude.script
+            self.remarks.for_model += prelude.for_model
+            self.remarks.for_user += prelude.for_user
+
     async def _execute(self, launch: Launch) -> None:
-        self.status = await run_process(self.command, self.changes.project, launch, self._take, self._stop)
+        if self._stop.is_set():  # during the set-up
+            self._prelude = "exit 130"
+        self.status = await run_process(
+            self.command, self.changes.project, launch, self._take, self._stop, self._prelude
+        )
 
     def _take(self, data: bytes) -> None:
         self.output.add(data)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 from zhiling_tui.base.diagnostics import logger
 from zhiling_tui.base.errors import Refusal
@@ -18,6 +19,7 @@ from zhiling_tui.shell.choose import open_sandbox
 from zhiling_tui.shell.job import Job
 from zhiling_tui.shell.output import Output
 from zhiling_tui.shell.sandbox import Sandbox
+from zhiling_tui.shell.setup import ShellSetup
 
 MOST_JOBS = 16
 
@@ -25,9 +27,10 @@ MOST_JOBS = 16
 class Shell:
     """The path that commands take on this host. It is found once, and shared with sub-sessions."""
 
-    def __init__(self, changes: Changeset, log: SessionLog) -> None:
-        self.changes = changes
+    def __init__(self, changes: Changeset, log: SessionLog, setup: ShellSetup) -> None:
+        self.changes, self.setup = changes, setup
         self.probed: ev.SandboxProbed | None = None
+        self.made_in_tmp: set[Path] = set()  # by the file tools, in the machine's own
         self._log = log
         self._probe: asyncio.Task[Sandbox | None] | None = None
 
@@ -95,7 +98,9 @@ class Jobs:
 
     def new(self, command: str, sandbox: Sandbox | None, environment: dict[str, str], keys: set[str]) -> Job:
         id = os.urandom(3).hex()
-        return Job(id, command, self.shell.changes, sandbox, environment, Output(keys), self._spools / id)
+        job = Job(id, command, self.shell.changes, sandbox, environment, Output(keys), self._spools / id)
+        job.setup = self.shell.setup
+        return job
 
     async def run(self, job: Job, call: str) -> None:
         running = asyncio.create_task(job.run(lambda text: self._log.record(ev.ToolOutput(call, text))))
@@ -121,6 +126,7 @@ class Jobs:
         if len(self.running) >= MOST_JOBS:
             raise Refusal(f"{MOST_JOBS} jobs are running already. Stop one first.")
         job.on_missed = lambda paths: self._tell_of_missed(job, paths)
+        job.by_user = by_user
         self._log.record(ev.JobStarted(job.id, job.command, job.sandbox is not None, by_user))
         self.running[job.id], self.tasks[job.id] = job, asyncio.create_task(run())
 

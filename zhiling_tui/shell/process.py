@@ -25,6 +25,7 @@ _NOT_INTERACTIVE = {
 }
 # Imported, not run as a script, so that its compiled form is cached.
 _LAUNCH = "import sys; sys.path.append(sys.argv[2]); import zhiling_tui.shell.launcher.main as m; m.main()"
+_PRELUDE_PIECE = 30_000  # characters; one variable holds at most 128 KB
 _PACKAGE_ROOT = str(Path(__file__).parents[2])
 
 
@@ -63,19 +64,33 @@ async def start_launcher(
     return process, ours
 
 
+def with_prelude(command: str, prelude: str) -> tuple[str, dict[str, str]]:
+    """The command, led by lines that travel in these variables, since any user can read its arguments."""
+    if not prelude:
+        return command, {}
+    starts = range(0, len(prelude), _PRELUDE_PIECE)
+    pieces = {f"ZHILING_PRELUDE_{start}": prelude[start : start + _PRELUDE_PIECE] for start in starts}
+    # An alias counts only from the next line on. Otherwise the command keeps its line numbers.
+    separator = "\n" if "shopt -s expand_aliases" in prelude else "; "
+    joined = "".join(f"${name}" for name in pieces)
+    return f'eval "unset ${{!ZHILING_PRELUDE_*}}; {joined}"{separator}{command}', pieces
+
+
 async def run_process(
     command: str,
     folder: Path,
     launch: Launch,
     on_output: Callable[[bytes], None],
     stop: asyncio.Event,
+    prelude: str = "",
 ) -> int:
     """The shell's exit status, whoever still holds its output. `stop` ends all its descendants."""
     loop = asyncio.get_running_loop()
+    command, carried = with_prelude(command, prelude)
     orders = {
         "program": [shutil.which("bash") or "/bin/sh", "-c", command],
         "folder": str(folder),
-        "environment": launch.environment | _NOT_INTERACTIVE | {"PWD": str(folder)},
+        "environment": launch.environment | _NOT_INTERACTIVE | carried | {"PWD": str(folder)},
     }
     with contextlib.ExitStack() as cleanup:
         reading, writing = os.pipe()

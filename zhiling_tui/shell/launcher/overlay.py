@@ -106,6 +106,7 @@ def build_view(view: "dict[str, Any]") -> None:
     writable = [(detach(path), path) for path in view["writable"]]
     make_read_only("/")
     kept = [(detach(path), path, os.path.isdir(path)) for path in view["kept"]]
+    shown = [(detach(source), path) for source, path in view["shown"]]
     frozen = [(detach(path), path, os.path.isdir(path)) for path in view["frozen"]]
 
     mount("tmpfs", "/dev", "mode=755", _NO_SETUID)
@@ -128,7 +129,11 @@ def build_view(view: "dict[str, Any]") -> None:
         attach(tree, path, folder=is_folder)
     for path in view["hidden"]:
         if os.path.isdir(path):
-            mount("tmpfs", path, "mode=700", _READ_ONLY)
+            mount("tmpfs", path, "mode=700", 0)
+            for tree, place in shown:
+                if os.path.dirname(place) == path:
+                    attach(tree, place)
+            make_read_only(path)
         elif os.path.exists(path):
             attach(detach("/dev/null"), path)
     mount("proc", "/proc", "", _NO_SETUID | _NO_DEVICES | _NO_EXECUTION)

@@ -96,6 +96,7 @@ def _mounts(layout: "dict[str, Any]") -> list[Mount]:
         *(Mount(path, path, writable=True) for path in layout["writable"]),
         *(Mount(path, path, writable=False) for path in layout["frozen"]),
         *(Mount(path, empty if os.path.isdir(path) else b"/dev/null", False) for path in layout["hidden"]),
+        *(Mount(path, host, writable=False) for host, path in layout["shown"]),
     ]
 
 
