@@ -95,7 +95,7 @@ async def test_the_rest_of_the_machine_is_out_of_reach(sandboxed, backend, proje
     subprocess.run(["git", "init", "-q"], cwd=project, check=True)
     elsewhere = Path("/usr/written-by-a-command")
     assert "outside=true" in await sandboxed.shell(f"touch {elsewhere}")
-    assert "Read-only" in await sandboxed.shell("touch .git/x")
+    assert "Not kept" in await sandboxed.shell("touch .git/x") and not (project / ".git/x").exists()
     assert not elsewhere.exists()
     capabilities = int((await sandboxed.shell("grep CapEff /proc/self/status")).split()[1], 16)
     over_files = 0b11011 if backend == "trace" else 0  # root keeps these, to work on other users' files
@@ -215,16 +215,6 @@ async def test_a_cmake_build_folder_on_disk_is_folded_but_its_sources_never(sand
     )
     await sandboxed.shell("echo 1 | tee b/x s/x")
     assert list(sandboxed.pending) == ["s/x"] and list(sandboxed.agent.review.changes.outputs) == ["b/"]
-
-
-@pytest.mark.needs("git")
-async def test_git_that_fails_without_a_word_is_explained(sandboxed, project):
-    make(project, a="1\n")
-    commit = "git init -q && git add a && git -c user.name=n -c user.email=e commit -qm a"
-    subprocess.run(commit, shell=True, cwd=project, check=True)
-    failed = await sandboxed.shell("echo 2 > a; git stash 2>/dev/null")
-    assert "outside=true" in failed and "edit the file back" in failed and "review: a." in failed
-    assert await sandboxed.shell("git show HEAD:a > a") == "[Exit status 0. No longer pending: a.]"
 
 
 async def test_python_never_runs_a_stale_compiled_file(sandboxed):

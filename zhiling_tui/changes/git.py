@@ -29,6 +29,21 @@ def repository_top(project: Path) -> Path | None:
     return None
 
 
+def git_folders(top: Path) -> list[Path]:
+    """Where a work tree's repository is kept. That of a worktree or a submodule lies elsewhere."""
+    own = top / ".git"
+    try:
+        if own.is_file():
+            own = top / os.fsdecode(own.read_bytes()).removeprefix("gitdir:").strip()
+        shared = own / "commondir"
+        common = own / os.fsdecode(shared.read_bytes()).strip() if shared.is_file() else own
+        own, common = Path(os.path.realpath(own)), Path(os.path.realpath(common))
+        folders = [common] if own.is_relative_to(common) else [common, own]
+        return [each for each in folders if (each / "HEAD").is_file() and not top.is_relative_to(each)]
+    except (OSError, ValueError):
+        return []
+
+
 def head_of(project: Path) -> Head | None:
     lines = _ask(project, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split()
     if len(lines) != 2:
@@ -40,18 +55,38 @@ def tracked_below(project: Path, folder: str) -> set[str]:
     return set(filter(None, _ask(project, "ls-files", "-z", "--", folder).split("\0")))
 
 
+def recent_subjects(project: Path) -> str:
+    return _ask(project, "-c", "log.showSignature=false", "log", "-8", "--format=%s")
+
+
+def staged_entries(git_folder: Path, index: Path) -> str:
+    """What an index file holds, without its dates."""
+    return _run(git_folder, "--git-dir=.", "ls-files", "--stage", GIT_INDEX_FILE=str(index))
+
+
+def converts_line_endings(project: Path, path: str) -> bool:
+    text, eol = (
+        _ask(project, "check-attr", "-z", name, "--", path).split("\0")[2:3] for name in ("text", "eol")
+    )
+    if text != ["unspecified"] or eol != ["unspecified"]:
+        return bool(text) and text != ["unset"]
+    return _ask(project, "config", "core.autocrlf").strip().lower() in ("true", "yes", "on", "1", "input")
+
+
 def _ask(project: Path, *arguments: str) -> str:
     """Empty where there is no git, no repository or no answer."""
-    if repository_top(project) is None:
-        return ""
+    return _run(project, *arguments) if repository_top(project) else ""
+
+
+def _run(folder: Path, *arguments: str, **variables: str) -> str:
     # A repository's own settings could name a program as its file system monitor.
     command = ["git", "--literal-pathspecs", "-c", "core.fsmonitor=false", *arguments]
     try:
         return os.fsdecode(
             subprocess.check_output(
                 command,
-                cwd=project,
-                env=bare_environment("PATH", "HOME", "XDG_CONFIG_HOME"),
+                cwd=folder,
+                env=bare_environment("PATH", "HOME", "XDG_CONFIG_HOME") | variables,
                 stdin=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 timeout=_PATIENCE_S,

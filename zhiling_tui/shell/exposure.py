@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from zhiling_tui.base.paths import config_home, private_folder, state_home
@@ -65,6 +65,7 @@ class Layout:
     frozen: list[str]  # read-only, in the project
     hidden: list[str]
     shown: list[tuple[str, str]]  # read-only, directly in a hidden folder: each real folder, and its place
+    git: list[tuple[str, str]] = field(default_factory=list)  # each folder, and its scratch upper layer
     network: bool = False  # the host's, in place of a loopback for the session's commands alone
 
 

@@ -14,6 +14,7 @@ from zhiling_tui.changes.applying.outside import Watch
 from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.shell import spool
+from zhiling_tui.shell.git_scratch import Dropped
 from zhiling_tui.shell.output import Output
 from zhiling_tui.shell.process import Launch, LaunchFailed, run_process
 from zhiling_tui.shell.remarks import FOREIGN_FILE, WALL, Remarks
@@ -97,6 +98,10 @@ class Job:
             )
             if self.sandbox:
                 self.remarks.for_model.append(WALL)
+        except Dropped as refusal:
+            self.stop(
+                str(refusal).rstrip("."), tr("not kept: git must run outside", "未保留：git 需在沙箱外运行")
+            )
         except Refusal as refusal:
             self.stop(str(refusal).rstrip("."), tr("wrote too much to review", "更改过多，无法审阅"))
         except Exception as error:
@@ -155,7 +160,7 @@ class Job:
     async def _run_inside(self, sandbox: Sandbox) -> None:
         again, loop = True, asyncio.get_running_loop()
         while again:
-            run = await asyncio.to_thread(sandbox.enter, self.environment, self.network)
+            run = await asyncio.to_thread(sandbox.enter, self.environment, self.network, self.command)
             run.courier.on_missed = lambda paths: loop.call_soon_threadsafe(self.on_missed, paths)
             again = is_whole = False
             try:
@@ -170,7 +175,7 @@ class Job:
                 self.output.clear()
         pending = {change.path for change in await asyncio.to_thread(self.changes.changes)}
         self.remarks.add_harvest(harvest, pending)
-        self.remarks.add_hints(self.command, self.status, self.output.text(), refusals)
+        self.remarks.add_hints(self.status, self.output.text(), refusals)
 
     async def _run_outside(self) -> None:
         pending = len(await asyncio.to_thread(self.changes.changes))

@@ -50,8 +50,11 @@ class OverlayBackend(CommandBackend):
             "caches": [
                 pair for pair in layout.caches if file_system_of(Path(pair[0]), table) in LOWER_LAYERS
             ],
+            "git": [pair for pair in layout.git if file_system_of(Path(pair[0]), table) in LOWER_LAYERS],
             "hidden": layout.hidden + listening_sockets(),
         }
+        # The project is a mount of its own, and its repository may begin above it.
+        environment = environment | {"GIT_DISCOVERY_ACROSS_FILESYSTEM": "1"}
         return Launch(environment, self.name, view, namespaces)
 
     def explain(self, error: Exception, project: Path) -> str:

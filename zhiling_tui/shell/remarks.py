@@ -18,15 +18,6 @@ _WALLED_IN = re.compile(
     "no new privileges|Unable to contact slurm|Cannot connect to the Docker|cross-device link",
     re.IGNORECASE,
 )
-# Some of these fail on a read-only .git without saying why.
-_GIT_WRITES = re.compile(
-    r"\bgit (add|am|cherry-pick|checkout|commit|merge|mv|rebase|reset|restore|rm|stash)\b"
-)
-_GIT_UNDOES = re.compile(r"\bgit (checkout(?! -b)|reset|restore|stash)\b")
-_UNDO = (
-    "But to take back your own change, edit the file back: outside, git would leave your pending changes "
-    "and drop the user's uncommitted ones."
-)
 _FOREIGN = "A large file of another owner or group cannot be written in the sandbox. Use outside=true."
 WALL = (
     "The sandbox may be the cause: it has no network or credentials, and only the project (not .git) and "
@@ -63,7 +54,7 @@ class Remarks:
             ),
             (harvest.raced, "Also changed on disk while it ran, so held for the user to check: {}."),
             (harvest.unreadable, "Left as they are, since they cannot be read and so not restored: {}."),
-            (harvest.left_out, "Not kept, since .git cannot be changed in the sandbox: {}."),
+            (harvest.left_out, "Not kept, since what is written in .git lasts for one command: {}."),
         )
         self.for_model += [sentence.format(named(paths, 20)) for paths, sentence in told if paths]
         if names := listed(harvest.unreadable):
@@ -86,7 +77,7 @@ class Remarks:
                 )
             )
 
-    def add_hints(self, command: str, status: int | None, text: str, refusals: dict[str, str] | None) -> None:
+    def add_hints(self, status: int | None, text: str, refusals: dict[str, str] | None) -> None:
         """Where the sandbox may have caused a failure. Without `refusals`, the text is the only clue."""
         failed = bool(status or _WALLED_IN.search(text))
         for reason, subject in (refusals or {}).items():
@@ -99,8 +90,8 @@ class Remarks:
             self.for_model.append(_FOREIGN)
         elif refusals is not None and "write" not in refusals:
             return
-        elif _WALLED_IN.search(text) or (status and _GIT_WRITES.search(command)):
-            self.for_model += [WALL, _UNDO] if _GIT_UNDOES.search(command) else [WALL]
+        elif _WALLED_IN.search(text):
+            self.for_model.append(WALL)
 
     def add_unseen(self, pending: int, output_rows: list[str]) -> None:
         """What a command outside the sandbox runs without."""

@@ -11,11 +11,13 @@ from zhiling_tui.base.files import remove_tree
 from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.layers.harvest import Harvest, Harvester
 from zhiling_tui.changes.layers.pending import PendingLayer
+from zhiling_tui.changes.layers.round_trip import restore_what_git_forgets
 from zhiling_tui.changes.layers.survey import Layers
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.shell.backend import CommandBackend
 from zhiling_tui.shell.courier import Courier
 from zhiling_tui.shell.exposure import lay_out
+from zhiling_tui.shell.git_scratch import GitScratch
 from zhiling_tui.shell.network import with_network
 from zhiling_tui.shell.process import Launch
 
@@ -29,6 +31,7 @@ class SandboxRun:
     layers: Layers
     launch: Launch
     courier: Courier
+    git: GitScratch
 
 
 class Sandbox:
@@ -47,7 +50,7 @@ class Sandbox:
         outputs.recount(changeset, changeset.outputs)
         self.layer = PendingLayer(changeset, folder)
 
-    def enter(self, environment: dict[str, str], network: bool = False) -> SandboxRun:
+    def enter(self, environment: dict[str, str], network: bool = False, command: str = "") -> SandboxRun:
         changeset = self._changeset
         with changeset.lock:
             slot = min(set(range(len(self._runs) + 1)) - {run.slot for run in self._runs})
@@ -61,9 +64,10 @@ class Sandbox:
             layout, environment = lay_out(self._project, self.folder, layers, slot, environment)
             if network:
                 layout, environment = with_network(layout, environment)
-            launch = self.backend.prepare(layout, environment)
+            git = GitScratch(self._project, folder, command)
+            launch = self.backend.prepare(git.add_to(layout), environment)
             courier = Courier(changeset, layers)
-            run = SandboxRun(folder, slot, layers, courier.start(launch), courier)
+            run = SandboxRun(folder, slot, layers, courier.start(launch), courier, git)
             changeset.watchers.append(seen)
             self._runs.append(run)
         return run
@@ -77,10 +81,17 @@ class Sandbox:
             self._runs.remove(run)
             try:
                 layers.upper.chmod(0o700)
-                if keep and (layers.delivered or os.listdir(layers.upper)):
-                    return Harvester(changeset, self.layer, layers).harvest(label)
-                return Harvest()
+                return self._take_in(run, label) if keep else Harvest()
             finally:
                 self.layer.release(run.slot)
                 self.backend.clean_up(run.folder)
                 remove_tree(run.folder)
+
+    def _take_in(self, run: SandboxRun, label: str) -> Harvest:
+        lost, harvest = run.git.check(), Harvest()
+        if run.git.was_reset:
+            restore_what_git_forgets(self._project, run.layers)
+        if run.layers.delivered or os.listdir(run.layers.upper):
+            harvest = Harvester(self._changeset, self.layer, run.layers).harvest(label)
+        harvest.left_out += lost
+        return harvest

@@ -47,7 +47,8 @@ class TraceBackend(CommandBackend):
         Path(layout.scratch, "shm").symlink_to(memory := os.path.realpath(memory))
         private = [*layout.private, (memory, os.path.realpath(_SHARED_MEMORY))]
         devices = [path for path in [*layout.kept, *_TERMINALS] if path.startswith("/dev/")]
-        _make_mount_points(private, [layout.project, *layout.kept, *(path for path, _ in layout.caches)])
+        layered = [path for path, _ in (*layout.caches, *layout.git)]
+        _make_mount_points(private, [layout.project, *layout.kept, *layered])
         view = asdict(layout) | {
             "private": private,
             "shared_memory": memory,

@@ -16,7 +16,8 @@ from zhiling_tui.tools.tool import Effect, Result, tool
 DEFAULT_TIMEOUT_S, LONGEST_COMMAND = 120, 100_000
 _IN_SANDBOX = (
     "It runs in a sandbox that shows your pending changes, and what it writes joins them. The sandbox has no "
-    "network but its own loopback, and only the project (not .git) and /tmp can be written. `outside` asks "
+    "network but its own loopback, and only the project (not .git) and /tmp can be written. "
+    "`git stash; TEST; git stash pop` works within one command. `outside` asks "
     "the user and runs on the real machine, without pending changes: use it to install, commit, submit to a "
     "cluster, reach the network, and for long jobs with large outputs."
 )

@@ -96,10 +96,10 @@ def build_view(view: "dict[str, Any]") -> None:
     call("mount", None, "/", None, _RECURSIVE | _PRIVATE, None, doing="private mounts")
     scratch, project = view["scratch"], view["project"]
     merged = overlay([*view["lowers"], project], view["upper"], f"{scratch}/project")
-    caches = []
-    for number, (path, upper) in enumerate(view["caches"]):
+    layered = []
+    for number, (path, upper) in enumerate([*view["caches"], *view["git"]]):
         try:  # noqa: SIM105
-            caches.append((overlay([path], upper, f"{scratch}/{number}"), path))
+            layered.append((overlay([path], upper, f"{scratch}/{number}"), path))
         except OSError:
             pass  # it stays read-only
     private = [(detach(source), target) for source, target in view["private"]]
@@ -123,9 +123,9 @@ def build_view(view: "dict[str, Any]") -> None:
         attach(tree, path)
     for tree, path, is_folder in kept:
         attach(tree, path, folder=is_folder)
-    for tree, path in [*caches, (merged, project), *writable]:
-        attach(tree, path)
-    for tree, path, is_folder in frozen:
+    folders = [(tree, path, True) for tree, path in [(merged, project), *writable, *layered]]
+    # The outermost first. At one path, a scratch layer covers the frozen folder.
+    for tree, path, is_folder in sorted(frozen + folders, key=lambda each: len(each[1])):
         attach(tree, path, folder=is_folder)
     for path in view["hidden"]:
         if os.path.isdir(path):

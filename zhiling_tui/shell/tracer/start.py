@@ -95,6 +95,7 @@ def _mounts(layout: "dict[str, Any]") -> list[Mount]:
         LayeredMount(layout["project"], layout["upper"], layout["lowers"], layout["scratch"]),
         *(Mount(path, path, writable=True) for path in layout["writable"]),
         *(Mount(path, path, writable=False) for path in layout["frozen"]),
+        *(LayeredMount(path, upper, [], layout["scratch"]) for path, upper in layout["git"]),
         *(Mount(path, empty if os.path.isdir(path) else b"/dev/null", False) for path in layout["hidden"]),
         *(Mount(path, host, writable=False) for host, path in layout["shown"]),
     ]
@@ -102,7 +103,9 @@ def _mounts(layout: "dict[str, Any]") -> list[Mount]:
 
 def _aliases(layout: "dict[str, Any]") -> dict[bytes, bytes]:
     layers = dict.fromkeys([layout["upper"], *layout["lowers"]], layout["project"])
-    return layers | dict(layout["private"]) | {upper: path for path, upper in layout["caches"]}
+    return (
+        layers | dict(layout["private"]) | {upper: path for path, upper in layout["caches"] + layout["git"]}
+    )
 
 
 def _give_up_privileges() -> None:

@@ -1,0 +1,16 @@
+"""Real git repositories for tests."""
+
+import subprocess
+
+
+def sh(folder, script):
+    done = subprocess.run(["bash", "-ec", script], cwd=folder, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout.decode()
+
+
+def init(folder, script=""):
+    """A repository whose first commit holds what the script makes."""
+    sh(folder, "git init -q -b main; git config user.name Tester; git config user.email t@example.invalid")
+    if script:
+        sh(folder, f"{script}\ngit add -A; git commit -qm first")
