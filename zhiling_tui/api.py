@@ -122,9 +122,12 @@ class Session(Client):
         follow(changeset)
         return changeset
 
-    async def apply(self, paths: list[str] | None = None, *, without_undo: bool = False) -> Applied:
-        """Write the pending changes to the project: all of them, or those to these paths."""
-        return cast(Applied, await self.request(commands.Apply(paths, without_undo=without_undo)))
+    async def apply(
+        self, paths: list[str] | None = None, *, without_undo: bool = False, commit: str = ""
+    ) -> Applied:
+        """Write all pending changes, or those to these paths. With a message in `commit`, commit them too."""
+        command = commands.Apply(paths, without_undo=without_undo, commit=commit)
+        return cast(Applied, await self.request(command))
 
     async def discard(self, paths: list[str] | None = None) -> Discarded:
         return cast(Discarded, await self.request(commands.Discard(paths)))

@@ -11,17 +11,18 @@ from zhiling_tui.changes.applying.apply import apply
 from zhiling_tui.changes.applying.apply_outputs import apply_rows
 from zhiling_tui.changes.applying.journal import recover
 from zhiling_tui.changes.applying.undo import Did, Outcome
+from zhiling_tui.changes.committing.commit import commit
 from zhiling_tui.changes.decisions import comments_on
 from zhiling_tui.changes.diffing.diff import stale
 from zhiling_tui.changes.follow import News, follow
 from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.store.changeset import Change, Changeset
 from zhiling_tui.changes.store.records import OutputRow
-from zhiling_tui.changes.wording import describe, listed, storable_paths
+from zhiling_tui.changes.wording import describe, describe_commit, listed, storable_paths, worth_naming
 from zhiling_tui.debug.cleanup import SessionHooks
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
-from zhiling_tui.sessions.results import Applied, Discarded, Result, Reversed
+from zhiling_tui.sessions.results import Applied, Commit, Discarded, Result, Reversed
 
 T = TypeVar("T")
 _FIX_LINES = 60
@@ -132,6 +133,26 @@ class Review:
         applied = await self.write(work)
         applied.job_running = any(job.sandboxed for job in self._log.state.jobs.values())
         return applied
+
+    async def commit(self, applied: Applied, message: str, environment: dict[str, str]) -> Commit:
+        """Commit the apply that has just been made."""
+
+        def work() -> Commit:
+            with self.changes.lock:
+                steps = self.changes.entry(self.changes.undoable[-1]).steps
+            if storable_paths(step.path for step in worth_naming(steps)) != applied.paths:
+                return Commit(
+                    failure=tr("The agent wrote other files meanwhile.", "智能体在此期间写入了其他文件。")
+                )
+            return commit(self.changes, steps, message, environment)
+
+        made = await asyncio.to_thread(work)
+        self._log.record(ev.Notice(describe_commit(made), "warning" if made.failure else "info"))
+        if made.id:
+            self._log.record(ev.Note(f"The user committed what they applied, as {made.id}."))
+        elif made.failure:
+            self._log.record(ev.Note(f"The user's commit of what they applied failed: {made.failure}"))
+        return made
 
     async def apply_automatically(self) -> None:
         await self.announce()

@@ -6,7 +6,7 @@ from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line, printable, storable
 from zhiling_tui.changes.store.paths import implied_folders
 from zhiling_tui.changes.store.records import Step
-from zhiling_tui.sessions.results import Applied, Discarded, Result, Reversed
+from zhiling_tui.sessions.results import Applied, Commit, Discarded, Result, Reversed
 
 
 def listed(paths: list[str], most: int = 3) -> str:
@@ -37,7 +37,9 @@ def describe(result: Result | None) -> str:
     """A line for the user; empty if the result needs none."""
     match result:
         case Applied():
-            return _describe_applied(result) + job_warning(result)
+            return (
+                f"{_describe_applied(result)}{job_warning(result)} {describe_commit(result.commit)}".strip()
+            )
         case Reversed():
             return _describe_reversed(result)
         case Discarded(paths=[]):
@@ -55,6 +57,22 @@ def job_warning(applied: Applied) -> str:
         " A job is still running in the sandbox; what it writes comes for review when it ends.",
         "沙箱中仍有任务在运行，它的更改要等任务结束才能审阅。",
     )
+
+
+def describe_commit(commit: Commit | None) -> str:
+    if commit is None:
+        return ""
+    if commit.id:
+        line = tr(f"Committed as {commit.id}.", f"已提交为 {commit.id}。")
+    elif commit.failure:
+        line = tr("The changes are applied, but not committed.", "更改已应用，但未提交。")
+    else:
+        line = tr("Git has nothing to commit.", "git 没有可提交的内容。")
+    if names := listed(commit.ignored):
+        line += tr(f" Left out, as git ignores it: {names}.", f"{names} 被 git 忽略，未纳入提交。")
+    if names := listed(commit.changed_by_hooks):
+        line += tr(f" Your git hooks changed {names} in it.", f"你的 git 钩子改动了提交中的 {names}。")
+    return f"{line} {commit.failure}".strip()
 
 
 def _describe_applied(applied: Applied) -> str:

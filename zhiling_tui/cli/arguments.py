@@ -212,6 +212,11 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
                 action="store_true",
                 help=tr("remove large files even if no copy can be kept", "即使无法保留备份，也删除大文件"),
             )
+            parser.add_argument(
+                "--commit",
+                metavar="MESSAGE",
+                help=tr("commit just what is applied", "并且只提交所应用的更改"),
+            )
 
     command("undo", "changes.undo", tr("take back the last apply", "撤销上次应用的更改"))
     command("redo", "changes.redo", tr("apply again what was undone", "恢复已撤销的更改"))

@@ -6,12 +6,14 @@ from argparse import Namespace
 
 from zhiling_tui.api import Session, describe, request_once
 from zhiling_tui.api import commands as do
+from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.language import count_files, tr
-from zhiling_tui.base.text import printable
+from zhiling_tui.base.text import printable, storable
 from zhiling_tui.cli.choose import existing_session
 from zhiling_tui.cli.output import say
 from zhiling_tui.cli.renamed import name_left_behind
 from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.results import Applied
 from zhiling_tui.sessions.store import SessionFiles, list_sessions
 
 
@@ -32,7 +34,12 @@ def diff(arguments: Namespace) -> int:
 
 
 def apply(arguments: Namespace) -> int:
-    return _request(arguments, do.Apply(arguments.paths or None, without_undo=arguments.no_undo))
+    if arguments.commit is not None and not arguments.commit.strip():
+        raise UsageError(tr("--commit needs a message.", "--commit 需要提交说明。"))
+    message = storable(arguments.commit or "")
+    return _request(
+        arguments, do.Apply(arguments.paths or None, without_undo=arguments.no_undo, commit=message)
+    )
 
 
 def discard(arguments: Namespace) -> int:
@@ -65,7 +72,12 @@ def _request(arguments: Namespace, command: do.Command) -> int:
     if files := existing_session(arguments):
         if isinstance(command, do.Apply):
             _name_others(files)
-        say(describe(asyncio.run(request_once(files, command, _show_warning))))
+        result = asyncio.run(request_once(files, command, _show_warning))
+        if isinstance(result, Applied) and result.commit and result.commit.failure:
+            result.commit = None  # it has been shown as a warning
+            say(describe(result))
+            return 1
+        say(describe(result))
     else:
         say(tr("This folder has no session, so there is nothing to do.", "此文件夹没有会话，无需操作。"))
     return 0

@@ -9,6 +9,21 @@ class Result(Struct, tag_field="type", tag=snake_case):
     """The answer to a command that has more to say than that it worked."""
 
 
+class Commit(Struct):
+    """What came of committing an apply. With neither `id` nor `failure`, git had nothing to record."""
+
+    id: str = ""
+    failure: str = ""
+    ignored: list[str] = []  # applied, but left out since git ignores them
+    changed_by_hooks: list[str] = []
+
+
+class Drafted(Result):
+    """A commit message for the user to edit."""
+
+    message: str
+
+
 class Applied(Result):
     """What an apply did."""
 
@@ -21,6 +36,7 @@ class Applied(Result):
     outputs_left: list[str] = []  # build output that may now hold the only copy of something removed
     pending: int = 0
     job_running: bool = False  # in the sandbox, so more changes may come
+    commit: Commit | None = None  # if one was asked for, and something was written
 
 
 class Reversed(Result):

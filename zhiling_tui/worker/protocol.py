@@ -168,6 +168,13 @@ class Apply(Command):
     seen: dict[str, str] | None = None  # the revision of each file as the user saw it
     only_accepted: bool = False
     without_undo: bool = False  # large files may go although no copy can be kept
+    commit: str = ""  # the message with which to commit what is written
+
+
+class DraftCommitMessage(Command):
+    """Ask for a message for what an `Apply` would write. Its result is `Drafted`."""
+
+    only_accepted: bool = False
 
 
 class Discard(Command):

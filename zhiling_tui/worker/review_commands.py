@@ -1,6 +1,7 @@
 """What each of the review's commands does to the pending changes."""
 
 from zhiling_tui.agent.agent import Agent
+from zhiling_tui.agent.commit_message import draft_commit_message
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes import decisions
@@ -9,15 +10,22 @@ from zhiling_tui.changes.diffing.merge import Keep
 from zhiling_tui.changes.follow import resolve
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.sessions.events import Note, Titled
-from zhiling_tui.sessions.results import Result
+from zhiling_tui.sessions.results import Drafted, Result
 from zhiling_tui.worker import protocol as do
 
 
 async def dispatch_review(agent: Agent, command: do.Command) -> Result | None:
     review = agent.review
     match command:
-        case do.Apply(paths, seen, only_accepted, without_undo):
-            return await review.apply(paths, seen, only_accepted, without_undo)
+        case do.Apply(paths, seen, only_accepted, without_undo, message):
+            applied = await review.apply(paths, seen, only_accepted, without_undo)
+            if message and applied.paths:
+                applied.commit = await review.commit(
+                    applied, message, agent.runtime.configuration.environment
+                )
+            return applied
+        case do.DraftCommitMessage():
+            return Drafted(await draft_commit_message(agent.runtime, command.only_accepted))
         case do.Discard():
             return await review.discard(command.paths)
         case do.Undo():

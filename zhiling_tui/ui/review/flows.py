@@ -13,15 +13,15 @@ from zhiling_tui.changes.diffing.diff import FileDiff, stale
 from zhiling_tui.changes.store.blobs import TEXT_LIMIT, Content
 from zhiling_tui.changes.store.changeset import Change, Changeset, Comment
 from zhiling_tui.changes.wording import describe, job_warning, listed
-from zhiling_tui.sessions.results import Applied
+from zhiling_tui.sessions.results import Applied, Drafted
 from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.review.facts import name_of
 from zhiling_tui.ui.review.state import ReviewState
 from zhiling_tui.ui.terminal.editor import edit_bytes
-from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, confirm, pick
+from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, ask_text_with_draft, confirm, pick
 
 
-async def apply(app: App[Any], review: ReviewState, seen: dict[str, str]) -> str | None:
+async def apply(app: App[Any], review: ReviewState, seen: dict[str, str], commit: bool) -> str | None:
     """`seen` is from the moment of the key: what changes during a question is left out."""
     await review.settle()
     changes = [change for path, change in review.changes.items() if seen.get(path) == change.revision]
@@ -42,7 +42,10 @@ async def apply(app: App[Any], review: ReviewState, seen: dict[str, str]) -> str
         note = tr(f"There is no room to keep a copy of {names}.", f"没有空间为 {names} 保留备份。")
         if not await confirm(app, title, note, tr("Apply", "应用"), careful=True):
             return None
-    applied = cast(Applied, await review.send(do.Apply(None, seen, only_accepted, bool(for_good))))
+    message = await _ask_commit_message(app, review, only_accepted) if commit and written else ""
+    if message is None:
+        return None
+    applied = cast(Applied, await review.send(do.Apply(None, seen, only_accepted, bool(for_good), message)))
     back_to_chat = applied.taken and not review.changes  # which shows what was applied
     line = job_warning(applied) if back_to_chat else describe(applied)
     if any(change.comments and change.path not in review.changes for change in changes):
@@ -51,6 +54,20 @@ async def apply(app: App[Any], review: ReviewState, seen: dict[str, str]) -> str
         names = listed(left_out)
         line += tr(f" Changed since you looked: {names}.", f"{names} 在你查看之后有变化。")
     return line.strip()
+
+
+async def _ask_commit_message(app: App[Any], review: ReviewState, only_accepted: bool) -> str | None:
+    """The dialog opens at once, and the draft fills it unless the user has begun to type."""
+
+    async def draft() -> str:
+        return cast(Drafted, await review.session.request(do.DraftCommitMessage(only_accepted))).message
+
+    title = tr("Apply and commit", "应用并提交")
+    note = tr(
+        "The commit holds only what is applied now, and none of your own uncommitted work.",
+        "提交只包含本次应用的更改，不含你自己未提交的内容。",
+    )
+    return await ask_text_with_draft(app, title, note, draft)
 
 
 async def _ask_how_much(app: App[Any]) -> bool | None:

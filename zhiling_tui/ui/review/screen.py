@@ -12,6 +12,7 @@ from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.changes.decisions import Verdict
+from zhiling_tui.changes.git import repository_top
 from zhiling_tui.changes.store.changeset import Change
 from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.panels.outputs import decide_on_output
@@ -38,6 +39,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         Binding("y", "decide('accept')", tr("accept", "接受"), id="review.accept"),
         Binding("n", "decide('reject')", tr("reject", "拒绝"), id="review.reject"),
         Binding("enter", "apply", tr("apply", "应用"), id="review.apply"),
+        Binding("C", "commit", tr("apply and commit", "应用并提交"), id="review.commit"),
         Binding("enter,d", "output", tr("apply or drop", "应用或丢弃"), id="review.output"),
         Binding("s", "send", tr("send comments", "发送评论"), id="review.send"),
         Binding("u", "take_back", tr("take back", "撤回"), id="review.take_back"),
@@ -84,6 +86,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         self._earlier: list[_Earlier] = []
         self._left_at: tuple[DiffDocument | None, int] | None = None  # the cursor after the last decision
         self._busy = False
+        self._in_repository = repository_top(session.files.project) is not None
 
     def compose(self) -> ComposeResult:
         yield self.browser
@@ -105,6 +108,8 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         change = self.browser.change
         if action == "resolve":
             return bool(change and change.conflict)
+        if action == "commit":
+            return bool(change) and self._in_repository
         if action == "output":
             return bool(self.browser.output)
         if action == "send":
@@ -241,12 +246,15 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         if self.app.screen is self:
             self.dismiss(line)
 
-    def action_apply(self) -> None:
+    def action_commit(self) -> None:
+        self.action_apply(commit=True)
+
+    def action_apply(self, commit: bool = False) -> None:
         seen = self.review.seen()
 
         async def apply(_: Change) -> str | None:
             try:
-                line = await flows.apply(self.app, self.review, seen)
+                line = await flows.apply(self.app, self.review, seen, commit)
             except UserError:
                 if path := next((path for path, c in self.review.changes.items() if c.conflict), None):
                     await self.browser.opened(path)

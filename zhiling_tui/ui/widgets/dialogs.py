@@ -1,6 +1,7 @@
 """Small questions over the screen. Await them from a worker, such as `Flash.attempt` makes."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -16,6 +17,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
+from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line, printable
 from zhiling_tui.ui.text.wrap import Row, wrap
@@ -168,6 +170,32 @@ class _TextEntry(Dialog[str]):
         self.dismiss(event.value.strip())
 
 
+class _DraftedEntry(Dialog[str]):
+    """A line that must not be empty. A draft arrives in it later, unless the user has begun to type."""
+
+    def __init__(self, title: str, message: str, draft: Callable[[], Awaitable[str]]) -> None:
+        super().__init__(title, message)
+        self._draft = draft
+        self._field = _input(placeholder=tr("drafting… or type your own", "正在起草……也可以直接输入"))
+
+    def body(self) -> ComposeResult:
+        yield self._field
+
+    def on_mount(self) -> None:
+        self.run_worker(self._fill())
+
+    async def _fill(self) -> None:
+        with contextlib.suppress(UserError):
+            text = await self._draft()
+            if not self._field.value:
+                self._field.insert_text_at_cursor(text)
+        self._field.placeholder = ""
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if text := event.value.strip():
+            self.dismiss(text)
+
+
 async def pick(
     app: App[Any],
     title: str,
@@ -194,3 +222,9 @@ async def ask_text(
     app: App[Any], title: str, message: str = "", value: str = "", placeholder: str = "", secret: bool = False
 ) -> str | None:
     return await app.push_screen_wait(_TextEntry(title, message, _input(value, placeholder, secret)))
+
+
+async def ask_text_with_draft(
+    app: App[Any], title: str, message: str, draft: Callable[[], Awaitable[str]]
+) -> str | None:
+    return await app.push_screen_wait(_DraftedEntry(title, message, draft))

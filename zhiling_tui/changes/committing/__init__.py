@@ -1,0 +1,1 @@
+"""Committing exactly what an apply wrote, and none of the user's own work."""
