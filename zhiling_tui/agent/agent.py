@@ -12,7 +12,7 @@ from zhiling_tui.agent.permissions import Allowed, Permissions
 from zhiling_tui.agent.runtime import Runtime
 from zhiling_tui.agent.subsessions import SubSessions
 from zhiling_tui.agent.titles import write_title
-from zhiling_tui.agent.turn import run_compaction, run_turn
+from zhiling_tui.agent.turn import give_receipt, run_compaction, run_turn
 from zhiling_tui.base.errors import UsageError, UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.providers.messages import ModelSaid
@@ -189,6 +189,8 @@ class Agent:
         with contextlib.suppress(asyncio.CancelledError), self.log.reporting():
             await self.runtime.announce_changes()
             await self.sub_sessions.end_abandoned()
+            if work is run_turn and not self.parent:
+                give_receipt(self._conversation)
             if queued := self.inbox.queued():
                 following = await self.inbox.prepare(queued[0])
         self._end_turn(ending)
@@ -216,6 +218,7 @@ class Agent:
     async def _job_ended(self, job: Job, wakes: bool) -> None:
         try:
             await self.review.announce()
+            await self.runtime.shell.recorder.record_edits()
             if job.sandbox:
                 await self.runtime.credit_job(job.id)
         finally:

@@ -103,6 +103,7 @@ class Runtime:
     async def announce_changes(self) -> None:
         """Tell the clients what is pending, and note that what is new there is this turn's."""
         await self.review.announce()
+        await self.shell.recorder.record_edits()
         # A job that has exited may have handed in its changes already, so they could be among these.
         mixed = self.permissions.another_turns_job_has_exited()
         await self.scoped_apply.credit(Allowed() if mixed else self.permissions.turn)

@@ -9,9 +9,12 @@ from zhiling_tui.agent.conversation import Conversation
 from zhiling_tui.agent.implement import check_goal
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.files import own_folder
+from zhiling_tui.checks.receipt import latest_turn, receipt
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.tools.shell import run_shell
+from zhiling_tui.tools.tool import Effect
 
+_WRITE_AT_ONCE = ("write_plan", "update_todo", "update_board")  # past the changeset
 _JOBS_LEFT = (
     "Your report is held back while job {} runs. If it will not end by itself, stop it now. "
     "To wait for it, end your turn."
@@ -38,6 +41,16 @@ async def run_turn(conversation: Conversation) -> None:
             break
     if conversation.is_main:
         await runtime.auto_apply()
+
+
+def give_receipt(conversation: Conversation) -> None:
+    """Only a turn that could write gets one, and so none in which the model never answered."""
+    toolset, log = conversation.toolset, conversation.log
+    turn = latest_turn(log.events)
+    answered = any(isinstance(event, ev.Text | ev.Replied) for event in turn)
+    if answered and any(tool.effect in (Effect.WRITE, Effect.RUN) for tool in toolset.tools):
+        unreviewed = {*_WRITE_AT_ONCE, *(tool.name for tool in toolset.extra if tool.effect is Effect.RUN)}
+        log.record(ev.Receipt(receipt(turn, unreviewed)))
 
 
 async def run_compaction(conversation: Conversation) -> None:

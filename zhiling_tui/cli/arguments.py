@@ -218,6 +218,26 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
                 help=tr("commit just what is applied", "并且只提交所应用的更改"),
             )
 
+    execute = command(
+        "exec",
+        "checks.execute",
+        tr("run your command, or a shell, on the pending changes", "在待审阅的更改上运行命令或 shell"),
+    )
+    execute.add_argument("--network", action="store_true", help=tr("let it use the network", "允许联网"))
+    execute.add_argument(
+        "words",
+        metavar="COMMAND",
+        nargs=argparse.REMAINDER,
+        help=tr("after --; what it writes is dropped", "写在 -- 之后；它写入的内容会被丢弃"),
+    )
+    _add_json(
+        command(
+            "checks",
+            "checks.checks",
+            tr("list the commands that ran on the pending changes", "列出在待审阅的更改上运行过的命令"),
+        )
+    )
+
     command("undo", "changes.undo", tr("take back the last apply", "撤销上次应用的更改"))
     command("redo", "changes.redo", tr("apply again what was undone", "恢复已撤销的更改"))
 

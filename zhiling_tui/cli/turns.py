@@ -223,5 +223,10 @@ class _Printer:
                     say(event.text.rstrip(" ·"))
             case ev.Picture():
                 say(tr(f"Picture: {event.path}", f"图片：{event.path}"))
+            case ev.Receipt():
+                if self._mid_line:
+                    print(flush=True)
+                    self._mid_line = False
+                say(event.text)
             case ev.Notice():
                 say(f"{event.text}\n{event.diff}".strip())

@@ -330,6 +330,38 @@ class JobEnded(Event):
     summary: str = ""
 
 
+class CommandEnded(Event):
+    """A foreground command ended. One that ran on the view is a check. Only the main log has these."""
+
+    command: str
+    status: int | None  # None if it was stopped, or never started
+    sandboxed: bool = True
+    by_user: bool = False
+    interactive: bool = False  # the user's shell, whose status says nothing
+    network: bool = False
+    view: str = ""  # the name under which what it ran on is stored
+    disturbed: bool = False  # the view changed while it ran
+    missed_changes: bool = False  # it ran outside while changes were pending
+    written: list[str] = []  # the project's files that it changed, outside
+    time: float = field(default_factory=time.time)
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+
+class Edited(Event):
+    """The agent or its commands changed these paths in the view. Only the main log has these."""
+
+    paths: dict[str, tuple[str, str]]  # short hashes of the content before and after; empty for no file
+
+
+class Receipt(Event):
+    """What the turn changed and ran, in one line for the user. Not sent to the model."""
+
+    text: str
+
+
 class PlanChosen(Event):
     """The plan that this session works on, by its path in the project."""
 

@@ -66,7 +66,7 @@ def as_markdown(files: SessionFiles) -> str:
                 blocks.append(_fenced(f"! {event.command}"))
             case ev.JobEnded():
                 blocks.append(_fenced(event.output))
-            case ev.Notice():
+            case ev.Notice() | ev.Receipt():
                 blocks.append(f"*{event.text}*")
             case ev.TurnEnded() if event.outcome != "done":
                 blocks.append(f"*{event.error or tr('Interrupted.', '已中断。')}*")

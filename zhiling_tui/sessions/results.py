@@ -66,4 +66,16 @@ class Branched(Result):
     session: str
 
 
+class JobBegun(Result):
+    """The id of the job that a command started."""
+
+    id: str
+
+
+class Executed(Result):
+    """How the user's own command on the view ended."""
+
+    status: int
+
+
 AnyResult = union_of(Result)

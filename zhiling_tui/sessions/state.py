@@ -30,6 +30,7 @@ class SessionState:
     sandbox: ev.SandboxProbed | None = None
     allowed_commands: set[str] = field(default_factory=set)
     jobs: dict[str, ev.JobStarted] = field(default_factory=dict)
+    checks: list[ev.CommandEnded] = field(default_factory=list)
     usage: ev.Usage | None = None
     total: ev.Usage = field(default_factory=ev.Usage)
     messages: int = 0
@@ -96,6 +97,11 @@ class SessionState:
                     self.last_active = event.time
             case ev.JobEnded():
                 self.jobs.pop(event.id, None)
+            case ev.CommandEnded(sandboxed=True):
+                self.checks.append(event)
+                if event.by_user:
+                    self.worth_keeping = True
+                    self.title = self.title or one_line(f"exec {event.command}", 60)
             case ev.Note():
                 self.reminded |= event.reminder
             case ev.Activity():

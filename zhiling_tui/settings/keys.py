@@ -64,8 +64,12 @@ def refuse_hidden_key(command: str) -> None:
 
 
 def child_environment(settings: Settings, keys: set[str]) -> dict[str, str]:
+    return without_keys(dict(os.environ), settings, keys)
+
+
+def without_keys(environment: dict[str, str], settings: Settings, keys: set[str]) -> dict[str, str]:
     return {
         name: value
-        for name, value in os.environ.items()
+        for name, value in environment.items()
         if not is_key_variable(name, settings) and value.strip() not in keys
     }

@@ -2,26 +2,31 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from zhiling_tui.base.errors import Refusal, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.applying.outside import Watch
+from zhiling_tui.changes.applying.preview import preview_apply
 from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.changes.wording import storable_paths
+from zhiling_tui.checks.recording import Observation, Recorder
+from zhiling_tui.sessions.events import CommandEnded
 from zhiling_tui.shell import spool
 from zhiling_tui.shell.git_scratch import Dropped
 from zhiling_tui.shell.output import Output
 from zhiling_tui.shell.process import Launch, LaunchFailed, run_process
 from zhiling_tui.shell.remarks import FOREIGN_FILE, WALL, Remarks
-from zhiling_tui.shell.sandbox import Sandbox
+from zhiling_tui.shell.sandbox import Sandbox, SandboxRun
 from zhiling_tui.shell.setup import ShellSetup
 
 _SHOW_EVERY_S, _LIVE_LINES, _LEAST_FREE_BYTES = 0.15, 5, 128 * 2**20
+_RECHECK_LINES = 40  # review gives its output most of the screen
 
 
 class Sink(Protocol):
@@ -38,6 +43,7 @@ class Job:
     id: str
     command: str
     changes: Changeset
+    recorder: Recorder
     sandbox: Sandbox | None
     environment: dict[str, str]
     output: Output
@@ -47,7 +53,10 @@ class Job:
     background: bool = False
     network: bool = False  # in the sandbox, it has the host's network
     setup: ShellSetup | None = None
-    by_user: bool = False  # so it has their aliases
+    by_user: bool = False  # outside it has their aliases, and in the sandbox its writes are dropped
+    interactive: bool = False
+    streams: Sequence[int] = ()  # see `Launch`
+    hunks: Literal["all", "not rejected", "accepted"] = "all"  # that it finds in the view
     copy_to: Sink | None = None
     on_missed: Callable[[list[str]], object] = lambda paths: None  # told of edits that cannot reach it
     status: int | None = None
@@ -63,6 +72,11 @@ class Job:
     @property
     def ok(self) -> bool:
         return self.status == 0 and not self._why_stopped
+
+    @property
+    def exit_status(self) -> int | None:
+        """None unless it ended by itself."""
+        return None if self._why_stopped else self.status
 
     @property
     def summary(self) -> str:
@@ -87,11 +101,15 @@ class Job:
             f"Timed out after {self.timeout:g} s. If it needs longer, raise `timeout`",
             tr("timed out", "已超时"),
         )
+        ending = CommandEnded(
+            self.command, None, self.sandbox is not None, self.by_user, self.interactive, self.network
+        )
         try:
+            await self.recorder.record_edits()
             if self.sandbox:
-                await self._run_inside(self.sandbox)
+                await self._run_inside(self.sandbox, ending)
             else:
-                await self._run_outside()
+                await self._run_outside(ending)
         except LaunchFailed as error:
             self.stop(
                 f"It could not be started ({error})", tr(f"could not start: {error}", f"无法启动：{error}")
@@ -110,6 +128,9 @@ class Job:
             watching.cancel()
             if timer:
                 timer.cancel()
+        if not self.background and (self.sandbox or not self.by_user):
+            ending.status = self.exit_status
+            self.recorder.log.record(ending)
         self.output.end()
         if self.copy_to:
             await asyncio.to_thread(self.copy_to.close)
@@ -120,7 +141,8 @@ class Job:
         if not self.setup:
             return
         try:
-            prelude = await self.setup.prelude(self.sandbox, self.environment, self._stop, self.by_user)
+            with_aliases = self.by_user and not self.sandbox  # a check runs alike for the user and the agent
+            prelude = await self.setup.prelude(self.sandbox, self.environment, self._stop, with_aliases)
         except Exception as error:
             self.stop(f"It could not be started ({(cause := explain(error))})", cause)
         else:
@@ -129,6 +151,7 @@ class Job:
             self.remarks.for_user += prelude.for_user
 
     async def _execute(self, launch: Launch) -> None:
+        launch = replace(launch, streams=self.streams)
         if self._stop.is_set():  # during the set-up
             self._prelude = "exit 130"
         self.status = await run_process(
@@ -144,9 +167,10 @@ class Job:
         shown, ticks = 0, 0
         while True:
             await asyncio.sleep(_SHOW_EVERY_S * (4 if self.background else 1))
-            if shown != self.output.size:
+            # Review may open a recheck's output at any time, so that is sent again now and then.
+            if shown != self.output.size or (self.hunks != "all" and ticks % 4 == 0):
                 shown = self.output.size
-                show(self.output.last_lines(_LIVE_LINES))
+                show(self.output.last_lines(_LIVE_LINES if self.hunks == "all" else _RECHECK_LINES))
             if self.sandbox and (ticks := ticks + 1) % 4 == 0:
                 space = await asyncio.to_thread(shutil.disk_usage, self.sandbox.folder)
                 if space.free < min(_LEAST_FREE_BYTES, space.total // 50):
@@ -157,28 +181,45 @@ class Job:
     async def save_output(self) -> None:
         await asyncio.to_thread(spool.append, self.spool_file, self.output.take_unsaved())
 
-    async def _run_inside(self, sandbox: Sandbox) -> None:
-        again, loop = True, asyncio.get_running_loop()
+    def _enter(self, sandbox: Sandbox, check: Observation | None) -> SandboxRun:
+        if check:
+            check.look_at_disk()
+        with self.changes.lock:
+            instead = None
+            if self.hunks != "all":
+                instead = preview_apply(self.changes, only_accepted=self.hunks == "accepted", store=True)
+            if check:
+                check.begin(instead)
+            return sandbox.enter(self.environment, self.network, self.command, instead)
+
+    async def _run_inside(self, sandbox: Sandbox, ending: CommandEnded) -> None:
+        check, again = None if self.background else Observation(self.recorder), True
+        loop = asyncio.get_running_loop()
         while again:
-            run = await asyncio.to_thread(sandbox.enter, self.environment, self.network, self.command)
+            run = await asyncio.to_thread(self._enter, sandbox, check)
             run.courier.on_missed = lambda paths: loop.call_soon_threadsafe(self.on_missed, paths)
             again = is_whole = False
             try:
                 await self._execute(run.launch)
                 refusals = await asyncio.to_thread(sandbox.backend.refusals, run.folder)
                 is_whole = True
+                if check:
+                    await asyncio.to_thread(check.end)
+                    ending.view, ending.disturbed = check.view, check.disturbed
                 if FOREIGN_FILE.search(self.output.text()) and not self._stop.is_set():
                     again = await asyncio.to_thread(sandbox.layer.stand_in_for_foreign)
             finally:
-                harvest = await asyncio.to_thread(sandbox.leave, run, self.label, keep=is_whole and not again)
+                keep = is_whole and not again and not self.by_user
+                harvest = await asyncio.to_thread(sandbox.leave, run, self.label, keep=keep)
             if again:  # nothing of the first try was kept
                 self.output.clear()
         pending = {change.path for change in await asyncio.to_thread(self.changes.changes)}
         self.remarks.add_harvest(harvest, pending)
         self.remarks.add_hints(self.status, self.output.text(), refusals)
 
-    async def _run_outside(self) -> None:
+    async def _run_outside(self, ending: CommandEnded) -> None:
         pending = len(await asyncio.to_thread(self.changes.changes))
+        ending.missed_changes = bool(pending)
         self.remarks.add_unseen(pending, sorted(self.changes.outputs))
         if self.background:
             self.remarks.for_user.append(
@@ -188,5 +229,7 @@ class Job:
         else:
             watch = await asyncio.to_thread(Watch, self.changes)
             await self._execute(Launch(self.environment))
-            self.remarks.add_changed_outside(await asyncio.to_thread(watch.finish))
+            difference = await asyncio.to_thread(watch.finish)
+            ending.written = storable_paths(difference.changed)
+            self.remarks.add_changed_outside(difference)
         await asyncio.to_thread(outputs.yield_to_disk, self.changes)

@@ -11,6 +11,7 @@ from zhiling_tui.base.files import remove_layers, remove_scratch
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.wording import listed, named
+from zhiling_tui.checks.recording import Recorder
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.shell import spool
@@ -29,6 +30,7 @@ class Shell:
 
     def __init__(self, changes: Changeset, log: SessionLog, setup: ShellSetup) -> None:
         self.changes, self.setup = changes, setup
+        self.recorder = Recorder(changes, log)
         self.probed: ev.SandboxProbed | None = None
         self.made_in_tmp: set[Path] = set()  # by the file tools, in the machine's own
         self._log = log
@@ -98,8 +100,9 @@ class Jobs:
 
     def new(self, command: str, sandbox: Sandbox | None, environment: dict[str, str], keys: set[str]) -> Job:
         id = os.urandom(3).hex()
-        job = Job(id, command, self.shell.changes, sandbox, environment, Output(keys), self._spools / id)
-        job.setup = self.shell.setup
+        shell, spool_file = self.shell, self._spools / id
+        job = Job(id, command, shell.changes, shell.recorder, sandbox, environment, Output(keys), spool_file)
+        job.setup = shell.setup
         return job
 
     async def run(self, job: Job, call: str) -> None:

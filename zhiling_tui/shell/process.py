@@ -37,6 +37,7 @@ class Launch:
     task: str = "outside"  # or a backend's name
     view: dict[str, Any] = field(default_factory=dict)  # what that backend needs, in plain values
     descriptors: Sequence[int] = ()  # that the launcher inherits
+    streams: Sequence[int] = ()  # the user's own input, output, errors and terminal, in place of the pipe
 
 
 class LaunchFailed(Exception):
@@ -55,11 +56,11 @@ async def start_launcher(
             stdin=asyncio.subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            pass_fds=[theirs.fileno(), *launch.descriptors],
+            pass_fds=[theirs.fileno(), *launch.descriptors, *launch.streams],
             start_new_session=True,
         )
     ours.setblocking(False)
-    orders |= {"task": launch.task, "view": launch.view}
+    orders |= {"task": launch.task, "view": launch.view, "streams": list(launch.streams)}
     await asyncio.get_running_loop().sock_sendall(ours, marshal.dumps(orders))
     return process, ours
 
@@ -90,7 +91,10 @@ async def run_process(
     orders = {
         "program": [shutil.which("bash") or "/bin/sh", "-c", command],
         "folder": str(folder),
-        "environment": launch.environment | _NOT_INTERACTIVE | carried | {"PWD": str(folder)},
+        "environment": launch.environment
+        | ({} if launch.streams else _NOT_INTERACTIVE)
+        | carried
+        | {"PWD": str(folder)},
     }
     with contextlib.ExitStack() as cleanup:
         reading, writing = os.pipe()

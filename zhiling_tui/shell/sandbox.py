@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from zhiling_tui.base.files import remove_tree
+from zhiling_tui.changes.applying.preview import Versions
 from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.layers.harvest import Harvest, Harvester
 from zhiling_tui.changes.layers.pending import PendingLayer
@@ -50,12 +51,19 @@ class Sandbox:
         outputs.recount(changeset, changeset.outputs)
         self.layer = PendingLayer(changeset, folder)
 
-    def enter(self, environment: dict[str, str], network: bool = False, command: str = "") -> SandboxRun:
+    def enter(
+        self,
+        environment: dict[str, str],
+        network: bool = False,
+        command: str = "",
+        instead: Versions | None = None,
+    ) -> SandboxRun:
+        """With `instead`, the command finds those versions in place of the proposals."""
         changeset = self._changeset
         with changeset.lock:
             slot = min(set(range(len(self._runs) + 1)) - {run.slot for run in self._runs})
             outputs.yield_to_disk(changeset)
-            pending = self.layer.build(slot)
+            pending = self.layer.build(slot, instead)
             folder = Path(tempfile.mkdtemp(dir=self.folder / "runs"))
             (folder / "upper").mkdir()
             (folder / "upper").chmod(self._project.stat().st_mode | stat.S_IRWXU)

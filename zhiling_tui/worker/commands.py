@@ -15,6 +15,7 @@ from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.results import Branched, Interrupted, Result
 from zhiling_tui.settings.redaction import HIDDEN_KEY
 from zhiling_tui.worker import protocol as do
+from zhiling_tui.worker.check_commands import recheck
 from zhiling_tui.worker.review_commands import dispatch_review
 
 _FOR_MAIN_ONLY = (
@@ -22,6 +23,7 @@ _FOR_MAIN_ONLY = (
     do.Retry,
     do.Implement,
     do.RunOwn,
+    do.Recheck,
     do.SetMode,
     do.SetModel,
     do.SetAutoApply,
@@ -106,6 +108,8 @@ async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = 
             if any(asked.round for asked in agent.state.requests.values()):
                 job.copy_to = MarkedLines(project)
             agent.jobs.start(job, by_user=True)
+        case do.Recheck():
+            return await recheck(main, command)
         case do.StopJob():
             await agent.jobs.stop(command.id)
         case do.SetMode():

@@ -115,6 +115,24 @@ class RunOwn(Command):
     command: str
 
 
+class Exec(Command):
+    """Run the user's own command on the view, and drop its writes. Its result is `Executed`."""
+
+    command: str
+    streams: str  # the socket on which the client hands them over; see shell/handover.py
+    environment: dict[str, str]
+    network: bool = False
+    interactive: bool = False
+
+
+class Recheck(Command):
+    """Run a command on what an apply would leave, and drop its writes. Its result is `JobBegun`."""
+
+    command: str
+    only_accepted: bool = False
+    network: bool = False
+
+
 class RemoveHooks(Command):
     """Stage the removal of debug hooks."""
 

@@ -24,6 +24,7 @@ from zhiling_tui.sessions.owner import confirm_ownership
 from zhiling_tui.sessions.results import Result
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.worker import protocol as do
+from zhiling_tui.worker.check_commands import execute
 from zhiling_tui.worker.commands import dispatch, stop_work
 
 FIRST_CLIENT_S = 30
@@ -57,6 +58,7 @@ class Worker:
         self._one_at_a_time = asyncio.Lock()
         self._saved_at = time.monotonic()
         self._ending = False
+        self._executing = 0
         self._wish = ""
         self._warming: asyncio.Task[None] | None = None
 
@@ -122,7 +124,8 @@ class Worker:
             self._saved_at = time.monotonic()
         elif time.monotonic() - self._saved_at < UNSAVED_S:
             return True
-        return self._agent.busy or bool(self._agent.titling and not self._agent.titling.done())
+        is_titling = self._agent.titling and not self._agent.titling.done()
+        return bool(self._agent.busy or self._executing or is_titling)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         client = _Client(writer, self._agent)
@@ -168,6 +171,12 @@ class Worker:
                 client.send(ev.encode(in_use))
             case _ if client.has_left():
                 pass  # it gave the command up, and has told its user so
+            case do.Exec():  # it may take hours, so other clients do not wait for it
+                self._executing += 1
+                try:
+                    return await execute(self._agent, command)
+                finally:
+                    self._executing -= 1
             case do.Delete():
                 await client.agent.stop_all()
                 for agent in (*client.agent.sub_sessions.open.values(), client.agent):

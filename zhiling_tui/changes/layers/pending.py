@@ -52,15 +52,15 @@ class PendingLayer:
         if has_foreign_top(self._project):
             self.stand_in_for_foreign()
 
-    def build(self, slot: int) -> Path:
-        """Call it with the changeset's lock, and `release` afterwards."""
+    def build(self, slot: int, instead: dict[str, Version | None] | None = None) -> Path:
+        """Call it with the changeset's lock, and `release` afterwards. `instead` replaces the proposals."""
         layer, record = self._slots / str(slot), self._slots / f"{slot}.json"
         laid = self._laid.pop(slot, None) or load(record, dict[str, _Laid])
         if laid is None or not layer.is_dir():
             laid = {}
             remove_tree(layer)
             layer.mkdir()
-        wanted = self._wanted()
+        wanted = self._wanted(instead or {})
         if wanted != laid:
             record.unlink(missing_ok=True)  # after a kill, the layer is made afresh
             self._update(layer, laid, wanted)
@@ -99,10 +99,10 @@ class PendingLayer:
 
     # What the layer should hold
 
-    def _wanted(self) -> dict[str, _Laid]:
+    def _wanted(self, instead: dict[str, Version | None]) -> dict[str, _Laid]:
         disk, wanted = self._changeset.disk(), {}
         for change in self._changeset.all_changes():
-            version = change.proposed
+            version = instead.get(change.path, change.proposed)
             if version and not version.link and not version.folder:
                 wanted[change.path] = _Laid(version, self._time(disk, change.path, version))
             else:

@@ -172,6 +172,8 @@ class Changeset(Ledger):
             for seen in self.watchers:
                 seen.setdefault(path, change.base)
             self.release(proposed)
+            found = change.proposed if path in self._changes else change.base
+            self.staged[path] = self.staged.get(path, (found, None))[0], proposed
             return self.put(replace(change, proposed=proposed, label=change.label or label))
 
     def discard(self, paths: list[str] | None) -> list[str]:

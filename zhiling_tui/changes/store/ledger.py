@@ -60,6 +60,9 @@ class Ledger:
         # For each running command: the version that it found at each path that is or becomes pending.
         self.watchers: list[dict[str, Version | None]] = []
         self.listeners: list[threading.Event] = []  # each is set whenever a change is stored
+        self.edits = 0  # goes up whenever a pending path's content does not stay as it was
+        # For the turn's receipt: each path that the agent has changed, as it was before and is now.
+        self.staged: dict[str, tuple[Version | None, Version | None]] = {}
         self.known_clashes: dict[str, object] = {}  # what each path clashed with, so as not to merge it again
         self.followed = Followed()
         self._changes: dict[str, Change] = {}
@@ -151,6 +154,7 @@ class Ledger:
             was = self._changes.get(change.path)
             if was and was.came_from and self._destinations.get(was.came_from) == was.path:
                 del self._destinations[was.came_from]
+            self.edits += was is None or (was.base, was.proposed) != (change.base, change.proposed)
             rival = self._destinations.get(change.came_from or "")
             if change.base == change.proposed:
                 self._changes.pop(change.path, None)

@@ -4,7 +4,19 @@ import os
 import select
 import sys
 
-from zhiling_tui.shell.launcher.libc import SIGKILL, SIGPIPE, SIGTERM, SIGXFSZ, SUBREAPER, libc, prctl
+from zhiling_tui.shell.launcher.libc import (
+    SIGHUP,
+    SIGINT,
+    SIGKILL,
+    SIGPIPE,
+    SIGQUIT,
+    SIGTERM,
+    SIGXFSZ,
+    SUBREAPER,
+    call,
+    libc,
+    prctl,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +26,7 @@ if TYPE_CHECKING:
     from zhiling_tui.shell.launcher.inbox import Inbox
 
 _GRACE_S = 0.05
+_TAKE_TERMINAL = 0x540E  # TIOCSCTTY
 _LINUX = sys.platform == "linux"
 
 
@@ -23,6 +36,8 @@ def start(orders: "dict[str, Any]", control: int, confine: "Callable[[], None] |
         return command
     try:
         os.setsid()
+        if orders["streams"]:
+            take_streams(*orders["streams"])
         os.chdir(orders["folder"])
         if confine:
             confine()
@@ -31,6 +46,18 @@ def start(orders: "dict[str, Any]", control: int, confine: "Callable[[], None] |
         os.execve(orders["program"][0], orders["program"], orders["environment"])
     except OSError as error:
         fail(control, error)
+
+
+def take_streams(input: int, output: int, errors: int, terminal: int) -> None:
+    """The user's own, for `zhiling exec`. With a controlling terminal, Ctrl-C and job control work."""
+    call("ioctl", terminal, _TAKE_TERMINAL, 0, doing="terminal")
+    for standard, stream in enumerate((input, output, errors)):
+        os.dup2(stream, standard)
+    for stream in (input, output, errors, terminal):
+        os.close(stream)
+    # A worker that was started in the background, or by nohup, ignores these.
+    for signal in (SIGHUP, SIGINT, SIGQUIT):
+        libc.signal(signal, None)
 
 
 def fail(control: int, error: OSError) -> "NoReturn":

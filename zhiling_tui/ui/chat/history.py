@@ -87,6 +87,9 @@ class History:
                 )
             case events.Notice():
                 self._append(Remark(event.text, event.level, event.diff))
+            case events.Receipt():
+                self._end_reply()
+                self._append(Remark(event.text, "info"))
             case events.Session():
                 self._media = SessionFiles(Path(event.project), event.id).media
             case events.Picture() if self._media:

@@ -27,7 +27,9 @@ async def apply(app: App[Any], review: ReviewState, seen: dict[str, str], commit
     changes = [change for path, change in review.changes.items() if seen.get(path) == change.revision]
     only_accepted: bool | None = False
     if any(change.accepted for change in changes) and not all(map(review.is_decided, changes)):
-        only_accepted = await _ask_how_much(app)
+        only_accepted = await ask_how_much(
+            app, tr("Some changes are undecided. Apply which?", "还有更改未处理，要应用哪些？")
+        )
     if only_accepted is None:
         return None
     written = [c for c in changes if (c.accepted if only_accepted else review.progress(c) != "rejected")]
@@ -70,22 +72,21 @@ async def _ask_commit_message(app: App[Any], review: ReviewState, only_accepted:
     return await ask_text_with_draft(app, title, note, draft)
 
 
-async def _ask_how_much(app: App[Any]) -> bool | None:
+async def ask_how_much(app: App[Any], title: str) -> bool | None:
+    """Whether only the accepted changes are meant. None if the user cancels."""
     choices = [
         Choice(
             True,
-            tr("Only what I accepted", "只应用已接受的"),
+            tr("Only what I accepted", "仅已接受的"),
             tr("the rest stays pending", "其余继续等待审阅"),
         ),
         Choice(
             False,
-            tr("All that I did not reject", "应用所有未拒绝的"),
+            tr("All that I did not reject", "所有未拒绝的"),
             tr("the undecided too", "包括未处理的"),
         ),
     ]
-    return await pick(
-        app, tr("Some changes are undecided. Apply which?", "还有更改未处理，要应用哪些？"), choices
-    )
+    return await pick(app, title, choices)
 
 
 async def discard(app: App[Any], review: ReviewState, change: Change) -> str | None:

@@ -18,7 +18,9 @@ from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.panels.outputs import decide_on_output
 from zhiling_tui.ui.review import flows
 from zhiling_tui.ui.review.browser import Browser
+from zhiling_tui.ui.review.checks import CheckHeader
 from zhiling_tui.ui.review.document import DiffDocument, DiffRow
+from zhiling_tui.ui.review.recheck import recheck
 from zhiling_tui.ui.widgets.bars import Flash, Footer
 
 
@@ -45,6 +47,14 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         Binding("u", "take_back", tr("take back", "撤回"), id="review.take_back"),
         Binding("c", "comment", tr("comment", "评论"), id="review.comment"),
         Binding("e", "edit", tr("edit", "编辑"), id="review.edit"),
+        Binding("t", "recheck(False)", tr("check", "检查"), id="review.check"),
+        Binding(
+            "T",
+            "recheck(True)",
+            tr("choose a check to run", "选择要运行的检查"),
+            False,
+            id="review.choose_check",
+        ),
         Binding("Y", "file('accept')", tr("accept the file", "接受整个文件"), False, id="review.accept_file"),
         Binding("N", "file('reject')", tr("reject the file", "拒绝整个文件"), False, id="review.reject_file"),
         Binding(
@@ -82,6 +92,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         super().__init__()
         self.flash = Flash()
         self.browser = Browser(session, path, self.flash)
+        self.header = CheckHeader(session)
         self.review, self.view = self.browser.review, self.browser.view
         self._earlier: list[_Earlier] = []
         self._left_at: tuple[DiffDocument | None, int] | None = None  # the cursor after the last decision
@@ -89,6 +100,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         self._in_repository = repository_top(session.files.project) is not None
 
     def compose(self) -> ComposeResult:
+        yield self.header
         yield self.browser
         yield self.flash
         yield Footer(self._moving_keys)
@@ -264,6 +276,10 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
             return line
 
         self._ask_even_if_unreadable(apply)
+
+    def action_recheck(self, choose: bool) -> None:
+        if not self._busy:
+            self._run(recheck(self.app, self.review, self.header.checks, choose=choose))
 
     def action_output(self) -> None:
         if (output := self.browser.output) and not self._busy:
