@@ -10,7 +10,7 @@ import pytest
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes.operations import browse
-from zhiling_tui.changes.operations.browse import list_files, project_files, read_page, search
+from zhiling_tui.changes.operations.browse import list_files, listed_folder, project_files, read_page, search
 from zhiling_tui.changes.operations.edit import EDIT_LIMIT
 from zhiling_tui.changes.store import Changeset
 
@@ -122,8 +122,7 @@ def test_listing_by_glob_or_folder(make):
         "out": "out/x.py",
     }.items():
         assert list_files(changeset, pattern).split() == expected.split()
-    with pytest.raises(Refusal, match="outside"):
-        list_files(changeset, "../*")
+    assert listed_folder(changeset, "../*") == changeset.project.parent  # for which the tool asks first
 
 
 def test_pending_changes_are_seen(make, either_way):

@@ -64,6 +64,13 @@ def _add_opening(parser: argparse.ArgumentParser) -> None:
         metavar="M",
         help=tr("NAME, PROVIDER:NAME or local:GGUF", "模型名、服务商:模型名 或 local:GGUF"),
     )
+    parser.add_argument(
+        "--add-dir",
+        metavar="DIR",
+        action="append",
+        default=[],
+        help=tr("let this session read a folder without asking", "允许本会话直接读取某个文件夹"),
+    )
     which = parser.add_mutually_exclusive_group()
     which.add_argument(
         "-c",

@@ -1,10 +1,13 @@
 """Which session a command means."""
 
+import os
 from argparse import Namespace
 
 from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions.store import SessionFiles, find_session, has_sessions, latest_session
+from zhiling_tui.settings.folders import remember_folder
 
 
 def existing_session(arguments: Namespace) -> SessionFiles | None:
@@ -37,4 +40,19 @@ def session_to_open(arguments: Namespace, *, may_ask: bool = False) -> SessionFi
             wanted = offer_move(project) or wanted
         elif not wanted:
             name_left_behind(project, [])
-    return (existing_session(arguments) if wanted else None) or SessionFiles.new(project)
+    folders = [_added_folder(name) for name in arguments.add_dir]
+    files = (existing_session(arguments) if wanted else None) or SessionFiles.new(project)
+    for folder in folders:
+        remember_folder(files.main.folder, folder)
+    return files
+
+
+def _added_folder(name: str) -> str:
+    if not os.path.isdir(folder := os.path.expanduser(name)):
+        raise UsageError(
+            tr(
+                f"--add-dir: {one_line(name)} is not a folder. Check the path.",
+                f"--add-dir：{one_line(name)} 不是文件夹，请检查路径。",
+            )
+        )
+    return os.path.realpath(folder)

@@ -78,7 +78,7 @@ def lay_out(
     has_git = real_status(project, ".git") and not (project / ".git").is_symlink()
 
     def stand_in(parent: str, path: str) -> str:
-        return str(private_folder(sandbox_folder / parent / path.replace("/", "_")[-200:]))
+        return str(private_folder(sandbox_folder / parent / stand_in_name(path)))
 
     layout = Layout(
         project=str(project),
@@ -95,6 +95,10 @@ def lay_out(
     )
     inherited = {name: value for name, value in environment.items() if name not in _NOT_INHERITED}
     return layout, inherited | moved | {"TMPDIR": "/tmp"}
+
+
+def stand_in_name(path: str) -> str:
+    return path.replace("/", "_")[-200:]
 
 
 def devices() -> list[str]:

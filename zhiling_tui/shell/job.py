@@ -146,7 +146,7 @@ class Job:
         except Exception as error:
             self.stop(f"It could not be started ({(cause := explain(error))})", cause)
         else:
-            self._prelude = prelude.script
+            self._prelude, self.environment = prelude.script, prelude.environment
             self.remarks.for_model += prelude.for_model
             self.remarks.for_user += prelude.for_user
 

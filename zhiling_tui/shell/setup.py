@@ -7,7 +7,6 @@ import asyncio
 import contextlib
 import os
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -45,6 +44,7 @@ class Prelude:
     """The shell lines to run before a command, and what to say if they are incomplete."""
 
     lines: list[str] = field(default_factory=list)
+    environment: dict[str, str] = field(default_factory=dict)  # the command's; it says where conda is
     for_model: list[str] = field(default_factory=list)
     for_user: list[str] = field(default_factory=list)
 
@@ -70,10 +70,9 @@ class ShellSetup:
         prelude = Prelude()
         async with self._lock:
             state = await self._startup_state(environment, stop, prelude)
-            variables = startup_files.manager_variables(state).items()
-            prelude.lines += [f"export {n}={shlex.quote(v)}" for n, v in variables if n not in environment]
+            prelude.environment = startup_files.manager_variables(state) | environment
             prelude.lines += self._without_keys(startup_files.manager_functions(state), state)
-            initialised = await self._shell_init(sandbox, environment, stop, prelude)
+            initialised = await self._shell_init(sandbox, prelude.environment, stop, prelude)
         if by_user:  # completion functions use extended patterns
             own = self._without_keys(startup_files.own_definitions(state), state)
             prelude.lines += ["shopt -s extglob", *own]
@@ -198,13 +197,13 @@ def _startup_warning() -> str:
 
 def _report_failed_init(prelude: Prelude, said: str, finished: bool) -> None:
     why = "a line failed" if finished else f"it exited early or took over {SHELL_INIT_S:g} s"
-    why_in_chinese = "有一行出错" if finished else f"提前退出或超过 {SHELL_INIT_S:g} 秒"
+    cause = said or tr(why, "有一行出错" if finished else f"提前退出或超过 {SHELL_INIT_S:g} 秒")
     prelude.for_model.append(
         f"The user's shellInit setting failed ({said or why}), so this may have run in the wrong environment."
     )
     prelude.for_user.append(
         tr(
-            f"shellInit failed ({said or why}). Commands run without all of it; correct it in the settings.",
-            f"shellInit 执行失败（{said or why_in_chinese}）。命令所用的环境不完整，请在设置中修正。",
+            f"shellInit failed ({cause}). Commands run without all of it; correct it in the settings.",
+            f"shellInit 执行失败（{cause}）。命令所用的环境不完整，请在设置中修正。",
         )
     )

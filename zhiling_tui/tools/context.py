@@ -8,14 +8,17 @@ from pathlib import Path
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.paths import project_state
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.sessions.requests import Requests
+from zhiling_tui.settings.folders import remember_folder
 from zhiling_tui.settings.redaction import redact
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.shell.job import Job
 from zhiling_tui.shell.jobs import Jobs
+from zhiling_tui.tools.outside_reads import folder_to_offer, may_read
 from zhiling_tui.tools.read_tracker import ReadTracker
 
 APPLY, ALLOW, SESSION, ALWAYS, DENY = "apply", "allow", "session", "always", "deny"
@@ -87,8 +90,18 @@ class ToolContext:
     async def ask_if_outside(self, path: str) -> None:
         """Reading outside the project needs the user's leave."""
         place = await asyncio.to_thread(self.changes.locate, path)
-        if not place.is_relative_to(self.project):
-            await self.request("read", str(place), [ALLOW, DENY])
+        if place.is_relative_to(self.project):
+            return
+        probed, began = self.jobs.shell.probed, self.log.events[0]
+        since = began.time if isinstance(began, ev.Session) and probed and not probed.on else None
+        if self.call.id not in self.requests.resumed and await asyncio.to_thread(
+            may_read, place, self.changes, self.settings, since
+        ):
+            return
+        folder = await asyncio.to_thread(folder_to_offer, place, self.changes)
+        answer = await self.request("read", str(place), [ALLOW, ALWAYS, DENY] if folder else [ALLOW, DENY])
+        if folder and answer.answer == ALWAYS:
+            await asyncio.to_thread(remember_folder, project_state(self.project), str(folder))
 
     async def rejoin_request(self) -> None:
         """Wait for the answer to what this call asked before a restart, even if it need not ask now."""

@@ -12,6 +12,7 @@ from zhiling_tui.base.errors import Refusal
 from zhiling_tui.media.formats import LARGEST_FILE, endings_of
 from zhiling_tui.research.web.marking import failures_as_data
 from zhiling_tui.sessions.events import Picture
+from zhiling_tui.shell.temporary import TemporaryFolders
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.tool import Effect, Result, tool
 
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 
 async def show(context: ToolContext, path: str, data: bytes, preview: "Preview | None" = None) -> None:
     """Put a picture into the chat."""
-    context.log.record(Picture(path, await _keep(context, data, preview)))
+    folders = await asyncio.to_thread(TemporaryFolders, context.changes)
+    context.log.record(Picture(folders.as_commands_see(path), await _keep(context, data, preview)))
 
 
 async def _keep(context: ToolContext, data: bytes, preview: "Preview | None" = None) -> str:

@@ -8,6 +8,7 @@ from zhiling_tui.debug.added import vetted
 from zhiling_tui.guidance.agents_md import nested_guidance, unheard
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.read_files import read_file
+from zhiling_tui.tools.temporary_files import run_with_shared_tmp
 from zhiling_tui.tools.tool import Effect, Result, Tool
 from zhiling_tui.tools.write_files import edit_file, write_file
 
@@ -16,7 +17,7 @@ async def run_tool(tool: Tool, context: ToolContext) -> Result:
     """Run the context's call. A `Refusal` raised at any step becomes its result."""
     arguments = tool.parse(context.call.arguments)
     _before(tool, context)
-    result = await tool.function(context, **arguments)
+    result = await run_with_shared_tmp(tool, context, arguments)
     await _after(tool, context, arguments, result)
     return result
 

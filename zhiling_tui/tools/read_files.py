@@ -45,6 +45,7 @@ async def read_file(context: ToolContext, path: str, offset: int = 1, limit: int
 @tool(Effect.READ)
 async def list_files(context: ToolContext, pattern: str | None = None, offset: int = 0) -> Result:
     """List the project's files, or those in a folder or glob like `src/**/*.py`. Skips git-ignored files."""
+    await context.ask_if_outside(str(await asyncio.to_thread(browse.listed_folder, context.changes, pattern)))
     return await _stoppable(lambda stop: browse.list_files(context.changes, pattern, offset, stop))
 
 

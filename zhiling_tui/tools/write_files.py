@@ -8,6 +8,7 @@ from zhiling_tui.changes.diffing.lines import compare, split_lines
 from zhiling_tui.changes.operations import edit
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.hidden_keys import keeping_keys, refuse_edit_inside_key
+from zhiling_tui.tools.temporary_files import change_temporary, temporary_file
 from zhiling_tui.tools.tool import Effect, Result, tool
 
 _STAGED = "pending the user's review"
@@ -59,6 +60,10 @@ async def _locked(context: ToolContext, work: Callable[[], Result]) -> Result:
 @tool(Effect.WRITE)
 async def write_file(context: ToolContext, path: str, content: str) -> Result:
     """Create a file, or replace all of one, with `content`."""
+    if file := await temporary_file(context, path):
+        return await change_temporary(
+            context, path, file, [content], lambda data: edit.rewrite(path, data, content)
+        )
 
     def write() -> Result:
         place = context.project / context.changes.writable(path)
@@ -81,6 +86,12 @@ async def write_file(context: ToolContext, path: str, content: str) -> Result:
 @tool(Effect.WRITE)
 async def edit_file(context: ToolContext, path: str, old: str, new: str, all: bool = False) -> Result:
     """Replace the text `old` with `new` in a file. `old` must stand there once, unless `all` is set."""
+    if file := await temporary_file(context, path):
+        if not await asyncio.to_thread(file.exists):
+            raise Refusal(f"{path} does not exist.")
+        return await change_temporary(
+            context, path, file, [old, new], lambda data: edit.edit(path, data, old, new, all)
+        )
 
     def replace() -> Result:
         place = context.project / context.changes.writable(path)

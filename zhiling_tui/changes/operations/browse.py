@@ -98,9 +98,14 @@ def project_files(changeset: Changeset, stop: threading.Event | None = None) -> 
 def list_files(
     changeset: Changeset, pattern: str | None, offset: int = 0, stop: threading.Event | None = None
 ) -> str:
-    """`pattern` is a glob or a folder of the project; `offset` is the number of files to skip."""
+    """`pattern` is a glob or a folder; `offset` is the number of files to skip."""
     start, glob = _split_glob(changeset, (pattern or "").strip())
     return _page(_scan(changeset, start, glob, None, stop), "files", offset, PAGE_FILES)
+
+
+def listed_folder(changeset: Changeset, pattern: str | None) -> Path:
+    """The folder that `list_files` would walk. It may lie outside the project."""
+    return _split_glob(changeset, (pattern or "").strip())[0]
 
 
 def search(
@@ -174,13 +179,12 @@ def _split_glob(changeset: Changeset, pattern: str) -> tuple[Path, str | None]:
     for count in range(len(parts), 0, -1):
         folder = changeset.locate("/".join(parts[:count]) or ".")
         if _is_folder(changeset, folder):
-            if (
-                not folder.is_relative_to(changeset.project)
-                or ".git" in folder.relative_to(changeset.project).parts
-            ):
-                raise Refusal(f"{pattern} is outside the project's files, which are all that can be listed.")
+            inside = folder.relative_to(
+                changeset.project if folder.is_relative_to(changeset.project) else "/"
+            ).parts
+            if ".git" in inside:
+                raise Refusal(f"{pattern} is in .git, which cannot be listed.")
             rest = "/".join(parts[count:])
-            inside = folder.relative_to(changeset.project).parts
             escaped = ["".join(f"\\{c}" if c in "[]*?\\" else c for c in part) for part in inside]
             return folder, "/".join(["", *escaped, rest]) if rest else None
     return changeset.project, pattern

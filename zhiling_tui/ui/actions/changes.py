@@ -1,12 +1,15 @@
 """Actions on what the agent changed and runs."""
 
 import asyncio
+from pathlib import Path
 
 from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.paths import project_state
 from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions.events import SandboxProbed
+from zhiling_tui.settings.folders import remember_folder, remembered_folders
 from zhiling_tui.shell.prefixes import allowed_prefixes, set_allowed
 from zhiling_tui.ui.actions.action import action
 from zhiling_tui.ui.debug.leftovers import remove_hooks
@@ -64,18 +67,22 @@ async def sandbox(workspace: Workspace, _: str) -> str | None:
     state = workspace.session.state
     summary, hint = _how_commands_run(state.sandbox), tr("enter: ask again", "enter：恢复询问")
     prefixes = await asyncio.to_thread(allowed_prefixes, workspace.project)
-    choices: list[Choice[str | do.AskAgain]] = [
+    choices: list[Choice[str | Path | do.AskAgain]] = [
         Choice(prefix, f"{prefix} …", tr("in this project", "本项目"), hint) for prefix in prefixes
     ]
     choices += [
         Choice(do.AskAgain(command), one_line(command), tr("in this session", "本会话"), hint)
         for command in sorted(state.allowed_commands)
     ]
+    folders = await asyncio.to_thread(remembered_folders, project_state(workspace.project))
+    choices += [Choice(Path(folder), one_line(folder), tr("read", "可读取"), hint) for folder in folders]
     if not choices:
         return summary
-    chosen = await pick(workspace.app, tr("Allowed without asking", "免询问的命令"), choices, summary)
+    chosen = await pick(workspace.app, tr("Allowed without asking", "免询问的命令和文件夹"), choices, summary)
     if isinstance(chosen, do.AskAgain):
         await workspace.session.request(chosen)
+    elif isinstance(chosen, Path):
+        await asyncio.to_thread(remember_folder, project_state(workspace.project), str(chosen), False)
     elif chosen:
         await asyncio.to_thread(set_allowed, workspace.project, chosen, False)
     return None

@@ -44,7 +44,9 @@ def options(asked: Asked, state: SessionState) -> dict[str, str]:
     if asked.kind == "question":
         return {option: one_line(option) for option in asked.options}
     if asked.kind in ("read", "web", "tool"):
-        return {"allow": tr("Allow", "允许"), "deny": tr("Deny", "拒绝")}
+        folder = {"always": tr("Allow this folder, from now on", "今后都允许读取此文件夹")}
+        offered = folder if asked.kind == "read" and "always" in asked.options else {}
+        return {"allow": tr("Allow", "允许"), **offered, "deny": tr("Deny", "拒绝")}
     offered = (
         {REVIEW_FIRST: tr("Review and apply the pending changes first", "先审阅并应用更改")}
         if state.pending
