@@ -9,7 +9,7 @@ from tests.support.model import call
 from zhiling_tui.changes.applying.apply import apply
 from zhiling_tui.changes.committing import repository
 from zhiling_tui.changes.committing.commit import commit
-from zhiling_tui.changes.store import Changeset
+from zhiling_tui.changes.store import Changeset, blobs
 
 pytestmark = pytest.mark.needs("git")
 
@@ -108,6 +108,18 @@ def test_an_lfs_file_is_committed_as_a_pointer(work, project):
     init(project, "git lfs install --local; git lfs track '*.bin'; echo old > data.bin")
     work.edit("data.bin", b"old", b"newer")
     assert work.commit().id and "size 6" in sh(project, "git cat-file blob HEAD:data.bin")
+    assert sh(project, "git status --short") == ""
+
+
+def test_large_files(work, project, monkeypatch):
+    monkeypatch.setattr(blobs, "LARGE", 100)
+    init(project, "seq 100 > old; seq 200 > replaced")
+    (project.parent / "made").write_text("x" * 200)
+    work.changes.move("old", "moved")
+    work.changes.blobs.folder.mkdir(exist_ok=True)
+    with work.changes.transaction():
+        work.changes.stage("replaced", work.changes.blobs.adopt(project.parent / "made"))
+    assert work.commit().id and work.files() == ["R100\told\tmoved", "M\treplaced"]
     assert sh(project, "git status --short") == ""
 
 

@@ -87,6 +87,14 @@ async def test_the_model_hears_that_staging_and_settings_do_not_last(sandboxed, 
     assert set(sandboxed.pending) == {"a", "b"} and sh(project, "git status --short") == ""
 
 
+async def test_a_revert_of_the_users_own_work_is_pointed_out(sandboxed, project):
+    plain(project)
+    sh(project, "echo dirty > mine")
+    await sandboxed.shell("echo new > a")
+    assert await sandboxed.shell("git restore a") == "[Exit status 0. No longer pending: a.]"
+    assert "uncommitted work in mine" in await sandboxed.shell("git checkout -q .")
+
+
 async def test_a_submodule_in_the_project(sandboxed, project):
     (origin := project.parent / "origin").mkdir()
     plain(origin)

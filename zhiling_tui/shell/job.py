@@ -215,6 +215,7 @@ class Job:
                 self.output.clear()
         pending = {change.path for change in await asyncio.to_thread(self.changes.changes)}
         self.remarks.add_harvest(harvest, pending)
+        self.remarks.add_git_revert(self.command, harvest, pending)
         self.remarks.add_hints(self.status, self.output.text(), refusals)
 
     async def _run_outside(self, ending: CommandEnded) -> None:

@@ -18,6 +18,7 @@ _WALLED_IN = re.compile(
     "no new privileges|Unable to contact slurm|Cannot connect to the Docker|cross-device link",
     re.IGNORECASE,
 )
+_GIT_REVERTS = re.compile(r"\bgit (checkout(?! -b)|restore|reset --hard|clean)\b")
 _FOREIGN = "A large file of another owner or group cannot be written in the sandbox. Use outside=true."
 WALL = (
     "The sandbox may be the cause: it has no network or credentials, and only the project (not .git) and "
@@ -74,6 +75,21 @@ class Remarks:
                 tr(
                     f"A command and an edit both changed {names}. Check it in review.",
                     f"命令与编辑同时改动了 {names}，请在审阅中检查。",
+                )
+            )
+
+    def add_git_revert(self, command: str, harvest: Harvest, pending: set[str]) -> None:
+        """Git cannot tell the pending changes from the user's uncommitted work, and takes back both."""
+        if _GIT_REVERTS.search(command) and (paths := [path for path in harvest.changed if path in pending]):
+            self.for_model.append(
+                f"Git may have reverted the user's own uncommitted work in {named(paths, 20)}. "
+                "Unless they asked for that, tell them to reject it in review."
+            )
+            names = listed(paths)
+            self.for_user.append(
+                tr(
+                    f"Git may have reverted your uncommitted work in {names}. Check it in review.",
+                    f"git 可能还原了你在 {names} 中未提交的内容，请在审阅中检查。",
                 )
             )
 
