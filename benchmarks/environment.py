@@ -15,8 +15,7 @@ from benchmarks.commands import BACKENDS, median_ms, open_backend
 from benchmarks.figures import Figures
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.settings.schema import Settings
-from zhiling_tui.shell.job import Job
-from zhiling_tui.shell.output import Output
+from zhiling_tui.shell.process import Launch, run_process
 from zhiling_tui.shell.sandbox import Sandbox
 from zhiling_tui.shell.setup import ShellSetup
 
@@ -25,10 +24,16 @@ SETTINGS = Settings(shell_init="conda activate base")
 
 async def run(changes: Changeset, sandbox: Sandbox | None, setup: ShellSetup | None) -> None:
     command = '[ "$CONDA_DEFAULT_ENV" = base ]' if setup else "true"
-    job = Job("1", command, changes, sandbox, dict(os.environ), Output(set()), changes.folder / "output")
-    job.setup = setup
-    await job.run(lambda _: None)
-    assert job.ok, job.report
+    environment, script, stop, output = dict(os.environ), "", asyncio.Event(), bytearray()
+    if setup:
+        prelude = await setup.prelude(sandbox, environment, stop)
+        environment, script = prelude.environment, prelude.script
+    entered = sandbox.enter(environment) if sandbox else None
+    launch = entered.launch if entered else Launch(environment)
+    status = await run_process(command, changes.project, launch, output.extend, stop, script)
+    if sandbox and entered:
+        sandbox.leave(entered)
+    assert status == 0, output
 
 
 async def costs_ms(changes: Changeset) -> list[tuple[str, str, float]]:

@@ -142,6 +142,13 @@ def test_a_projects_shell_init_needs_trust(zhiling, model, project):
         zhiling("trust")
 
 
+async def test_exec_gets_shell_init_on_top_of_its_own_environment(sandboxed, zhiling, settings, monkeypatch):
+    settings("shellInit: [conda activate lab, export N=$N-more]\n")
+    for given in ("one", "two"):
+        monkeypatch.setenv("N", given)
+        assert zhiling("exec", "--", "sh", "-c", "solver; echo $N").stdout == f"solved\n{given}-more\n"
+
+
 @pytest.mark.parametrize("linked", [False, True])
 async def test_skills_scripts_run_and_credentials_beside_them_stay_hidden(sandboxed, home, linked):
     for parent in (home / ".claude", home / "config/zhiling"):

@@ -117,7 +117,8 @@ class ShellSetup:
         if not lines.strip() or stop.is_set():
             return []
         inside = sandbox is not None
-        made_from = lines, prelude.script, await asyncio.to_thread(self._files_named, lines, inside)
+        files = await asyncio.to_thread(self._files_named, lines, inside)
+        made_from = lines, prelude.script, environment, files  # `zhiling exec` brings its own environment
         if (kept := self._init.get(inside)) and kept[0] == made_from:
             return kept[1]
         command = _INIT.format(print_state=PRINT_STATE, lines=lines)
