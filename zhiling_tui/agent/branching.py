@@ -25,6 +25,7 @@ _NOT_INHERITED = (
     ev.Withdrawn,
     ev.AutoApplySet,
     ev.CommandAllowed,
+    ev.NetworkAllowed,
 )
 _FILES_KEPT = "The user went back to here, but left the files as they were later. Read before you edit."
 

@@ -1,5 +1,6 @@
 """Putting paths, and what was done to them, into sentences."""
 
+import shlex
 from collections.abc import Iterable
 
 from zhiling_tui.base.language import count_files, tr
@@ -93,6 +94,11 @@ def _describe_applied(applied: Applied) -> str:
         line += tr(
             f" Git-ignored output of commands is not on disk until you apply it too: {names}.",
             f"命令生成的被 git 忽略的文件尚未写入磁盘，需要另行应用：{names}。",
+        )
+    if rows := printable(shlex.join(applied.environments)):
+        line += tr(
+            f" The packages installed for it are only in the sandbox; `zhiling apply {rows}` writes them.",
+            f"为此安装的软件包尚未写入磁盘，可运行 `zhiling apply {rows}` 写入。",
         )
     if applied.pending:
         files = count_files(applied.pending)

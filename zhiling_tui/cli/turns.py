@@ -173,6 +173,9 @@ def _describe(asked: ev.Asked, several: bool) -> str:
         "command": tr(
             "The agent wants to run, on your real files:", "智能体请求运行命令（会直接改动项目文件）："
         ),
+        "network": tr(
+            "The agent wants to run, in the sandbox but with the network:", "智能体请求在沙箱中联网运行命令："
+        ),
         "read": tr("The agent wants to read, outside the project:", "智能体请求读取项目之外的路径："),
         "tool": tr(
             "The agent wants to call a tool whose effects are not reviewed:",

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 LOG_VERSION = 1
 MOST_PATHS = 10_000  # in one event
 DAMAGE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)  # what decoding bad JSON raises
-RequestKind = Literal["question", "command", "read", "debug", "web", "tool"]
+RequestKind = Literal["question", "command", "network", "read", "debug", "web", "tool"]
 
 
 def snake_case(name: str) -> str:
@@ -308,6 +308,12 @@ class CommandAllowed(Event):
     """This exact command may run on the real files without asking in this session, or no longer may."""
 
     command: str
+    on: bool
+
+
+class NetworkAllowed(Event):
+    """Commands in the sandbox may have the network without asking in this session, or no longer may."""
+
     on: bool
 
 

@@ -34,6 +34,7 @@ class Applied(Result):
     rejected: list[str] = []  # in whole or in part
     without_undo: list[str] = []
     outputs_left: list[str] = []  # build output that may now hold the only copy of something removed
+    environments: list[str] = []  # rows of build output with the packages of an applied manifest
     pending: int = 0
     job_running: bool = False  # in the sandbox, so more changes may come
     commit: Commit | None = None  # if one was asked for, and something was written

@@ -28,6 +28,7 @@ class SessionState:
     hooks: int = 0
     unapplied_hooks: int = 0
     sandbox: ev.SandboxProbed | None = None
+    network_allowed: bool = False
     allowed_commands: set[str] = field(default_factory=set)
     jobs: dict[str, ev.JobStarted] = field(default_factory=dict)
     checks: list[ev.CommandEnded] = field(default_factory=list)
@@ -85,6 +86,8 @@ class SessionState:
                 self.worth_keeping |= bool(event.files)
             case ev.SandboxProbed():
                 self.sandbox = event
+            case ev.NetworkAllowed():
+                self.network_allowed = event.on
             case ev.CommandAllowed(on=True):
                 self.allowed_commands.add(event.command)
             case ev.CommandAllowed():

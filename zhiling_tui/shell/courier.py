@@ -29,14 +29,14 @@ class Courier:
     writing. A file that the command has changed itself is left alone, and merged when the command ends.
     """
 
-    def __init__(self, changeset: Changeset, layers: Layers) -> None:
+    def __init__(self, changeset: Changeset, layers: Layers, idle: bool) -> None:
         self.on_missed: Callable[[list[str]], object] = lambda paths: None  # called in the thread
         self._changeset, self._layers = changeset, layers
         self._ours, self._theirs = socket.socketpair()
         self._shown: dict[str, list[Version | None]] = {}  # all that the command may have read at a path
         self._kept: dict[str, Version | None] = {}  # by blob, so that the store does not collect them
         self._missed: dict[str, Version | None] = {}
-        self._wake, self._stopping = threading.Event(), False
+        self._wake, self._stopping = threading.Event(), idle
         self._thread = threading.Thread(target=self._run, name="courier", daemon=True)
 
     def start(self, launch: Launch) -> Launch:

@@ -19,9 +19,10 @@ from zhiling_tui.checks.recording import Observation, Recorder
 from zhiling_tui.sessions.events import CommandEnded
 from zhiling_tui.shell import spool
 from zhiling_tui.shell.git_scratch import Dropped
+from zhiling_tui.shell.hints import FOREIGN_FILE, WALL, hints_for
 from zhiling_tui.shell.output import Output
 from zhiling_tui.shell.process import Launch, LaunchFailed, run_process
-from zhiling_tui.shell.remarks import FOREIGN_FILE, WALL, Remarks
+from zhiling_tui.shell.remarks import Remarks
 from zhiling_tui.shell.sandbox import Sandbox, SandboxRun
 from zhiling_tui.shell.setup import ShellSetup
 
@@ -216,7 +217,11 @@ class Job:
         pending = {change.path for change in await asyncio.to_thread(self.changes.changes)}
         self.remarks.add_harvest(harvest, pending)
         self.remarks.add_git_revert(self.command, harvest, pending)
-        self.remarks.add_hints(self.status, self.output.text(), refusals)
+        if sandbox.is_in_use and any("cache" not in row for row in harvest.built):
+            self.remarks.for_model.append("A job that is already running needs a restart to see that output.")
+        self.remarks.for_model += hints_for(
+            self.command, self.status, self.output.text(), refusals, self.network
+        )
 
     async def _run_outside(self, ending: CommandEnded) -> None:
         pending = len(await asyncio.to_thread(self.changes.changes))

@@ -59,6 +59,13 @@ class Shell:
     def allow(self, command: str) -> None:
         self._log.record(ev.CommandAllowed(command, True))
 
+    @property
+    def network_allowed(self) -> bool:
+        return self._log.state.network_allowed
+
+    def allow_network(self) -> None:
+        self._log.record(ev.NetworkAllowed(True))
+
     async def close(self) -> None:
         """The layers go, unless something in them may still be wanted."""
         state = self._log.state

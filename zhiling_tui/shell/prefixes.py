@@ -51,14 +51,18 @@ def _file(project: Path) -> Path:
     return project_state(project) / "allowed.json"
 
 
-def allowed_prefixes(project: Path) -> list[str]:
+def allowed_prefixes(project: Path, *, network: bool = False) -> list[str]:
+    """Those that may run outside the sandbox or, with `network`, use the network inside it."""
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        return [str(prefix) for prefix in json.loads(_file(project).read_bytes())["prefixes"]]
+        stored = json.loads(_file(project).read_bytes())
+        return [str(prefix) for prefix in stored["network" if network else "prefixes"]]
     return []
 
 
-def set_allowed(project: Path, prefix: str, allowed: bool) -> None:
-    others = set(allowed_prefixes(project)) - {prefix}
-    stored = {"version": 1, "prefixes": sorted(others | {prefix} if allowed else others)}
+def set_allowed(project: Path, prefix: str, allowed: bool, *, network: bool = False) -> None:
+    outside, online = set(allowed_prefixes(project)), set(allowed_prefixes(project, network=True))
+    changed = online if network else outside
+    (changed.add if allowed else changed.discard)(prefix)
+    stored = {"version": 1, "prefixes": sorted(outside), "network": sorted(online)}
     private_folder(project_state(project))
     write_atomically(_file(project), json.dumps(stored).encode(), mode=0o600)

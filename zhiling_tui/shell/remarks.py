@@ -5,36 +5,11 @@ import re
 from dataclasses import dataclass, field
 
 from zhiling_tui.base.language import count_files, tr
-from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.applying.outside import Difference
 from zhiling_tui.changes.layers.harvest import Harvest
 from zhiling_tui.changes.wording import listed, named
 
-FOREIGN_FILE = re.compile("Value too large for (defined )?data type|EOVERFLOW|对已?定义的数据类型.*过大")
-_WALLED_IN = re.compile(
-    "Read-only file system|readonly file|只读文件系统|EROFS|Network is unreachable|网络不可达|"
-    "ENETUNREACH|EAI_AGAIN|(Could ?n[o']t|Unable to|Failed to) resolve|name resolution|域名解析|"
-    "Name or service not known|ProxyError|"
-    "no new privileges|Unable to contact slurm|Cannot connect to the Docker|cross-device link",
-    re.IGNORECASE,
-)
 _GIT_REVERTS = re.compile(r"\bgit (checkout(?! -b)|restore|reset --hard|clean)\b")
-_FOREIGN = "A large file of another owner or group cannot be written in the sandbox. Use outside=true."
-WALL = (
-    "The sandbox may be the cause: it has no network or credentials, and only the project (not .git) and "
-    "/tmp can be written. If so, call again with outside=true, which asks the user."
-)
-# By the tracer's reason. Programs often get along without what is forbidden, so that is told only on failure.
-_CANNOT_RUN = {
-    "debugger": "Debuggers and tracers (gdb, strace, py-spy) cannot run in this sandbox.",
-    "setuid": "The setuid program {} gets no privileges in the sandbox.",
-    "32-bit": "32-bit programs cannot run in this sandbox.",
-}
-_FORBIDDEN = {
-    "network": "The sandbox refused it the network.",
-    "host_service": "The sandbox refused a connection to the user's own service ({}).",
-    "signal": "The sandbox hides process {}, which this command did not start.",
-}
 
 
 @dataclass
@@ -92,22 +67,6 @@ class Remarks:
                     f"git 可能还原了你在 {names} 中未提交的内容，请在审阅中检查。",
                 )
             )
-
-    def add_hints(self, status: int | None, text: str, refusals: dict[str, str] | None) -> None:
-        """Where the sandbox may have caused a failure. Without `refusals`, the text is the only clue."""
-        failed = bool(status or _WALLED_IN.search(text))
-        for reason, subject in (refusals or {}).items():
-            if reason in _CANNOT_RUN or (failed and reason in _FORBIDDEN):
-                hint = (_CANNOT_RUN | _FORBIDDEN)[reason].format(one_line(subject, 200))
-                self.for_model.append(
-                    f"{hint} If it is needed, call again with outside=true, which asks the user."
-                )
-        if FOREIGN_FILE.search(text):
-            self.for_model.append(_FOREIGN)
-        elif refusals is not None and "write" not in refusals:
-            return
-        elif _WALLED_IN.search(text):
-            self.for_model.append(WALL)
 
     def add_unseen(self, pending: int, output_rows: list[str]) -> None:
         """What a command outside the sandbox runs without."""

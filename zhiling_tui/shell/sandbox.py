@@ -51,6 +51,10 @@ class Sandbox:
         outputs.recount(changeset, changeset.outputs)
         self.layer = PendingLayer(changeset, folder)
 
+    @property
+    def is_in_use(self) -> bool:
+        return bool(self._runs)
+
     def enter(
         self,
         environment: dict[str, str],
@@ -58,7 +62,7 @@ class Sandbox:
         command: str = "",
         instead: Versions | None = None,
     ) -> SandboxRun:
-        """With `instead`, the command finds those versions in place of the proposals."""
+        """With `instead`, the command finds those in place of the proposals, and gets no later edits."""
         changeset = self._changeset
         with changeset.lock:
             slot = min(set(range(len(self._runs) + 1)) - {run.slot for run in self._runs})
@@ -74,7 +78,7 @@ class Sandbox:
                 layout, environment = with_network(layout, environment)
             git = GitScratch(self._project, folder, command)
             launch = self.backend.prepare(git.add_to(layout), environment)
-            courier = Courier(changeset, layers)
+            courier = Courier(changeset, layers, idle=instead is not None)
             run = SandboxRun(folder, slot, layers, courier.start(launch), courier, git)
             changeset.watchers.append(seen)
             self._runs.append(run)

@@ -11,24 +11,26 @@ from zhiling_tui.sessions import events as ev
 from zhiling_tui.settings.keys import child_environment, refuse_hidden_key
 from zhiling_tui.shell.prefixes import allowed_prefixes, prefix_of, set_allowed
 from zhiling_tui.tools.context import ALLOW, ALWAYS, APPLY, DENY, SESSION, ToolContext
+from zhiling_tui.tools.network_approval import approve_network
 from zhiling_tui.tools.tool import Effect, Result, tool
 
 DEFAULT_TIMEOUT_S, LONGEST_COMMAND = 120, 100_000
 _IN_SANDBOX = (
-    "It runs in a sandbox that shows your pending changes, and what it writes joins them. The sandbox has no "
-    "network but its own loopback, and only the project (not .git) and /tmp can be written. "
-    "`git stash; TEST; git stash pop` works within one command. `outside` asks "
-    "the user and runs on the real machine, without pending changes: use it to install, commit, submit to a "
-    "cluster, reach the network, and for long jobs with large outputs."
+    "It runs in a sandbox that shows your pending changes, even later ones; what it writes joins them. Only "
+    "the project and /tmp can be written. `network` asks the user for the host's network: use it to install "
+    "into the project, and for a dev server that the user can open and commands that call it. `outside` asks "
+    "and runs on the real machine, without pending changes: use it to commit, install elsewhere, submit to a "
+    "cluster, and for long jobs with large outputs. `git stash; TEST; git stash pop` works in one command."
 )
 _WHERE_IT_RUNS = {
     "overlay": _IN_SANDBOX,
     "trace": f"{_IN_SANDBOX} Debuggers (gdb, strace, py-spy), setuid and 32-bit programs need `outside` too.",
     None: (
-        "This host has no sandbox, so `outside` makes no difference: a command asks the user and runs on the "
-        "real machine, and what it writes is not reviewed. It sees your pending changes only if the user "
-        "applies them when asked, and its result says if it ran without them. So finish your edits first, "
-        "run few commands, repeat one word for word, and read and edit files with the file tools."
+        "This host has no sandbox, so `outside` and `network` change nothing: a command asks the user and "
+        "runs on the real machine, and what it writes is not reviewed. It sees your pending changes only "
+        "if the user applies them when asked, and its result says if it ran without them. So finish your "
+        "edits first, run few commands, repeat one word for word, and read and edit files with the file "
+        "tools."
     ),
 }
 
@@ -40,6 +42,7 @@ async def run_shell(
     timeout: float | None = None,
     background: bool = False,
     outside: bool = False,
+    network: bool = False,
 ) -> Result:
     """Run a bash command in the project, with no input. `timeout` is in seconds (default 120). Use
     `background`, not &, for servers and long jobs: it has no default timeout and you are woken when it ends,
@@ -48,14 +51,20 @@ async def run_shell(
         raise Refusal("Give a command of at most 100 KB, without NUL characters.")
     refuse_hidden_key(command)
     environment = child_environment(context.settings, context.keys)
-    asked_before = context.call.id in context.requests.resumed
-    sandbox = None if outside or asked_before else await context.jobs.shell.sandbox(environment)
+    asked = context.requests.resumed.get(context.call.id)
+    asked_for_outside = asked is not None and asked.kind != "network"
+    sandbox = None if outside or asked_for_outside else await context.jobs.shell.sandbox(environment)
+    if sandbox and network:
+        await approve_network(context, command)
     if sandbox is None:
+        if asked and not asked_for_outside:  # the answer was about a sandbox, which this worker lacks
+            await context.rejoin_request()
+            raise Refusal("It did not run, since there is no sandbox any more. Call again.")
         if not outside:
             context.jobs.shell.warn_of_no_sandbox()
         await _get_approval(context, command)
     job = context.jobs.new(command, sandbox, environment, context.keys)
-    job.label, job.background = context.label, background
+    job.label, job.background, job.network = context.label, background, network
     job.timeout = timeout if timeout and timeout > 0 else None if background else DEFAULT_TIMEOUT_S
     if sandbox is None and not outside:
         job.remarks.for_model.append("It ran on the real machine.")

@@ -28,6 +28,7 @@ _FOR_MAIN_ONLY = (
     do.SetModel,
     do.SetAutoApply,
     do.AskAgain,
+    do.AskAgainForNetwork,
     do.Compact,
     do.Branch,
 )
@@ -121,6 +122,8 @@ async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = 
             record(ev.AutoApplySet(command.on))
         case do.AskAgain():
             record(ev.CommandAllowed(command.command, False))
+        case do.AskAgainForNetwork():
+            record(ev.NetworkAllowed(False))
         case do.Rename():
             record(ev.Titled(one_line(command.title, 120)))
         case _:

@@ -169,6 +169,10 @@ class AskAgain(Command):
     command: str
 
 
+class AskAgainForNetwork(Command):
+    """Take back the leave to use the network in this session without asking."""
+
+
 class Rename(Command):
     """Give the session a title."""
 

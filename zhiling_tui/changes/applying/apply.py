@@ -13,6 +13,7 @@ from zhiling_tui.changes.applying.reconcile import Intent, Reconciled, intents_o
 from zhiling_tui.changes.applying.undo import Outcome, remember
 from zhiling_tui.changes.decisions import comments_on, rejections
 from zhiling_tui.changes.follow import News, follow
+from zhiling_tui.changes.layers import environments
 from zhiling_tui.changes.rebuildable import is_cache
 from zhiling_tui.changes.store.blobs import Content, version_of
 from zhiling_tui.changes.store.changeset import Change, Changeset
@@ -177,6 +178,7 @@ def _result(changeset: Changeset, items: list[_Item], steps: list[Step], news: N
             step.path for step in steps if step.before and not changeset.blobs.holds(step.before)
         ),
         outputs_left=_outputs_left(changeset) if removes else [],
+        environments=storable_paths(environments.needed_by(changeset, [step.path for step in steps])),
         pending=_count_pending(changeset),
     )
 

@@ -66,10 +66,16 @@ async def jobs(workspace: Workspace, _: str) -> str | None:
 async def sandbox(workspace: Workspace, _: str) -> str | None:
     state = workspace.session.state
     summary, hint = _how_commands_run(state.sandbox), tr("enter: ask again", "enter：恢复询问")
-    prefixes = await asyncio.to_thread(allowed_prefixes, workspace.project)
-    choices: list[Choice[str | Path | do.AskAgain]] = [
-        Choice(prefix, f"{prefix} …", tr("in this project", "本项目"), hint) for prefix in prefixes
-    ]
+    choices: list[Choice[tuple[str, bool] | Path | do.Command]] = []
+    for network, scope in (
+        (False, tr("in this project", "本项目")),
+        (True, tr("network, in this project", "联网，本项目")),
+    ):
+        prefixes = await asyncio.to_thread(allowed_prefixes, workspace.project, network=network)
+        choices += [Choice((prefix, network), f"{prefix} …", scope, hint) for prefix in prefixes]
+    if state.network_allowed:
+        scope = tr("network, in this session", "联网，本会话")
+        choices.append(Choice(do.AskAgainForNetwork(), tr("Any command", "所有命令"), scope, hint))
     choices += [
         Choice(do.AskAgain(command), one_line(command), tr("in this session", "本会话"), hint)
         for command in sorted(state.allowed_commands)
@@ -79,12 +85,12 @@ async def sandbox(workspace: Workspace, _: str) -> str | None:
     if not choices:
         return summary
     chosen = await pick(workspace.app, tr("Allowed without asking", "免询问的命令和文件夹"), choices, summary)
-    if isinstance(chosen, do.AskAgain):
+    if isinstance(chosen, do.Command):
         await workspace.session.request(chosen)
     elif isinstance(chosen, Path):
         await asyncio.to_thread(remember_folder, project_state(workspace.project), str(chosen), False)
     elif chosen:
-        await asyncio.to_thread(set_allowed, workspace.project, chosen, False)
+        await asyncio.to_thread(set_allowed, workspace.project, chosen[0], False, network=chosen[1])
     return None
 
 

@@ -19,6 +19,9 @@ def heading(asked: Asked) -> str:
             "Run on your real machine? Only project files can be undone",
             "直接在本机运行？项目以外的改动无法撤销",
         ),
+        "network": tr(
+            "Run with the network? File changes still wait for review", "允许联网运行？文件更改仍须经你审阅"
+        ),
         "read": tr("Read outside the project?", "允许读取项目之外的路径？"),
         "tool": tr("Call this tool? What it does is not reviewed", "允许调用此工具？它的操作不经过审阅"),
         "web": tr("Switch web access on, for all your sessions?", "开启联网？对所有会话生效"),
@@ -47,6 +50,8 @@ def options(asked: Asked, state: SessionState) -> dict[str, str]:
         folder = {"always": tr("Allow this folder, from now on", "今后都允许读取此文件夹")}
         offered = folder if asked.kind == "read" and "always" in asked.options else {}
         return {"allow": tr("Allow", "允许"), **offered, "deny": tr("Deny", "拒绝")}
+    if asked.kind == "network":
+        return _network_options(asked)
     offered = (
         {REVIEW_FIRST: tr("Review and apply the pending changes first", "先审阅并应用更改")}
         if state.pending
@@ -79,3 +84,17 @@ def options(asked: Asked, state: SessionState) -> dict[str, str]:
     }
     answers = {*asked.options, "apply"} if state.pending else set(asked.options) - {"apply"}
     return offered | {option: label for option, label in labels.items() if option in answers}
+
+
+def _network_options(asked: Asked) -> dict[str, str]:
+    prefix = prefix_of(asked.text)
+    labels = {
+        "allow": tr("Run it once", "运行一次"),
+        "session": tr("Allow the network to any command in this session", "本会话内允许所有命令联网"),
+        "always": tr(
+            f"Always allow the network to `{prefix} …` in this project",
+            f"在本项目中始终允许 `{prefix} …` 联网",
+        ),
+        "deny": tr("Deny", "拒绝"),
+    }
+    return {option: labels[option] for option in asked.options}

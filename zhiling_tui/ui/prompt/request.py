@@ -108,7 +108,7 @@ class RequestBar(Listing[str], can_focus=False):
     def _lay_out(self) -> None:
         if asked := self.asked:
             width, height = self.app.size.width - 4, self.app.size.height
-            if asked.kind in ("command", "debug"):
+            if asked.kind in ("command", "network", "debug"):
                 command = asked.round.command if asked.round else asked.text
                 lines = highlight(printable(command), language="bash") if command else iter(())
                 self._text = [row for line in lines for row in chop(line, width)]

@@ -48,6 +48,7 @@ async def apply(app: App[Any], review: ReviewState, seen: dict[str, str], commit
     if message is None:
         return None
     applied = cast(Applied, await review.send(do.Apply(None, seen, only_accepted, bool(for_good), message)))
+    await _offer_environments(app, review, applied)
     back_to_chat = applied.taken and not review.changes  # which shows what was applied
     line = job_warning(applied) if back_to_chat else describe(applied)
     if any(change.comments and change.path not in review.changes for change in changes):
@@ -70,6 +71,18 @@ async def _ask_commit_message(app: App[Any], review: ReviewState, only_accepted:
         "提交只包含本次应用的更改，不含你自己未提交的内容。",
     )
     return await ask_text_with_draft(app, title, note, draft)
+
+
+async def _offer_environments(app: App[Any], review: ReviewState, applied: Applied) -> None:
+    if names := listed(applied.environments):
+        title = tr("Write the installed packages too?", "同时写入已安装的软件包？")
+        note = tr(
+            f"What you applied needs {names}, which so far is only in the sandbox.",
+            f"刚应用的更改需要 {names}，它目前只在沙箱中。",
+        )
+        if await confirm(app, title, note, tr("Apply", "应用")):
+            await review.send(do.Apply(applied.environments))
+            applied.environments = []
 
 
 async def ask_how_much(app: App[Any], title: str) -> bool | None:
