@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 
 import pytest
 
@@ -27,8 +28,19 @@ def test_streams_status_and_dropped_writes(pending, zhiling, project):
     assert not list(project.iterdir())
     listed = [(check["command"][:5], check["ok"], check["current"]) for check in zhiling.json("checks")]
     assert listed == [("cat -", True, True), ("sh -c", False, True)]
+    assert "(exit 7), but with its own edits to a.txt, which were dropped" in zhiling("checks").stdout
     zhiling("discard")
     assert "cat -n a.txt passed, but is stale: a.txt changed since\n" in zhiling("checks").stdout
+
+
+@pytest.mark.needs("bash")
+def test_the_network_only_when_asked_for(pending, zhiling):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        send = ["--", "bash", "-c", f"cat a.txt > /dev/tcp/127.0.0.1/{server.getsockname()[1]}"]
+        zhiling("exec", *send, status=1)
+        zhiling("exec", "--network", *send)
+        with server.accept()[0] as connection:
+            assert connection.recv(100) == b"pending\n"
 
 
 def test_beside_a_busy_turn_and_with_signals(pending, zhiling, model):

@@ -146,14 +146,43 @@ async def test_a_recheck_runs_on_what_apply_would_leave(sandboxed, changes, stan
     assert await standing() == ("current",)
 
 
+@pytest.mark.needs("make")
+async def test_a_recheck_builds_again_what_the_rejected_hunks_went_into(sandboxed, changes, project):
+    (project / "Makefile").write_text("built.o: a.txt\n\t@cp a.txt built.o\n")
+    (project / ".gitignore").write_text("*.o\n")
+    build = "make -s; grep -x 'good\\|bad' built.o; true"
+    assert (await sandboxed.shell(build)).startswith("good\nbad\n")
+    rule(changes, "a.txt", BAD_HUNK, "reject")
+    assert await recheck(sandboxed, build) == "good"
+    rule(changes, "a.txt", None, "reject")
+    assert await recheck(sandboxed, build) == ""
+
+
+async def test_a_failure_on_the_accepted_hunks_shows_beside_a_pass_on_all(sandboxed, changes):
+    await sandboxed.shell("test -f new/b.txt")
+    rule(changes, "a.txt", None, "accept")
+    await recheck(sandboxed, "test -f new/b.txt", only_accepted=True)
+    shown = CheckReader(sandboxed.agent.log.files).most_telling(sandboxed.state.checks, changes)
+    assert [describe_check(*check) for check in shown] == [
+        "test -f new/b.txt failed (exit 1) on just the accepted hunks",
+        "test -f new/b.txt passed on exactly this",
+    ]
+
+
 async def test_looking_around_does_not_bury_a_test(sandboxed, changes):
-    commands = ["test -f missing", "test -f a.txt | cat", "sh -c :", "ls", "cd new && cat b.txt | head"]
+    commands = [
+        "test -f missing",
+        "sh -c 'test -f a.txt | cat'",
+        "sh -c :",
+        "ls",
+        "cd new && cat b.txt | head",
+    ]
     await sandboxed.results(*(call("run_shell", command=command) for command in commands))
     await sandboxed.shell("true", background=True)
     shown = CheckReader(sandboxed.agent.log.files).most_telling(sandboxed.state.checks, changes)
     assert [describe_check(*check) for check in shown] == [
         "test -f missing failed (exit 1) on exactly this",
-        "test -f a.txt | cat exited 0 on exactly this",
+        "sh -c 'test -f a.txt | cat' exited 0 on exactly this",
         "sh -c : passed on exactly this",
     ]
     assert [run.command for run in sandboxed.state.checks] == commands

@@ -7,6 +7,7 @@ from enum import IntEnum
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
 _REDIRECTION = re.compile(r"\d*[<>]&[\d-]|&>")
 _HEREDOC_BODY = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?\n\s*\1(?=\n|$)", re.DOTALL)
+_SHELL_SCRIPT = re.compile(r"""\S*sh -\w*c (['"])(.*)\1""", re.DOTALL)
 _SEPARATOR = re.compile(r"[;&|\n()]+")
 _ASSIGNMENT = re.compile(r"\w+=.*")
 _HOUSEKEEPING = re.compile(
@@ -33,6 +34,8 @@ class Weight(IntEnum):
 
 def _bare(command: str) -> str:
     """Without the parts in which a shell's operators are plain text."""
+    if script := _SHELL_SCRIPT.fullmatch(command):
+        command = script[2]
     return _REDIRECTION.sub(" ", _QUOTED.sub("_", _HEREDOC_BODY.sub(r"\2", command))).strip()
 
 

@@ -3,11 +3,14 @@
 import asyncio
 import contextlib
 import hashlib
+import os
+from pathlib import Path
 
 from zhiling_tui.base.text import storable
 from zhiling_tui.changes.applying.preview import Versions, proposed_versions
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import Version
+from zhiling_tui.changes.store.overlay_format import real_status
 from zhiling_tui.changes.store.paths import implied_folders
 from zhiling_tui.changes.store.records import dump
 from zhiling_tui.checks.snapshot import Scanner, Snapshot
@@ -66,6 +69,15 @@ class Observation:
             changed = self._disk.changed_in(self._recorder.scanner.scan(), even_if_restored=True)
             self.disturbed |= bool(changed - self._found.keys())
             self.view = self._recorder.store.save(self._found, self._proposed, self._disk)
+
+    def rewritten(self, upper: Path) -> list[str]:
+        """The view's files that the command has written to or removed, given its upper layer."""
+        tops = set(os.listdir(upper))
+        files = {
+            *self._disk.files,
+            *(path for path, found in self._found.items() if found and not found.folder),
+        }
+        return sorted(path for path in files if path.partition("/")[0] in tops and real_status(upper, path))
 
 
 def _short_name(version: Version | None) -> str:

@@ -27,6 +27,10 @@ class Standing:
     def current(self) -> bool:
         return self.state == "current"
 
+    @property
+    def is_stale(self) -> bool:
+        return self.state not in ("current", "accepted", "unwatched")
+
 
 class Comparison:
     """Holds checks against one moment of a changeset that has followed the disk. Use it from a thread."""

@@ -1,6 +1,5 @@
 """A session's checks with their standing: all of them, and the few that review shows."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from zhiling_tui.changes.store import Changeset
@@ -30,21 +29,25 @@ class CheckReader:
         return [Check(run, comparison.standing(run)) for run in reversed(runs)]
 
     def most_telling(self, runs: list[CommandEnded], changeset: Changeset) -> list[Check]:
-        """One run of each command that tries something out: tests first, led by a current failure."""
+        """The runs that try something out: tests first, led by a current failure."""
         telling = [run for run in runs if not run.interactive and weight_of(run.command) > Weight.NONE]
-        return sorted(_one_each(self.newest_first(telling, changeset)), key=_importance, reverse=True)
+        return sorted(_still_of_use(self.newest_first(telling, changeset)), key=_importance, reverse=True)
 
 
-def _one_each(newest_first: list[Check]) -> Iterable[Check]:
-    """The newest run, unless only an older one is current, as after a rejection was taken back."""
-    chosen: dict[str, Check] = {}
+def _still_of_use(newest_first: list[Check]) -> list[Check]:
+    """For each command, its newest run on each choice that apply offers, or else its newest stale one."""
+    counting: dict[tuple[str, str], Check] = {}
+    stale: dict[str, Check] = {}
     for check in newest_first:
-        newer = chosen.get(check.run.command)
-        if newer is None or (check.standing.current and not newer.standing.current):
-            chosen[check.run.command] = check
-    return chosen.values()
+        if check.standing.is_stale:
+            stale.setdefault(check.run.command, check)
+        else:
+            counting.setdefault((check.run.command, check.standing.state), check)
+    for command, _ in counting:
+        stale.pop(command, None)
+    return [*counting.values(), *stale.values()]
 
 
 def _importance(check: Check) -> tuple[Weight, bool, bool]:
-    counts = check.standing.state in ("current", "accepted", "unwatched")
+    counts = not check.standing.is_stale
     return weight_of(check.run.command), counts, counts and not check.run.ok

@@ -22,6 +22,12 @@ def describe_check(run: CommandEnded, standing: Standing, longest_command: int =
     command, outcome = one_line(run.command, longest_command), outcome_of(run)
     names = listed(standing.paths, 2)
     match standing.state:
+        case "current" | "accepted" | "unwatched" if run.dropped:  # as `ruff check --fix` may have
+            names = listed(run.dropped, 2)
+            return tr(
+                f"{command} {outcome}, but with its own edits to {names}, which were dropped",
+                f"{command} {outcome}，但它自己改动了 {names}，这些改动已丢弃",
+            )
         case "current":
             return tr(f"{command} {outcome} on exactly this", f"{command} {outcome}，运行的正是当前内容")
         case "accepted":

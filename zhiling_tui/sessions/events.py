@@ -347,6 +347,7 @@ class CommandEnded(Event):
     network: bool = False
     view: str = ""  # the name under which what it ran on is stored
     disturbed: bool = False  # the view changed while it ran
+    dropped: list[str] = []  # the first of the view's files that it rewrote, if its writes were dropped
     missed_changes: bool = False  # it ran outside while changes were pending
     written: list[str] = []  # the project's files that it changed, outside
     time: float = field(default_factory=time.time)

@@ -16,7 +16,7 @@ from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.wording import storable_paths
 from zhiling_tui.checks.recording import Observation, Recorder
-from zhiling_tui.sessions.events import CommandEnded
+from zhiling_tui.sessions.events import MOST_PATHS, CommandEnded
 from zhiling_tui.shell import spool
 from zhiling_tui.shell.git_scratch import Dropped
 from zhiling_tui.shell.hints import FOREIGN_FILE, WALL, hints_for
@@ -207,6 +207,9 @@ class Job:
                 if check:
                     await asyncio.to_thread(check.end)
                     ending.view, ending.disturbed = check.view, check.disturbed
+                    if self.by_user:
+                        rewritten = await asyncio.to_thread(check.rewritten, run.layers.upper)
+                        ending.dropped = storable_paths(rewritten[:MOST_PATHS])
                 if FOREIGN_FILE.search(self.output.text()) and not self._stop.is_set():
                     again = await asyncio.to_thread(sandbox.layer.stand_in_for_foreign)
             finally:

@@ -84,6 +84,6 @@ def running_recheck(session: Session) -> ev.JobStarted | None:
 
 def _line(check: Check, longest_command: int) -> Segment:
     mark, role = ("✓", "success") if check.run.ok else ("✗", "error")
-    if check.standing.state not in ("current", "accepted"):
+    if check.run.dropped or check.standing.state not in ("current", "accepted"):
         mark, role = "!", "warning"
     return Segment(printable(f"{mark} {describe_check(*check, longest_command)}"), style(role))

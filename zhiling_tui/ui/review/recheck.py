@@ -5,6 +5,7 @@ from typing import Any, cast
 from rich.segment import Segment
 from textual.app import App, ComposeResult
 from textual.binding import Binding
+from textual.containers import Vertical
 from textual.strip import Strip
 
 from zhiling_tui.api import Session
@@ -45,7 +46,8 @@ async def _ask_what(
     app: App[Any], review: ReviewState, checks: list[Check], choose: bool
 ) -> do.Recheck | None:
     await review.settle()
-    wishes = [do.Recheck(check.run.command, network=check.run.network) for check in checks]
+    commands = dict.fromkeys((check.run.command, check.run.network) for check in checks)
+    wishes = [do.Recheck(command, network=network) for command, network in commands]
     wish = wishes[0] if wishes else do.Recheck("")
     # Leave to use the network was given for one run, so it is never repeated unseen.
     if wishes and (choose or wish.network):
@@ -135,7 +137,7 @@ class RecheckDialog(Dialog[None]):
             runs = (run for run in reversed(self._session.state.checks) if run.command == self._command)
             run = next(runs, None)
             outcome = outcome_of(run) if run and run.status is not None else ending.summary
-        frame = self.children[0]
+        frame = self.query_one(Vertical)
         frame.border_title = plain(f"{one_line(self._command, 50)} {outcome}")
         frame.border_subtitle = plain(self.keys())
         self._pane.redraw(streaming=True)
