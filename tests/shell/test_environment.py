@@ -73,6 +73,12 @@ async def test_own_commands_have_aliases_and_functions_but_no_keys(engine, home)
     assert (home / ".bash_history").read_text() == history
 
 
+async def test_an_alias_is_typed_in_the_prompt(workspace, model):
+    async with workspace(size=(80, 24)) as user:
+        await user.send("!work")
+        await user.sees("at /scratch/me")
+
+
 @pytest.mark.needs("zsh")
 async def test_a_zsh_user_has_aliases_and_conda(engine, home, monkeypatch):
     monkeypatch.setenv("SHELL", shutil.which("zsh"))
