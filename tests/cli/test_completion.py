@@ -9,7 +9,7 @@ def test_bash_offers_what_may_come_next(zhiling, settings):
         "plan s": "show set",
         "run hello --mode r": "research reviewer",
         "run --mode = p": "plan",
-        "run --a": "--apply --allow-shell",
+        "run --a": "--add-dir --apply --allow-shell",
         "plan set --session abc file id in": "in_progress",
         "pdf --high a.pdf b": "default",
         "run h": "",

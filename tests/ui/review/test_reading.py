@@ -99,7 +99,7 @@ async def test_side_by_side_follows_the_width_until_a_key_chooses(review, propos
         await until(lambda: side_by_side(user))
         await user.pilot.resize_terminal(80, 24)
         await until(lambda: not side_by_side(user))
-        await user.press("=")
+        await user.press("t")
         await until(lambda: side_by_side(user))
 
 

@@ -61,9 +61,7 @@ class Browser(Container):
         Binding("slash", "search", tr("search all the files", "在所有文件中搜索"), False, id="review.search"),
         Binding("f", "find(1)", tr("next match", "下一个匹配"), False, id="review.next_match"),
         Binding("F", "find(-1)", tr("previous match", "上一个匹配"), False, id="review.previous_match"),
-        Binding(
-            "equals_sign", "split", tr("unified or side by side", "切换单栏或并排"), False, id="review.split"
-        ),
+        Binding("t", "split", tr("unified or side by side", "切换单栏或并排"), False, id="review.split"),
     ]
 
     def __init__(self, session: Session, path: str, flash: Flash) -> None:

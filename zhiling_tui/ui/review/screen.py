@@ -47,9 +47,9 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
         Binding("u", "take_back", tr("take back", "撤回"), id="review.take_back"),
         Binding("c", "comment", tr("comment", "评论"), id="review.comment"),
         Binding("e", "edit", tr("edit", "编辑"), id="review.edit"),
-        Binding("t", "recheck(False)", tr("check", "检查"), id="review.check"),
+        Binding("r", "recheck(False)", tr("check", "检查"), id="review.check"),
         Binding(
-            "T",
+            "exclamation_mark",
             "recheck(True)",
             tr("choose a check to run", "选择要运行的检查"),
             False,
