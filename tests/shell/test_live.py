@@ -1,13 +1,19 @@
 """A running command sees later edits, and they are never taken for its own writing."""
 
+import asyncio
+import os
 import re
+import shutil
 import sys
 
 import pytest
 
 from tests.support.driver import until
 from tests.support.model import call
+from tests.support.sandbox import require_sandbox
+from zhiling_tui.agent.permissions import Allowed
 from zhiling_tui.sessions import events as ev
+from zhiling_tui.shell.process import run_process
 
 # Runs each line that is left in its mailbox, so that a test can act from inside one long command.
 SERVE = """
@@ -38,8 +44,11 @@ class Running:
         self.mailbox.mkdir(parents=True)
         (project / "serve.py").write_text(SERVE)
 
-    async def start(self, command=f"{sys.executable} serve.py .zhiling/debug"):
-        self.id = re.search(r"job (\w+)", await self.engine.shell(command, background=True))[1]
+    async def start(self, command=f"{sys.executable} serve.py .zhiling/debug", network=False):
+        self.engine.agent.permissions.turn = Allowed(shell=True)
+        self.id = re.search(r"job (\w+)", await self.engine.shell(command, background=True, network=network))[
+            1
+        ]
         self.job = self.engine.agent.jobs.running[self.id]
 
     async def run(self, line):
@@ -171,3 +180,30 @@ async def test_python_does_not_trust_what_it_compiled_a_moment_ago(sandboxed, ru
         await write(sandboxed, "m.py", f"print({number})")
         await running.sees(f"env -u PYTHONDONTWRITEBYTECODE {sys.executable} -Sc 'import m'", f"{number}\n")
     await running.stop()
+
+
+async def test_a_server_follows_the_users_own_edits_and_brings_none_back(sandboxed, running, project):
+    (project / "watch.py").write_text(WATCH)
+    await running.start(f"{sys.executable} watch.py src/page", network=True)
+    await running.prints("watching")
+    (project / "draft").write_text("saved by an editor\n")
+    (project / "draft").rename(project / "src/page")
+    await running.prints("saw saved by an editor")
+    shutil.rmtree(project / "src")
+    await running.stop()
+    assert sandboxed.agent.review.changes.all_changes() == []
+
+
+async def test_a_command_on_chosen_versions_gets_no_edits(sandboxed, running, project):
+    await running.start()
+    sandbox = await require_sandbox(sandboxed)
+    run = sandbox.enter(dict(os.environ), instead={})
+    output, wait = bytearray(), "until [ -e /tmp/go ]; do sleep 0.02; done; cat src/page"
+    check = asyncio.create_task(run_process(wait, project, run.launch, output.extend, asyncio.Event()))
+    await write(sandboxed, "src/page", "two\n")
+    await running.sees("cat src/page", "two\n")
+    await sandboxed.shell("touch /tmp/go")
+    await check
+    sandbox.leave(run)
+    await running.stop()
+    assert output == b"one\n"

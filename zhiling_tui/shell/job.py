@@ -206,7 +206,7 @@ class Job:
                 is_whole = True
                 if check:
                     await asyncio.to_thread(check.end)
-                    ending.view, ending.disturbed = check.view, check.disturbed
+                    ending.view, ending.disturbed = check.view, check.disturbed or bool(run.layers.delivered)
                     if self.by_user:
                         rewritten = await asyncio.to_thread(check.rewritten, run.layers.upper)
                         ending.dropped = storable_paths(rewritten[:MOST_PATHS])

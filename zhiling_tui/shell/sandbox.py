@@ -78,7 +78,8 @@ class Sandbox:
                 layout, environment = with_network(layout, environment)
             git = GitScratch(self._project, folder, command)
             launch = self.backend.prepare(git.add_to(layout), environment)
-            courier = Courier(changeset, layers, idle=instead is not None)
+            # Looking through the project has a cost, which is worth it for a server that the user may open.
+            courier = Courier(changeset, layers, idle=instead is not None, follows_disk=network)
             run = SandboxRun(folder, slot, layers, courier.start(launch), courier, git)
             changeset.watchers.append(seen)
             self._runs.append(run)

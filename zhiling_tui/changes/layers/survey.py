@@ -103,6 +103,11 @@ class Survey:
                 names[parent_of(path)].add(os.path.basename(path))
         return names
 
+    @cached_property
+    def _above_delivered(self) -> set[str]:
+        """Folders that a delivery copied up. They stay in the upper layer though the user removes them."""
+        return folders_above(self._layers.delivered)
+
     def _is_as_delivered(self, path: str) -> bool:
         version = self._layers.delivered.get(path)
         with contextlib.suppress(OSError):
@@ -183,7 +188,8 @@ class Survey:
         lowers = (self._layers.pending, self._changeset.outputs_folder, self._project)
         found = next(filter(None, (real_status(root, path) for root in lowers)), None)
         is_new = found is None or found.st_mode != status.st_mode or is_opaque(self._upper / path)
-        if is_new and not self._is_as_delivered(path):
+        left_over = found is None and path in self._above_delivered and path not in self._seen
+        if is_new and not (left_over or self._is_as_delivered(path)):
             own = self._is_users(path, inside)
             self._writes.folders[path] = Written(status, "" if own else inside.row, inside.cache)
         self._look_through(path, inside)
@@ -201,6 +207,8 @@ class Survey:
             self._writes.files[path] = Written(status)
 
     def _removed(self, path: str, place: _Place, with_its_folder: bool = False) -> None:
+        if path in self._layers.delivered and self._layers.delivered[path] is None:
+            return
         self._writes.cleared.append(path)
         kind = self._kind(path)
         if kind == "folder" and not with_its_folder:  # a cache goes with the user's folder that it is in
