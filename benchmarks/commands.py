@@ -15,6 +15,9 @@ from unittest.mock import patch
 
 from benchmarks.figures import Figures
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.checks.recording import Recorder
+from zhiling_tui.sessions.log import SessionLog
+from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.shell.backend import NoSandbox
 from zhiling_tui.shell.choose import open_sandbox
 from zhiling_tui.shell.job import Job
@@ -51,8 +54,21 @@ async def median_ms(work: Callable[[], Awaitable[object]]) -> tuple[float, float
     return 1000 * statistics.median(elapsed), 1000 * statistics.median(cpu)
 
 
-async def run_true(changes: Changeset, sandbox: Sandbox | None) -> None:
-    job = Job("1", "true", changes, sandbox, dict(os.environ), Output(set()), changes.folder / "output")
+def new_recorder(changes: Changeset) -> Recorder:
+    """Of a session whose state lies beside the changes."""
+    os.environ["XDG_STATE_HOME"] = str(changes.folder.with_name("state"))
+    return Recorder(changes, SessionLog(SessionFiles.new(changes.project), []))
+
+
+def new_job(command: str, recorder: Recorder, sandbox: Sandbox | None) -> Job:
+    changes = recorder.changes
+    return Job(
+        "1", command, changes, recorder, sandbox, dict(os.environ), Output(set()), changes.folder / "out"
+    )
+
+
+async def run_true(recorder: Recorder, sandbox: Sandbox | None) -> None:
+    job = new_job("true", recorder, sandbox)
     await job.run(lambda _: None)
     assert job.ok, job.report
 
@@ -69,18 +85,19 @@ async def open_backend(name: str, changes: Changeset) -> Sandbox | None:
 
 async def costs_ms(changes: Changeset) -> list[tuple[str, str, float]]:
     figures: list[tuple[str, str, float]] = []
+    recorder = new_recorder(changes)
 
     async def add(name: str, work: Callable[[], Awaitable[object]]) -> None:
         elapsed, cpu = await median_ms(work)
         figures.extend([(name, "Start, ms", elapsed), (name, "Start, CPU ms", cpu)])
 
     await add("native", lambda: asyncio.to_thread(subprocess.run, ["sh", "-c", "true"]))
-    await add("outside", partial(run_true, changes, None))
+    await add("outside", partial(run_true, recorder, None))
     for name in BACKENDS:
         start = time.perf_counter()
         if sandbox := await open_backend(name, changes):
             self_test = 1000 * (time.perf_counter() - start)
-            await add(name, partial(run_true, changes, sandbox))
+            await add(name, partial(run_true, recorder, sandbox))
             figures.append((name, "Self-test, once, ms", self_test))
     return figures
 

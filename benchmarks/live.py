@@ -9,11 +9,9 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from benchmarks.commands import BACKENDS, RUNS, make_project, open_backend
+from benchmarks.commands import BACKENDS, RUNS, make_project, new_job, new_recorder, open_backend
 from benchmarks.figures import Figures, Stalled
 from zhiling_tui.changes.store import Changeset
-from zhiling_tui.shell.job import Job
-from zhiling_tui.shell.output import Output
 from zhiling_tui.shell.sandbox import Sandbox
 
 _PATIENCE_S = 20
@@ -43,10 +41,8 @@ async def _page(port: int) -> bytes:
 
 async def _delays_ms(changes: Changeset, sandbox: Sandbox) -> list[float]:
     """From before the edit is stored until a client outside the sandbox gets the new page."""
-    command, output = f"{sys.executable} server.py", Output(set())
-    job = Job(
-        "1", command, changes, sandbox, dict(os.environ), output, changes.folder / "output", network=True
-    )
+    job = new_job(f"{sys.executable} server.py", new_recorder(changes), sandbox)
+    job.network, job.background, output = True, True, job.output
     running, delays = asyncio.create_task(job.run(lambda _: None)), []
     try:
         async with asyncio.timeout(_PATIENCE_S):

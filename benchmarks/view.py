@@ -54,7 +54,7 @@ async def command_alone(engine: Engine) -> None:
     agent = engine.agent
     await agent.review.announce()
     await run_true(
-        agent.review.changes, await agent.jobs.shell.sandbox(agent.runtime.configuration.environment)
+        agent.jobs.shell.recorder, await agent.jobs.shell.sandbox(agent.runtime.configuration.environment)
     )
     await agent.review.announce()
 
