@@ -50,16 +50,17 @@ async def test_failing_again_after_an_edit_is_no_repeat(engine):
     assert engine.state.last_turn.outcome == "done"
 
 
-async def test_text_sent_during_a_turn_steers_it_at_the_next_tool_boundary(engine, model):
+async def test_text_sent_during_a_turn_lets_issued_edits_finish_and_holds_commands_back(engine, model):
     gate = model.gate()
-    model.script([gate, call("write_file", path="a", content="a")], "stopped")
+    first, second = (call("write_file", path=name, content=name) for name in "ab")
+    model.script([gate, first, call("run_shell", command="touch c"), second], "ok")
     await engine.agent.send("go", "agent")
     await until(lambda: model.requests)
-    await engine.agent.send("wait, no", "agent")
+    await engine.agent.send("Afterwards, also update the changelog", "agent")
     gate.set()
     await engine.settle()
-    assert model.said() == "wait, no" and "Not run" in model.results()[0]
-    assert engine.pending == {} and len(engine.events(ev.TurnStarted)) == 1
+    assert model.said() == "Afterwards, also update the changelog" and "Not run" in model.results()[1]
+    assert engine.pending == {"a": b"a", "b": b"b"} and len(engine.events(ev.TurnStarted)) == 1
 
 
 async def test_a_turn_keeps_its_mode_and_text_in_another_waits(engine, model):

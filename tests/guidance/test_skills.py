@@ -97,3 +97,22 @@ async def test_a_skill_completes_and_is_sent_as_a_command(users_skill, workspace
         await user.send("the cache")
         await user.sees("/wipe the cache", "Wiped.")
     assert "rm the cache" in model.requests[0]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("started_by", ["user", "model"])
+async def test_a_started_skill_outlasts_every_compaction(engine, model, project, started_by):
+    for name in ("release", "unused"):
+        (folder := project / ".agents/skills" / name).mkdir(parents=True)
+        (folder / "SKILL.md").write_text(f"---\ndescription: Steps\n---\nSign the {name} tag.\n")
+    if started_by == "user":
+        await engine.turn("ok", text="/release 2.0")
+    else:
+        await engine.results(call("use_skill", name="release"))
+    for _ in range(2):
+        await engine.turn("long " * 2000)
+        await engine.agent.compact()
+        await engine.settle()
+        await engine.turn("ok")
+        sent = str(model.requests[-1]["messages"])
+        assert "A vague summary" in sent and "Sign the unused" not in sent
+        assert sent.count("Sign the release tag.") == 1

@@ -135,7 +135,7 @@ def test_a_tool_that_declares_web_and_modes_gets_both_checked(configure, monkeyp
 async def test_the_board_switch_offers_its_tools_and_instructions(configure, engine):
     assert (
         "board is off" in (await engine.results(call("read_board")))[0]
-        and "board" not in engine.model.system()
+        and "read_board" not in engine.model.system()
     )
     configuration = configure(agentTaskBoardModeEnabled=True)
     assert "ask" in having("read_board", configuration) and "ask" not in having("update_board", configuration)

@@ -17,7 +17,9 @@ from zhiling_tui.tools.tool import Effect, Result
 
 WARN_AFTER, STOP_AFTER = 2, 4  # identical failures with no change to any file between them
 _AT_ONCE: dict[Effect | None, int] = {Effect.READ: 16, Effect.DELEGATE: 4}
-SKIPPED = "Not run: the user sent a new message first."
+# A new message may well say "don't": what review cannot take back waits until the model has read it.
+_NEVER_SKIPPED = (Effect.READ, Effect.WRITE)
+SKIPPED = "Not run: the user sent a new message first. Call it again if it is still wanted."
 
 
 class CallRunner:
@@ -37,7 +39,7 @@ class CallRunner:
         while calls := list(self._log.state.open_calls.values()):
             if resumed := [call for call in calls if call.id in self._log.state.started_calls]:
                 await _together(map(self._run, resumed))
-            elif self._conversation.inbox.steering():
+            elif self._conversation.inbox.steering() and self._effect(calls[0]) not in _NEVER_SKIPPED:
                 self._log.record(ev.ToolFinished(calls[0].id, SKIPPED, False, tr("skipped", "已跳过")))
             else:
                 effect, alike = next(groupby(calls, self._effect))

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
+from datetime import date
 
 from zhiling_tui.agent.context import messages_from
 from zhiling_tui.agent.conversation import Conversation
@@ -11,9 +12,11 @@ from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.wording import named
+from zhiling_tui.guidance.skills import SKILL_HEADING, invoked
 from zhiling_tui.plans.files import read_plan
 from zhiling_tui.providers.messages import Message, ModelSaid, TooLarge, ToolSaid, UserSaid
 from zhiling_tui.sessions import events as ev
+from zhiling_tui.tools.skills import use_skill
 
 _BYTES_A_TOKEN = 3  # on the safe side for English, and about right for Chinese
 _RESERVE, _MOST_KEPT, _MOST_SUMMED_UP = 16_384, 20_000, 120_000  # tokens
@@ -101,6 +104,7 @@ async def compact(conversation: Conversation, window: int = 0) -> None:
         "[The conversation so far was replaced by this, to make room. Read files again as you need.]",
         f"## Summary\n{_clipped(summary, window // 5)}",
         f"## All that the user has said, in their own words. It still holds.\n{_own_words(events, window)}",
+        *_started_skills(conversation, messages[len(messages) - keep :], min(_MOST_KEPT, window // 5)),
         f"## Now\n{await asyncio.to_thread(_current_state, conversation)}",
     ]
     text = "\n\n".join(parts)
@@ -145,9 +149,31 @@ def _own_words(events: list[ev.Event], window: int) -> str:
     return _clipped("\n".join(f"- {_clipped(text, each)}" for text in said), room + len(said) * 4)
 
 
+def _started_skills(conversation: Conversation, kept: list[Message], room: int) -> list[str]:
+    """The text of each skill that the user or the model has started, unless a kept message holds it."""
+    events, loads, texts = conversation.log.events, set(), []
+    for event in events[: len(events) - len(_since(events, ev.Requested))]:
+        if isinstance(event, ev.UserMessage):
+            texts.append(invoked(conversation.runtime.configuration.skills, event.text))
+    for event in events:
+        if isinstance(event, ev.Replied):
+            loads |= {call.id for call in event.calls if call.name == use_skill.name}
+        elif isinstance(event, ev.ToolFinished) and event.call in loads:
+            texts.append(event.output)
+    by_heading = {text.partition("\n")[0]: text for text in texts if text.startswith(SKILL_HEADING)}
+    still_there = "\n".join(map(_as_text, kept))
+    sections, lost = [], sorted((text for text in by_heading.values() if text not in still_there), key=len)
+    for done, text in enumerate(lost):  # the shortest first: what they leave of their share goes to the rest
+        shown = _clipped(text, max(room // (len(lost) - done), 100))
+        room -= _tokens(shown)
+        cut = "" if shown == text else '\n[Cut to fit. use_skill with file "SKILL.md" gives all of it.]'
+        sections.append(f"## A skill that was started earlier\n{shown}{cut}")
+    return sections
+
+
 def _current_state(conversation: Conversation) -> str:
     state, runtime = conversation.state, conversation.runtime
-    lines = [f"Mode: {state.turn_mode}."]
+    lines = [f"Mode: {state.turn_mode}.", f"Date: {date.today()}."]
     with contextlib.suppress(UserError, OSError):
         if state.plan:
             todos = read_plan(conversation.log.files.project / state.plan).todos[:100]

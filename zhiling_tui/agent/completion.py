@@ -60,7 +60,9 @@ class ReplyRequester:
         self._record(ev.Requested())
         conversation.job_news.unheard = False
         messages = messages_from(conversation.log.events)
-        system = instructions(toolset, files.project, runtime.project_context.guidance)
+        system = instructions(
+            toolset, files.project, runtime.project_context.guidance, conversation.state.environment
+        )
         request = Request(system, messages, schemas)
         if keys := [key for message in messages if isinstance(message, UserSaid) for key in message.images]:
             found = {key: await asyncio.to_thread(for_model, files.media, key) for key in keys[-MOST_IMAGES:]}

@@ -6,6 +6,7 @@ from zhiling_tui.agent.calls import CallRunner
 from zhiling_tui.agent.compaction import compact
 from zhiling_tui.agent.completion import ReplyRequester
 from zhiling_tui.agent.conversation import Conversation
+from zhiling_tui.agent.environment import record_environment
 from zhiling_tui.agent.implement import check_goal
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.files import own_folder
@@ -29,6 +30,7 @@ async def run_turn(conversation: Conversation) -> None:
         await asyncio.to_thread(own_folder, conversation.log.files.project, "debug")
     if conversation.is_main:
         await runtime.project_context.refresh(conversation.log, runtime.configuration)
+    await record_environment(conversation.log)
     requester, runner = ReplyRequester(conversation), CallRunner(conversation)
     calls: list[ev.Call] = []  # a resumed turn finds its calls in the log
     while True:

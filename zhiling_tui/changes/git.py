@@ -51,6 +51,24 @@ def head_of(project: Path) -> Head | None:
     return Head(lines[0], "" if lines[1] == "HEAD" else lines[1].removeprefix("refs/heads/"))
 
 
+def branch_of(project: Path) -> str:
+    """Also one that has no commit yet. Empty when the head is detached."""
+    return _ask(project, "symbolic-ref", "-q", "HEAD").strip().removeprefix("refs/heads/")
+
+
+def is_dirty(project: Path) -> bool | None:
+    """Whether anything is uncommitted. None if git does not say so quickly."""
+    # To compare a file, git would run the filters that the repository's settings name.
+    settings = _ask(project, "config", "-z", "--get-regexp", r"^filter\.").split("\0")
+    filters = [setting.partition("\n")[0] for setting in settings if setting]
+    if any("=" in name for name in filters):  # -c cannot name it
+        return None
+    switched_off = [word for name in filters for word in ("-c", f"{name}=")]
+    status = ["status", "--porcelain", "--branch", "--untracked-files=normal", "--ignore-submodules"]
+    lines = _run(project, *switched_off, *status, patience_s=2, GIT_OPTIONAL_LOCKS="0").splitlines()
+    return len(lines) > 1 if lines else None
+
+
 def tracked_below(project: Path, folder: str) -> set[str]:
     return set(filter(None, _ask(project, "ls-files", "-z", "--", folder).split("\0")))
 
@@ -78,7 +96,7 @@ def _ask(project: Path, *arguments: str) -> str:
     return _run(project, *arguments) if repository_top(project) else ""
 
 
-def _run(folder: Path, *arguments: str, **variables: str) -> str:
+def _run(folder: Path, *arguments: str, patience_s: float = _PATIENCE_S, **variables: str) -> str:
     # A repository's own settings could name a program as its file system monitor.
     command = ["git", "--literal-pathspecs", "-c", "core.fsmonitor=false", *arguments]
     try:
@@ -89,7 +107,7 @@ def _run(folder: Path, *arguments: str, **variables: str) -> str:
                 env=bare_environment("PATH", "HOME", "XDG_CONFIG_HOME") | variables,
                 stdin=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                timeout=_PATIENCE_S,
+                timeout=patience_s,
             )
         )
     except (OSError, subprocess.SubprocessError):

@@ -16,6 +16,7 @@ from zhiling_tui.base.text import one_line, storable
 from zhiling_tui.guidance.agents_md import spellings
 
 FILE_LIMIT = 256_000  # bytes
+SKILL_HEADING = "[The skill"
 _DESCRIPTION_LIMIT = 1024
 _CATALOGUE_LIMIT = 8000
 _NAME = re.compile(r"\w[\w.-]{0,63}")
@@ -36,7 +37,7 @@ class Skill:
     @property
     def instructions(self) -> str:
         where = f"Its own files are in {storable(str(self.folder))}; read them with use_skill's `file`."
-        return f"[The skill {self.name}: follow it. {where}]\n{self.body}"
+        return f"{SKILL_HEADING} {self.name}: follow it. {where}]\n{self.body}"
 
 
 def find_skills(project: Path) -> tuple[dict[str, Skill], list[str]]:

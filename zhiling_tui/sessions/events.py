@@ -165,6 +165,14 @@ class TurnStarted(Event):
     time: float = field(default_factory=time.time)
 
 
+class Environment(Event):
+    """Where the conversation began, as the model's instructions tell it from then on."""
+
+    system: str
+    date: str
+    git: str
+
+
 class Activity(Event):
     """What the turn is busy with, for the status line; empty when that is over. Not logged."""
 

@@ -20,6 +20,7 @@ class SessionState:
     model: str = ""
     model_in_use: ev.ModelInUse | None = None  # once a worker has said
     auto_apply: bool = False
+    environment: ev.Environment | None = None
     plan: str = ""
     goal: ev.Goal | None = None
     reminded: bool = False
@@ -78,6 +79,8 @@ class SessionState:
                 self.auto_apply = event.on
             case ev.Titled():
                 self.title = event.title
+            case ev.Environment():
+                self.environment = event
             case ev.PlanChosen():
                 self.plan = event.path
             case ev.PendingChanged():
