@@ -14,20 +14,26 @@ from benchmarks.figures import Broken, Samples, Skipped, Stalled, markdown
 from benchmarks.programs import PEERS
 
 USUAL = ["screen", "scale", "link", "review", "commands", "live", "environment", "workloads", "debug", "pdf"]
-NAMES = [*USUAL, "stress", "view"]
+NAMES = [*USUAL, "stress", "view", "tasks"]
+
+
+def program(text: str) -> str:
+    if not (found := shutil.which(Path(text).expanduser())):
+        raise argparse.ArgumentTypeError(f"{text} is not a program")
+    return str(Path(found).absolute())
 
 
 def peer(text: str) -> tuple[str, str]:
     name, _, path = text.partition("=")
-    if name not in PEERS or not (found := shutil.which(Path(path).expanduser())):
+    if name not in PEERS:
         raise argparse.ArgumentTypeError(f"expected {' or '.join(PEERS)}, `=` and a program; got {text}")
-    return name, str(Path(found).absolute())
+    return name, program(path)
 
 
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Measure Zhiling. Needs Linux.")
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; the last two only by name")
+    add("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; the last three only by name")
     add(
         "--peer",
         type=peer,
@@ -41,6 +47,13 @@ def read_options() -> argparse.Namespace:
     add("--pdf", type=Path, metavar="FILE", help="the pages for `pdf` to convert")
     add("--kills", type=int, default=200, metavar="N", help="how many in `stress`")
     add("--steps", type=int, default=10_000, metavar="N", help="how many in the random walk of `view`")
+    add(
+        "--program",
+        type=program,
+        default=str(Path(sys.executable).with_name("zhiling")),
+        metavar="PATH",
+        help="another install of Zhiling, for `tasks`",
+    )
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in NAMES]:
         parser.error(f"no benchmark is called {unknown[0]}; choose from {', '.join(NAMES)}")
