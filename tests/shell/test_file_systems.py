@@ -46,6 +46,6 @@ def test_a_cache_on_such_a_file_system_gets_no_overlay(project, home, mount):
         (home / name).mkdir()
         mount(home / name, kind)
     caches = [(str(home / name), "upper") for name in (".cache", ".npm")]
-    layout = Layout(str(project), [], "", "", caches, [], [], [], [], [])
+    layout = Layout(str(project), [], "", "", caches, [], [], [], [], [], [])
     covered = [path for path, _ in overlay.OverlayBackend().prepare(layout, {}).view["caches"]]
     assert [Path(path).name for path in covered] == [".npm"]
