@@ -4,12 +4,14 @@ import os
 
 import pytest
 
-from tests.support.git import init, sh
+from tests.support.git import hook, init, sh
 from tests.support.model import call
 from zhiling_tui.changes.applying.apply import apply
+from zhiling_tui.changes.applying.undo import record, redo, undo
 from zhiling_tui.changes.committing import repository
 from zhiling_tui.changes.committing.commit import commit
 from zhiling_tui.changes.store import Changeset, blobs
+from zhiling_tui.changes.store.records import HistoryEntry, Step
 
 pytestmark = pytest.mark.needs("git")
 
@@ -25,8 +27,8 @@ class Work:
 
     def commit(self):
         apply(self.changes)
-        steps = self.changes.entry(self.changes.undoable[-1]).steps
-        return commit(self.changes, steps, "Second 提交", dict(os.environ))
+        history = [self.changes.entry(stored) for stored in self.changes.undoable]
+        return commit(self.changes, history, "Second 提交", dict(os.environ))
 
     def files(self):
         return sh(self.project, "git -c core.quotePath=off show --format= --name-status").splitlines()
@@ -35,12 +37,6 @@ class Work:
 @pytest.fixture
 def work(project, home):
     return Work(project, home / "changes")
-
-
-def hook(project, name, script):
-    (file := project / ".git/hooks" / name).parent.mkdir(exist_ok=True)
-    file.write_text(f"#!/bin/sh\n{script}\n")
-    file.chmod(0o755)
 
 
 def changed_lines(project, command):
@@ -170,6 +166,47 @@ def test_a_file_of_a_nested_repository_is_not_committed(work, project):
     sh(project, "git init -q lib")
     work.changes.write("lib/b", b"1\n")
     assert "lib is a repository of its own" in work.commit().failure
+
+
+def test_a_new_file_from_an_earlier_apply_comes_along_without_the_users_lines(work, project):
+    init(project, "echo old > other")
+    work.changes.write("a", b"1\n2\n3\n4\n5\n")
+    work.edit("other", b"old", b"new")
+    apply(work.changes)
+    undo(work.changes)
+    redo(work.changes)
+    sh(project, "sed -i s/1/mine/ a")
+    work.edit("a", b"5", b"five")
+    assert work.commit().with_earlier == ["a"] and work.files() == ["A\ta"]
+    assert sh(project, "git show HEAD:a") == "1\n2\n3\n4\nfive\n"
+    assert sh(project, "git status --short") == " M a\n M other\n"
+
+
+def test_earlier_applies_come_along_only_as_far_as_needed(work, project):
+    init(project, "seq 9 > a")
+    for old, new in [(b"1", b"one"), (b"5", b"five"), (b"9", b"nine")]:
+        work.edit("a", old, new)
+        apply(work.changes)
+    work.edit("a", b"five", b"FIVE")
+    assert work.commit().with_earlier == ["a"] and changed_lines(project, "diff") == ["-1", "+one"]
+    work.edit("a", b"7", b"seven")
+    assert not work.commit().with_earlier and changed_lines(project, "diff") == ["-1", "+one"]
+
+
+@pytest.mark.parametrize("how", ["moved", "by a command", "overwritten"])
+def test_history_does_not_make_the_users_file_committable(work, project, how):
+    init(project, "echo old > other")
+    (project / "mine").write_text("mine\nold\n")
+    if how == "moved":
+        work.changes.move("mine", "a")
+    elif how == "overwritten":
+        work.changes.write("a", b"first\n")
+    apply(work.changes)
+    (project / "a").write_text("mine\nold\n")
+    if how == "by a command":
+        record(work.changes, HistoryEntry([Step("a", None, work.changes.snapshot("a"))]))
+    work.edit("a", b"old", b"new")
+    assert "never been committed" in work.commit().failure
 
 
 def test_hooks_see_the_commit_and_may_format_it(work, project):

@@ -28,6 +28,13 @@ async def test_commands_before_and_after_the_last_edit(sandboxed):
     ]
 
 
+async def test_build_output_that_the_user_applied_is_not_the_next_turns_work(sandboxed):
+    await sandboxed.shell("mkdir node_modules; echo x > node_modules/a.js")
+    assert (await sandboxed.agent.review.apply(["node_modules/"], None, False)).files
+    await sandboxed.turn("I've changed it.")
+    assert receipts(sandboxed)[-1] == "nothing changed · no commands run"
+
+
 @pytest.mark.parametrize("backend", ["off"], indirect=True)
 async def test_claims_edits_taken_back_and_commands_outside(backend, engine):
     engine.agent.permissions.turn = Allowed(shell=True)

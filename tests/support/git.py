@@ -14,3 +14,9 @@ def init(folder, script=""):
     sh(folder, "git init -q -b main; git config user.name Tester; git config user.email t@example.invalid")
     if script:
         sh(folder, f"{script}\ngit add -A; git commit -qm first")
+
+
+def hook(project, name, script):
+    (file := project / ".git/hooks" / name).parent.mkdir(exist_ok=True)
+    file.write_text(f"#!/bin/sh\n{script}\n")
+    file.chmod(0o755)

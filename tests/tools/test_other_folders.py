@@ -57,8 +57,41 @@ async def test_tools_and_commands_share_one_tmp(sandboxed, scratch, project, set
     assert not sandboxed.pending and not scratch.exists()
 
 
+async def test_deleting_and_moving_in_tmp(sandboxed, scratch, project):
+    (project / "mine").write_text("mine\n")
+    await sandboxed.shell(f"mkdir {scratch}; cd {scratch}; echo 1 | tee a b c; ln -s {project}/mine link")
+    *_, taken, folder, missing, inward, outward = await sandboxed.results(
+        call("delete_file", path=f"{scratch}/a"),
+        call("delete_file", path=f"{scratch}/link"),
+        call("move_file", path=f"{scratch}/b", to=f"{scratch}/new/b"),
+        call("move_file", path=f"{scratch}/c", to=f"{scratch}/new/b"),
+        call("delete_file", path=f"{scratch}/new"),
+        call("delete_file", path=f"{scratch}/a"),
+        call("move_file", path=f"{scratch}/c", to="c"),
+        call("move_file", path="mine", to=f"{scratch}/mine"),
+    )
+    assert "exists already" in taken and "is a folder" in folder and "does not exist" in missing
+    assert "such as mv" in inward and "such as mv" in outward
+    assert (await sandboxed.shell(f"cd {scratch}; find . ! -type d | sort")).startswith("./c\n./new/b\n[")
+    assert not sandboxed.pending and (project / "mine").exists()
+
+
+@pytest.mark.parametrize("backend", ["off"], indirect=True)
+async def test_with_no_sandbox_deleting_or_moving_the_users_file_in_tmp_asks(backend, engine, scratch):
+    scratch.mkdir()
+    (scratch / "x").touch()
+    for step, text in [
+        (call("delete_file", path=f"{scratch}/x"), f"delete_file {scratch}/x"),
+        (call("move_file", path=f"{scratch}/x", to=f"{scratch}/y"), f"move_file {scratch}/x {scratch}/y"),
+    ]:
+        await engine.turn(step)
+        assert asked(engine) == [(text, ["allow", "deny"])] and os.listdir(scratch) == ["x"]
+        await engine.agent.interrupt()
+
+
 async def test_a_link_in_tmp_opens_no_way_to_other_files(sandboxed, neighbour):
     await sandboxed.shell(f"ln -s {neighbour}/deep /tmp/way")
+    assert "outside the project" in (await sandboxed.results(call("delete_file", path="/tmp/way/a.txt")))[0]
     [written] = await sandboxed.results(call("write_file", path="/tmp/way/a.txt", content="x"))
     assert "outside the project" in written and (neighbour / "deep/a.txt").read_text() == "alpha\n"
     await sandboxed.turn(call("read_file", path="/tmp/way/a.txt"), "ok")

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
-from zhiling_tui.base.errors import explain
+from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import count_hooks, tr
 from zhiling_tui.base.text import storable
 from zhiling_tui.changes.applying.apply import apply
@@ -38,6 +38,8 @@ class Review:
         self._announced: tuple[list[Change], object, object] = [], None, None
         self._hooks = SessionHooks(changes)
         self._in_order = asyncio.Lock()
+        self._writing = asyncio.Lock()  # a commit holds it too, since git's hooks may stash the files
+        self._committing = False
         self._cannot_follow = False
 
     async def announce(self, *, comments_told: bool = False) -> None:
@@ -97,7 +99,8 @@ class Review:
         """Apply, undo or redo. It is seen through even if the turn is interrupted meanwhile."""
 
         async def write_and_tell() -> Did:
-            outcome = await self.change(work)
+            async with self._writing:
+                outcome = await self.change(work)
             if outcome.result.paths:
                 self._log.record(_written(outcome.result))
             if outcome.for_model:
@@ -139,20 +142,35 @@ class Review:
 
         def work() -> Commit:
             with self.changes.lock:
-                steps = self.changes.entry(self.changes.undoable[-1]).steps
-            if storable_paths(step.path for step in worth_naming(steps)) != applied.paths:
+                history = [self.changes.entry(stored) for stored in self.changes.undoable]
+            if storable_paths(step.path for step in worth_naming(history[-1].steps)) != applied.paths:
                 return Commit(
                     failure=tr("The agent wrote other files meanwhile.", "智能体在此期间写入了其他文件。")
                 )
-            return commit(self.changes, steps, message, environment)
+            return commit(self.changes, history, message, environment)
 
-        made = await asyncio.to_thread(work)
+        async with self._writing:
+            self._committing = True
+            try:
+                made = await asyncio.to_thread(work)
+            finally:
+                self._committing = False
         self._log.record(ev.Notice(describe_commit(made), "warning" if made.failure else "info"))
         if made.id:
             self._log.record(ev.Note(f"The user committed what they applied, as {made.id}."))
         elif made.failure:
             self._log.record(ev.Note(f"The user's commit of what they applied failed: {made.failure}"))
         return made
+
+    def refuse_while_committing(self) -> None:
+        """For the user's commands, which would hold up all others if they waited for a slow hook."""
+        if self._committing:
+            raise UserError(
+                tr(
+                    "Git is still making the commit, or running its hooks. Try again when it has ended.",
+                    "git 仍在提交或运行钩子，请等它结束后再试。",
+                )
+            )
 
     async def apply_automatically(self) -> None:
         await self.announce()

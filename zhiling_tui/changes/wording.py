@@ -71,6 +71,11 @@ def describe_commit(commit: Commit | None) -> str:
         line = tr("Git has nothing to commit.", "git 没有可提交的内容。")
     if names := listed(commit.ignored):
         line += tr(f" Left out, as git ignores it: {names}.", f"{names} 被 git 忽略，未纳入提交。")
+    if names := listed(commit.with_earlier):
+        line += tr(
+            f" It also holds what you applied earlier to {names}, which this change builds on.",
+            f"本次更改依赖你先前应用到 {names} 的内容，因此一并提交。",
+        )
     if names := listed(commit.changed_by_hooks):
         line += tr(f" Your git hooks changed {names} in it.", f"你的 git 钩子改动了提交中的 {names}。")
     return f"{line} {commit.failure}".strip()

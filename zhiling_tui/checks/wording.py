@@ -8,14 +8,16 @@ from zhiling_tui.checks.standing import Standing
 from zhiling_tui.sessions.events import CommandEnded
 
 
+def shows_a_pass(run: CommandEnded) -> bool:
+    return run.ok and not (run.interactive or can_hide_failure(run.command))
+
+
 def outcome_of(run: CommandEnded) -> str:
     if run.status is None:
         return tr("did not finish", "未运行完")
     if not run.ok:
         return tr(f"failed (exit {run.status})", f"失败（退出码 {run.status}）")
-    if run.interactive or can_hide_failure(run.command):
-        return tr("exited 0", "退出码为 0")
-    return tr("passed", "已通过")
+    return tr("passed", "已通过") if shows_a_pass(run) else tr("exited 0", "退出码为 0")
 
 
 def describe_check(run: CommandEnded, standing: Standing, longest_command: int = 60) -> str:

@@ -16,6 +16,7 @@ class Commit(Struct):
     failure: str = ""
     ignored: list[str] = []  # applied, but left out since git ignores them
     changed_by_hooks: list[str] = []
+    with_earlier: list[str] = []  # it also holds what earlier applies wrote to these, and did not commit
 
 
 class Drafted(Result):

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -50,26 +51,38 @@ def _to_read(folders: TemporaryFolders, path: str) -> str:
 
 async def temporary_file(context: ToolContext, path: str) -> Path | None:
     """The real file to change, if this path lies in /tmp as commands see it."""
+    file, on_machine = await _find(context, path, follow=True)
+    if file and on_machine:
+        await _ask_if_users(context, [file])
+    return file
+
+
+async def _find(context: ToolContext, path: str, follow: bool) -> tuple[Path | None, bool]:
+    """Also says whether that is the machine's /tmp. Without `follow`, a last link stands for itself."""
     if not path.startswith(_PREFIXES):
-        return None
-    place = await asyncio.to_thread(context.changes.locate, path)
+        return None, False
+    place = await asyncio.to_thread(context.changes.locate, path, follow=follow)
     if place.is_relative_to(context.project):
-        return None
-    shell = context.jobs.shell
-    sandbox = await shell.sandbox(child_environment(context.settings, context.keys))
+        return None, False
+    sandbox = await context.jobs.shell.sandbox(child_environment(context.settings, context.keys))
     folders = await asyncio.to_thread(TemporaryFolders, context.changes)
-    if sandbox:
-        path, own = await asyncio.to_thread(folders.follow, path)
-        is_ours = own and (folders.is_scratch(Path(path)) or await asyncio.to_thread(own.is_file))
-        return own if is_ours else None
-    if not (top := folders.top_of(place)) or not folders.is_scratch(place):
-        return None
-    # With no sandbox this is the machine's /tmp, where what exists may be the user's.
-    if not await asyncio.to_thread(os.path.lexists, top):
-        shell.made_in_tmp.add(top)
-    elif top not in shell.made_in_tmp and (context.planning or not context.shell_allowed):
-        await context.request("tool", f"{context.call.name} {place}", [ALLOW, DENY])
-    return place
+    if not sandbox:
+        return place if folders.is_scratch(place) else None, True
+    path, name = (path, "") if follow else (str(Path(path).parent), Path(path).name)
+    path, own = await asyncio.to_thread(folders.follow, path)
+    own = own and own / name
+    is_ours = own and (folders.is_scratch(Path(path, name)) or await asyncio.to_thread(own.is_file))
+    return own if is_ours else None, False
+
+
+async def _ask_if_users(context: ToolContext, places: list[Path]) -> None:
+    """With no sandbox this is the machine's /tmp, where what exists may be the user's."""
+    folders = await asyncio.to_thread(TemporaryFolders, context.changes)
+    tops, made = set(filter(None, map(folders.top_of, places))), context.jobs.shell.made_in_tmp
+    new = await asyncio.to_thread(lambda: {top for top in tops if not os.path.lexists(top)})
+    if tops - new - made and (context.planning or not context.shell_allowed):
+        await context.request("tool", " ".join([context.call.name, *map(str, places)]), [ALLOW, DENY])
+    made |= new
 
 
 async def change_temporary(
@@ -90,3 +103,43 @@ async def change_temporary(
         return Result(f"Wrote {path}. It is temporary, and no part of the review.{remark}")
 
     return await asyncio.to_thread(write)
+
+
+async def delete_temporary(context: ToolContext, path: str) -> Result | None:
+    """None if the path does not lie in /tmp."""
+    file, on_machine = await _find(context, path, follow=False)
+    if file is None:
+        return None
+    await asyncio.to_thread(_require_file, path, file)
+    if on_machine:
+        await _ask_if_users(context, [file])
+    await asyncio.to_thread(file.unlink)
+    return Result(f"Deleted {path}. It was temporary, and no part of the review.")
+
+
+async def move_temporary(context: ToolContext, path: str, to: str) -> Result | None:
+    """None if neither path lies in /tmp."""
+    (file, on_machine), (target, _) = [await _find(context, each, follow=False) for each in (path, to)]
+    if not (file or target):
+        return None
+    if not (file and target):
+        raise Refusal("To move a file into or out of /tmp, use a command such as mv.")
+    await asyncio.to_thread(_require_file, path, file)
+    if on_machine:
+        await _ask_if_users(context, [file, target])
+
+    def move() -> Result:
+        if to.endswith("/") or os.path.lexists(target):
+            raise Refusal(f"{to} exists already, or is a folder. Give the file's new path.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(file, target)
+        return Result(f"Moved {path} to {to}. It is temporary, and no part of the review.")
+
+    return await asyncio.to_thread(move)
+
+
+def _require_file(path: str, file: Path) -> None:
+    if not os.path.lexists(file):
+        raise Refusal(f"{path} does not exist in the /tmp that commands see.")
+    if path.endswith("/") or (file.is_dir() and not file.is_symlink()):
+        raise Refusal(f"{path} is a folder. Use a command.")

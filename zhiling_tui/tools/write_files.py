@@ -8,7 +8,12 @@ from zhiling_tui.changes.diffing.lines import compare, split_lines
 from zhiling_tui.changes.operations import edit
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.hidden_keys import keeping_keys, refuse_edit_inside_key
-from zhiling_tui.tools.temporary_files import change_temporary, temporary_file
+from zhiling_tui.tools.temporary_files import (
+    change_temporary,
+    delete_temporary,
+    move_temporary,
+    temporary_file,
+)
 from zhiling_tui.tools.tool import Effect, Result, tool
 
 _STAGED = "pending the user's review"
@@ -111,6 +116,8 @@ async def edit_file(context: ToolContext, path: str, old: str, new: str, all: bo
 @tool(Effect.WRITE)
 async def delete_file(context: ToolContext, path: str) -> Result:
     """Delete one file."""
+    if result := await delete_temporary(context, path):
+        return result
     change = await asyncio.to_thread(context.changes.delete, path, context.label)
     return Result(f"Deleted {path}; {_STAGED}.", removed=change.removed if change else 0)
 
@@ -118,5 +125,7 @@ async def delete_file(context: ToolContext, path: str) -> Result:
 @tool(Effect.WRITE)
 async def move_file(context: ToolContext, path: str, to: str) -> Result:
     """Move or rename one file."""
+    if result := await move_temporary(context, path, to):
+        return result
     await asyncio.to_thread(context.changes.move, path, to, context.label)
     return Result(f"Moved {path} to {to}; {_STAGED}.")

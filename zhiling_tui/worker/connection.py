@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
+import itertools
 import time
-from collections import deque
 from collections.abc import Callable
 
 import msgspec
@@ -46,7 +46,8 @@ class Connection:
         self.failure: Exception = WorkerGone()  # why, once it is closed
         self.handed_to = ""
         self._writer = writer
-        self._waiting: deque[asyncio.Future[do.Done | None]] = deque()
+        self._numbers = itertools.count()
+        self._waiting: dict[int, asyncio.Future[do.Done | None]] = {}  # by the command's number
         self._reading = asyncio.create_task(self._read(reader, on_event))
         self._missed = 0  # heartbeats, since the worker's last line
         self._watching = asyncio.create_task(self._watch(pid))
@@ -94,7 +95,7 @@ class Connection:
             raise self.failure
         line = ev.encode(command)
         answer: asyncio.Future[do.Done | None] = asyncio.get_running_loop().create_future()
-        self._waiting.append(answer)
+        self._waiting[next(self._numbers)] = answer
         self._writer.write(line)
         if (done := await answer) is None:
             raise self.failure
@@ -127,7 +128,7 @@ class Connection:
                     self.handed_to = one_line(message.host, 64)
                 elif not isinstance(message, do.Done):
                     on_event(message)
-                elif not (answer := self._waiting.popleft()).done():
+                elif not (answer := self._waiting.pop(message.number)).done():
                     answer.set_result(message)
         except Exception as error:
             self.failure = error
@@ -135,6 +136,6 @@ class Connection:
             self.closed.set()
             self._watching.cancel()
             self._writer.close()
-            for answer in self._waiting:
+            for answer in self._waiting.values():
                 if not answer.done():
                     answer.set_result(None)

@@ -1,4 +1,7 @@
-"""What a client can ask of a worker. Each command is one JSON line and gets one `Done`, in order."""
+"""What a client can ask of a worker. Each command is one JSON line and gets one `Done`.
+
+Commands begin in order. An `Exec`, a `DraftCommitMessage` or a commit may end after those that follow it.
+"""
 
 from typing import Literal
 
@@ -9,7 +12,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.sessions.events import Event, snake_case, union_of
 from zhiling_tui.sessions.results import AnyResult
 
-VERSION = 3  # raise it with any change that the other side could misread; the first release sent none
+VERSION = 4  # raise it with any change that the other side could misread; the first release sent none
 HEARTBEAT_S = 1  # a worker sends each client an empty line this often
 LINE_LIMIT = 256 * 1024 * 1024
 Verdict = Literal["accept", "reject", "undecided"]
@@ -280,6 +283,7 @@ class Done(Event):
     status: Literal[0, 1, 2] = 0
     version: int = 1  # the worker's, in the answer to `Attach`
     result: AnyResult | None = None
+    number: int = 0  # of the command on its connection, where `Attach` is 0
 
     def check(self) -> None:
         if self.status:

@@ -10,22 +10,28 @@ from zhiling_tui.changes.diffing.merge import Keep
 from zhiling_tui.changes.follow import resolve
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.sessions.events import Note, Titled
-from zhiling_tui.sessions.results import Drafted, Result
+from zhiling_tui.sessions.results import Applied, Drafted, Result
 from zhiling_tui.worker import protocol as do
+
+
+async def draft_message(agent: Agent, command: do.DraftCommitMessage) -> Drafted:
+    return Drafted(await draft_commit_message(agent.runtime, command.only_accepted))
+
+
+async def commit_applied(agent: Agent, applied: Applied, message: str) -> Applied:
+    """The second half of an `Apply` that has a message."""
+    if applied.paths:
+        applied.commit = await agent.review.commit(applied, message, agent.runtime.configuration.environment)
+    return applied
 
 
 async def dispatch_review(agent: Agent, command: do.Command) -> Result | None:
     review = agent.review
+    if isinstance(command, do.Apply | do.Undo | do.Redo):
+        review.refuse_while_committing()
     match command:
-        case do.Apply(paths, seen, only_accepted, without_undo, message):
-            applied = await review.apply(paths, seen, only_accepted, without_undo)
-            if message and applied.paths:
-                applied.commit = await review.commit(
-                    applied, message, agent.runtime.configuration.environment
-                )
-            return applied
-        case do.DraftCommitMessage():
-            return Drafted(await draft_commit_message(agent.runtime, command.only_accepted))
+        case do.Apply(paths, seen, only_accepted, without_undo):
+            return await review.apply(paths, seen, only_accepted, without_undo)
         case do.Discard():
             return await review.discard(command.paths)
         case do.Undo():

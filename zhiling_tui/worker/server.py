@@ -2,10 +2,13 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import select
 import time
+from collections.abc import Coroutine
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -21,11 +24,12 @@ from zhiling_tui.base.text import storable
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import open_log
 from zhiling_tui.sessions.owner import confirm_ownership
-from zhiling_tui.sessions.results import Result
+from zhiling_tui.sessions.results import Applied, Result
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.check_commands import execute
 from zhiling_tui.worker.commands import dispatch, stop_work
+from zhiling_tui.worker.review_commands import commit_applied, draft_message
 
 FIRST_CLIENT_S = 30
 STOP_S = 5  # for the work to stop in, once the worker is told to end
@@ -34,6 +38,7 @@ _FOLLOW_S, _FOLLOW_AT_LEAST_S = 0.5, 5.0
 UNSAVED_S = 24 * 3600  # how long a log that cannot be written is held in memory
 BACKLOG_LIMIT = 8 * 1024 * 1024  # a client this far behind is dropped, and catches up from the log
 _decode_command = msgspec.json.Decoder(do.AnyCommand).decode
+_SlowPart = Coroutine[Any, Any, Result]  # the rest of a command, for which no other command waits
 
 
 async def open_session(files: SessionFiles) -> Agent:
@@ -58,7 +63,7 @@ class Worker:
         self._one_at_a_time = asyncio.Lock()
         self._saved_at = time.monotonic()
         self._ending = False
-        self._executing = 0
+        self._slow_parts: set[asyncio.Task[None]] = set()
         self._wish = ""
         self._warming: asyncio.Task[None] | None = None
 
@@ -125,17 +130,18 @@ class Worker:
         elif time.monotonic() - self._saved_at < UNSAVED_S:
             return True
         is_titling = self._agent.titling and not self._agent.titling.done()
-        return bool(self._agent.busy or self._executing or is_titling)
+        return bool(self._agent.busy or self._slow_parts or is_titling)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         client = _Client(writer, self._agent)
         self._clients.add(writer)
         logger.info("client connected (%d now)", len(self._clients))
         self._changed.set()
+        numbers = itertools.count()
         try:
             with contextlib.suppress(ConnectionError, ValueError):
                 while (line := await reader.readline()).endswith(b"\n") and not self._ending:
-                    client.send(ev.encode(await self._outcome(line, client)))
+                    await self._answer(self._handle(line, client), next(numbers), client)
                     if self._ending or client.refused:
                         break
         finally:
@@ -147,18 +153,27 @@ class Worker:
             self._changed.set()
             writer.close()
 
-    async def _outcome(self, line: bytes, client: "_Client") -> do.Done:
+    async def _answer(
+        self, work: Coroutine[Any, Any, Result | _SlowPart | None], number: int, client: "_Client"
+    ) -> None:
+        done = do.Done(version=do.VERSION, number=number)
         try:
-            await asyncio.to_thread(confirm_ownership)
-            done = do.Done(version=do.VERSION, result=await self._handle(_decode_command(line), client))
+            result = await work
+            if isinstance(result, Coroutine):
+                task = asyncio.create_task(self._answer(result, number, client))
+                self._slow_parts.add(task)
+                task.add_done_callback(self._slow_parts.discard)
+                return
+            done.result = result
         except Exception as error:
-            done = do.Done(storable(explain(error)), 2 if isinstance(error, UsageError) else 1, do.VERSION)
+            done.text, done.status = storable(explain(error)), 2 if isinstance(error, UsageError) else 1
         await self._log.flush()
         await client.agent.log.flush()
-        return done
+        client.send(ev.encode(done))
 
-    async def _handle(self, command: do.Command, client: "_Client") -> Result | None:
-        match command:
+    async def _handle(self, line: bytes, client: "_Client") -> Result | _SlowPart | None:
+        await asyncio.to_thread(confirm_ownership)
+        match command := _decode_command(line):
             case do.Attach() if command.version != do.VERSION:
                 client.refused = True
                 raise do.OtherVersion(os.getpid(), worker_is_older=command.version > do.VERSION)
@@ -171,13 +186,12 @@ class Worker:
                 client.send(ev.encode(in_use))
             case _ if client.has_left():
                 pass  # it gave the command up, and has told its user so
-            case do.Exec():  # it may take hours, so other clients do not wait for it
-                self._executing += 1
-                try:
-                    return await execute(self._agent, command)
-                finally:
-                    self._executing -= 1
+            case do.Exec():
+                return execute(self._agent, command)
+            case do.DraftCommitMessage():
+                return draft_message(self._agent, command)
             case do.Delete():
+                self._agent.review.refuse_while_committing()
                 await client.agent.stop_all()
                 for agent in (*client.agent.sub_sessions.open.values(), client.agent):
                     await agent.log.close()
@@ -187,8 +201,12 @@ class Worker:
                 if isinstance(command, do.Reload) and not self._warming:  # a screen has opened
                     self._warming = asyncio.create_task(Model.warm_up())
                 async with self._one_at_a_time:
-                    if not client.has_left():
-                        return await dispatch(client.agent, command, client.permissions_of(command))
+                    if client.has_left():
+                        return None
+                    result = await dispatch(client.agent, command, client.permissions_of(command))
+                if isinstance(command, do.Apply) and command.commit and isinstance(result, Applied):
+                    return commit_applied(self._agent, result, command.commit)
+                return result
         return None
 
 

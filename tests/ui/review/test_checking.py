@@ -1,5 +1,7 @@
 """Review's header, and running a check on the accepted hunks."""
 
+import pytest
+
 from tests.support.driver import until
 from tests.support.sandbox import skip_unless_ci
 
@@ -32,6 +34,19 @@ async def test_reject_a_hunk_and_check_again(backend, review, propose, project):
         assert (project / "a.txt").read_text() == OLD
         (project / "test.sh").write_text("false\n")
         await user.sees("! sh test.sh passed, but is stale: test.sh changed since")
+
+
+@pytest.mark.parametrize("backend", ["trace"], indirect=True)
+async def test_a_status_that_may_hide_a_failure_gets_no_tick(backend, review, propose):
+    propose("a.txt", OLD, NEW)
+    async with review() as user:
+        await require_sandbox(user)
+        await user.press("r")
+        await user.sees("Command to run")
+        await user.send("false | cat")
+        await user.sees("esc close")
+        await user.press("escape")
+        await user.sees("· false | cat exited 0 on exactly this")
 
 
 async def test_a_check_can_be_left_found_again_and_stopped(backend, review, propose):

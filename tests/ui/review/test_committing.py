@@ -2,8 +2,11 @@
 
 import pytest
 
-from tests.support.git import init, sh
+from tests.support.driver import until
+from tests.support.git import hook, init, sh
 from tests.ui.review.test_deciding import OLD, changed, trusted
+from zhiling_tui.base.errors import UserError
+from zhiling_tui.worker import protocol as do
 
 pytestmark = pytest.mark.needs("git")
 
@@ -40,6 +43,32 @@ async def test_cancelling_applies_nothing_and_a_failure_is_shown(review, propose
         await user.press("enter")
         await user.sees("applied, but not committed", "The change to a")
     assert (project / "a").read_text() == "new\n"
+
+
+async def test_neither_a_slow_draft_nor_a_slow_hook_holds_up_the_session(review, propose, project, model):
+    init(project, "echo old > a")
+    sh(project, "mkfifo .git/gate")
+    hook(project, "pre-commit", "touch .git/began; cat .git/gate")
+    propose("a", None, "new\n")
+    model.script([model.gate(), "Never drafted"])
+    async with review() as user:
+        session = user.app.workspace.session
+        await trusted(user)
+        await user.press("C")
+        await until(lambda: model.requests)
+        await session.request(do.Rename("Renamed"))
+        await user.send("Typed")  # it would be added to the title, had the draft timed out
+        await until((project / ".git/began").exists)
+        await user.sees("hooks may take a while")
+        try:
+            await session.request(do.Rename("Renamed again"))
+            for command in (do.Undo(), do.Apply(), do.Delete()):
+                with pytest.raises(UserError, match="still making the commit"):
+                    await session.request(command)
+        finally:
+            (project / ".git/gate").write_text("")
+        await user.sees("Committed as")
+    assert sh(project, "git log -1 --format=%s") == "Typed\n"
 
 
 async def test_the_key_is_not_offered_without_a_repository(review, propose):

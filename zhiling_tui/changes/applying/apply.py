@@ -72,7 +72,7 @@ def apply(
             def note(entry: HistoryEntry) -> None:
                 _leave_the_rest(changeset, items, steps)
                 if entry.steps:
-                    remember(changeset, entry)
+                    remember(changeset, replace(entry, is_apply=True))
 
             try:
                 dispatch(changeset, steps, note, without_undo=without_undo)

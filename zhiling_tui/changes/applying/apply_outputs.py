@@ -17,7 +17,8 @@ def apply_rows(
     """The files keep their times, or `make` would take an old build for a fresh one."""
     outputs.yield_to_disk(changeset)
     built = {path: status for row in rows for path, status in outputs.entries(changeset, row)}
-    paths = [path for row in rows for path in outputs.promote(changeset, row)]
+    with changeset.by_user():
+        paths = [path for row in rows for path in outputs.promote(changeset, row)]
     outcome = apply(changeset, others + paths, without_undo=without_undo)
     for path in paths:
         if (status := built.get(path)) and not is_large(status) and changeset.get(path) is None:

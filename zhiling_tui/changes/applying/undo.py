@@ -100,7 +100,7 @@ def _reverse(changeset: Changeset, undoing: bool) -> Outcome[Reversed]:
             def note(reversal: HistoryEntry) -> None:
                 (changeset.undoable if undoing else changeset.redoable).pop()
                 if reversal.steps:
-                    stored = _stored(changeset, reversal)
+                    stored = _stored(changeset, replace(reversal, is_apply=entry.is_apply))
                     history = changeset.redoable if undoing else changeset.undoable
                     history.append(stored)
 

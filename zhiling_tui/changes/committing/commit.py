@@ -3,6 +3,8 @@
 import os
 import shutil
 import tempfile
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from zhiling_tui.base.errors import UserError, explain
@@ -14,7 +16,7 @@ from zhiling_tui.changes.git import repository_top
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import Content, Version
 from zhiling_tui.changes.store.paths import parents_of
-from zhiling_tui.changes.store.records import Step
+from zhiling_tui.changes.store.records import HistoryEntry, Step
 from zhiling_tui.changes.wording import listed, storable_paths
 from zhiling_tui.sessions.results import Commit
 
@@ -28,14 +30,17 @@ _UNDER_WAY = {
 Entries = dict[str, Entry | None]
 
 
-def commit(changeset: Changeset, steps: list[Step], message: str, environment: dict[str, str]) -> Commit:
-    """Commit what an apply has just written. A failure is part of the result, since the apply stands."""
+def commit(
+    changeset: Changeset, history: list[HistoryEntry], message: str, environment: dict[str, str]
+) -> Commit:
+    """Commit the apply that ends the history. A failure is part of the result, since the apply stands."""
     try:
         if (top := repository_top(changeset.project)) is None:
             raise UserError(tr("The project is not in a git repository.", "项目不在 git 仓库中。"))
         repository = Repository(top, environment)
         _check_idle(repository)
-        return _Committer(repository).commit(_edits(changeset, steps, top), message)
+        edits = _edits(changeset, history[-1].steps, top)
+        return _Committer(repository).commit(_with_earlier(changeset, edits, history[:-1], top), message)
     except (UserError, OSError) as error:
         return Commit(failure=storable(explain(error)))
 
@@ -69,6 +74,25 @@ def _edits(changeset: Changeset, steps: list[Step], top: Path) -> list[Edit]:
     return edits
 
 
+def _with_earlier(
+    changeset: Changeset, edits: list[Edit], history: list[HistoryEntry], top: Path
+) -> list[Edit]:
+    """Give each edit those that earlier applies made to its file, since it last moved or went."""
+    wanted = {top / edit.source for edit in edits if edit.before}
+    earlier: dict[str, list[Edit]] = defaultdict(list)
+    for entry in history:
+        for step in entry.steps:
+            if (file := changeset.project / step.path) not in wanted:
+                continue
+            path = str(file.relative_to(top))
+            large = any(version and version.large for version in (step.before, step.after))
+            if step.moved_from or large or not step.after or step.after.folder:
+                earlier[path].clear()
+            elif entry.is_apply:
+                earlier[path] += _edits(changeset, [step], top)
+    return [replace(edit, earlier=tuple(earlier[edit.source])) for edit in edits]
+
+
 class _Committer:
     """One commit, on top of `HEAD` as it is now."""
 
@@ -82,7 +106,9 @@ class _Committer:
         self._check_own(edits)
         known = self._committed.keys() | self._staged.keys()
         ignored = repository.ignored([edit.path for edit in edits if edit.path not in known])
-        for_commit, for_index = self._entries([edit for edit in edits if edit.path not in ignored])
+        for_commit, for_index, with_earlier = self._entries(
+            [edit for edit in edits if edit.path not in ignored]
+        )
         if all(entry == self._committed.get(path) for path, entry in for_commit.items()):
             return Commit(ignored=storable_paths(sorted(ignored)))
         by_hooks = self._run_git_commit(for_commit, message)
@@ -93,6 +119,7 @@ class _Committer:
             id=repository.line("rev-parse", "--short", "HEAD"),
             ignored=storable_paths(sorted(ignored)),
             changed_by_hooks=storable_paths(sorted(by_hooks)),
+            with_earlier=storable_paths(sorted(with_earlier)),
         )
         try:
             repository.stage(for_index)  # or the index would now hold the commit's reverse
@@ -109,19 +136,23 @@ class _Committer:
                 name = listed([folder])
                 raise UserError(tr(f"{name} is a repository of its own.", f"{name} 是另一个仓库。"))
 
-    def _entries(self, edits: list[Edit]) -> tuple[Entries, Entries]:
-        """The edits made on `HEAD`, and made on what the user has staged."""
+    def _entries(self, edits: list[Edit]) -> tuple[Entries, Entries, set[str]]:
+        """The edits made on `HEAD`, and on what the user has staged; the paths that took earlier ones."""
         separator = Separator(self._repository)
         for_commit: Entries = {}
         for_index: Entries = {}
+        with_earlier = set()
         for edit in edits:
             committed, staged = self._committed.get(edit.source), self._staged.get(edit.source)
-            for_commit[edit.path] = entry = separator.onto(edit, committed)
+            entry, took_earlier = separator.onto(edit, committed)
+            for_commit[edit.path] = entry
+            if took_earlier:
+                with_earlier.add(edit.path)
             if staged == committed or edit.before is None:
                 for_index[edit.path] = entry
             elif staged:
-                for_index[edit.path] = separator.onto(edit, staged)
-        return for_commit, for_index
+                for_index[edit.path], _ = separator.onto(edit, staged)
+        return for_commit, for_index, with_earlier
 
     def _run_git_commit(self, entries: Entries, message: str) -> Entries:
         """Returns what the hooks changed in the commit."""

@@ -1,5 +1,6 @@
 """Separating an apply's change from the user's uncommitted work in the same files."""
 
+import contextlib
 import stat
 from dataclasses import dataclass
 
@@ -21,6 +22,7 @@ class Edit:
     source: str
     before: Content | None
     after: Content | None
+    earlier: tuple["Edit", ...] = ()  # by earlier applies to the file, committed or not; oldest first
 
 
 class Separator:
@@ -30,8 +32,25 @@ class Separator:
         self._repository = repository
         self._modes_count = repository.is_on("core.fileMode")
 
-    def onto(self, edit: Edit, known: Entry | None) -> Entry | None:
-        """`known` is git's version of the source. Raises `UserError` if the user's work would come along."""
+    def onto(self, edit: Edit, known: Entry | None) -> tuple[Entry | None, bool]:
+        """The result, and whether it took earlier edits too. It takes as few as it can.
+
+        `known` is git's version of the source. Raises `UserError` if the user's work would come along.
+        """
+        try:
+            return self._alone(edit, known), False
+        except UserError:
+            for start in reversed(range(len(edit.earlier))):
+                if known and edit.earlier[start].before is None:
+                    break  # making the file anew would take back what has been committed since
+                with contextlib.suppress(UserError):
+                    entry = known
+                    for each in (*edit.earlier[start:], edit):
+                        entry = self._alone(each, entry)
+                    return entry, True
+            raise
+
+    def _alone(self, edit: Edit, known: Entry | None) -> Entry | None:
         if edit.after is None:
             return None
         if edit.before is None:

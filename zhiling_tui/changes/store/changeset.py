@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -175,6 +176,16 @@ class Changeset(Ledger):
             found = change.proposed if path in self._changes else change.base
             self.staged[path] = self.staged.get(path, (found, None))[0], proposed
             return self.put(replace(change, proposed=proposed, label=change.label or label))
+
+    @contextlib.contextmanager
+    def by_user(self) -> Iterator[None]:
+        """What is staged in here is not the agent's work, so no receipt counts it."""
+        with self.lock:
+            by_agent = dict(self.staged)
+            try:
+                yield
+            finally:
+                self.staged = by_agent
 
     def discard(self, paths: list[str] | None) -> list[str]:
         """Returns the paths as review lists them."""

@@ -91,6 +91,7 @@ class HistoryEntry(msgspec.Struct, frozen=True):
     head: Head | None = None  # what was checked out before it
     moved_head: bool = False  # it was a checkout, a pull or the like
     made_folders: list[Name] = []  # format 1 had no steps for folders
+    is_apply: bool = False  # a command's steps may hold the user's own work
 
 
 class Checkpoint(msgspec.Struct, frozen=True):

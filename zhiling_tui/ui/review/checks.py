@@ -12,7 +12,7 @@ from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line, printable
 from zhiling_tui.checks.summary import Check, CheckReader
-from zhiling_tui.checks.wording import describe_check
+from zhiling_tui.checks.wording import describe_check, shows_a_pass
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.ui.text.wrap import wrap
 from zhiling_tui.ui.theme import style
@@ -84,6 +84,8 @@ def running_recheck(session: Session) -> ev.JobStarted | None:
 
 def _line(check: Check, longest_command: int) -> Segment:
     mark, role = ("✓", "success") if check.run.ok else ("✗", "error")
+    if check.run.ok and not shows_a_pass(check.run):
+        mark, role = "·", "muted"
     if check.run.dropped or check.standing.state not in ("current", "accepted"):
         mark, role = "!", "warning"
     return Segment(printable(f"{mark} {describe_check(*check, longest_command)}"), style(role))

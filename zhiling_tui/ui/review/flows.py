@@ -1,6 +1,7 @@
 """What review does after asking the user something: apply, discard, edit, comment, resolve and undo."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any, Literal, cast
 
 from textual.app import App
@@ -21,7 +22,9 @@ from zhiling_tui.ui.terminal.editor import edit_bytes
 from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, ask_text_with_draft, confirm, pick
 
 
-async def apply(app: App[Any], review: ReviewState, seen: dict[str, str], commit: bool) -> str | None:
+async def apply(
+    app: App[Any], review: ReviewState, seen: dict[str, str], commit: bool, say: Callable[[str], None]
+) -> str | None:
     """`seen` is from the moment of the key: what changes during a question is left out."""
     await review.settle()
     changes = [change for path, change in review.changes.items() if seen.get(path) == change.revision]
@@ -47,6 +50,13 @@ async def apply(app: App[Any], review: ReviewState, seen: dict[str, str], commit
     message = await _ask_commit_message(app, review, only_accepted) if commit and written else ""
     if message is None:
         return None
+    if message:
+        say(
+            tr(
+                "Applying and committing. Git's hooks may take a while…",
+                "正在应用并提交，git 钩子可能需要一些时间…",
+            )
+        )
     applied = cast(Applied, await review.send(do.Apply(None, seen, only_accepted, bool(for_good), message)))
     await _offer_environments(app, review, applied)
     back_to_chat = applied.taken and not review.changes  # which shows what was applied
@@ -67,8 +77,8 @@ async def _ask_commit_message(app: App[Any], review: ReviewState, only_accepted:
 
     title = tr("Apply and commit", "应用并提交")
     note = tr(
-        "The commit holds only what is applied now, and none of your own uncommitted work.",
-        "提交只包含本次应用的更改，不含你自己未提交的内容。",
+        "The commit holds what is applied now, and none of your own uncommitted work.",
+        "提交包含本次应用的更改，不含你自己未提交的内容。",
     )
     return await ask_text_with_draft(app, title, note, draft)
 

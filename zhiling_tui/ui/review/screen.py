@@ -266,7 +266,7 @@ class ReviewScreen(Screen[str | None], inherit_bindings=False):
 
         async def apply(_: Change) -> str | None:
             try:
-                line = await flows.apply(self.app, self.review, seen, commit)
+                line = await flows.apply(self.app, self.review, seen, commit, self.flash.show)
             except UserError:
                 if path := next((path for path, c in self.review.changes.items() if c.conflict), None):
                     await self.browser.opened(path)
