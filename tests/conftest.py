@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+import sys
 from pathlib import Path
 
 import msgspec
@@ -79,8 +80,16 @@ def no_real_providers(harmless_presets, monkeypatch):
     """No test, nor a process that it starts, probes a real local port or finds a real key."""
     monkeypatch.setenv("ZHILING_PRESETS", str(harmless_presets))
     for preset in presets().values():
-        for variable in preset.keys:
+        for variable in (*preset.keys, preset.url_variable):
             monkeypatch.delenv(variable, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def no_remembered_refusals():
+    """They are kept by address, and a later test's server may get the same port."""
+    yield
+    if wire := sys.modules.get("zhiling_tui.providers.wire"):
+        wire._accepted.clear()
 
 
 @pytest.fixture

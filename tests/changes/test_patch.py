@@ -101,3 +101,12 @@ def test_a_project_inside_a_repository(bench):
     bench.propose("f", b"a\n", b"b\n")
     git(bench.project, "apply", data=b"".join(patch(bench.changes)))
     assert bench.read("f") == b"b\n"
+
+
+@pytest.mark.needs("git")
+def test_binary_files_in_a_sha256_repository(bench):
+    git(bench.root, "init", "--object-format=sha256")
+    bench.propose("f", b"\0a", b"\0b")
+    bench.changes.write("new", b"\0c")
+    git(bench.project, "apply", data=b"".join(patch(bench.changes)))
+    assert (bench.read("f"), bench.read("new")) == (b"\0b", b"\0c")

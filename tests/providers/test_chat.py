@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from tests.support.model import chunk
-from zhiling_tui.providers.chat import stream_reply, truncation_warning
+from tests.support.model import Status, chunk
+from zhiling_tui.providers.chat import stream_reply
 from zhiling_tui.providers.http import split_events
 from zhiling_tui.providers.messages import ProviderError, Request, TooLarge, ToolSchema, UserSaid
 from zhiling_tui.settings.endpoint import Endpoint
@@ -166,8 +166,14 @@ async def test_the_last_usage_wins(model, cached):
     assert (usage.input, usage.output, usage.cached, usage.cost) == (9, 2, 4, 0.5)
 
 
-async def test_ollamas_silent_truncation_is_noticed(model):
-    reply, ollama = await ask(model, "a"), Endpoint("", "m", vendor="ollama")
-    assert not truncation_warning(ollama, Request("s", [UserSaid("word " * 900)], []), reply)
-    long = Request("s", [UserSaid("word " * 2000)], [])
-    assert "OLLAMA_CONTEXT_LENGTH" in truncation_warning(ollama, long, reply)
+async def test_thinking_that_is_only_in_the_total_counts_as_output(model):
+    counts = {"prompt_tokens": 35, "completion_tokens": 12, "total_tokens": 109}
+    usage = (await ask(model, chunk({"content": "a"}, "stop", usage=counts))).usage
+    assert (usage.input, usage.output) == (35, 74)
+
+
+@pytest.mark.parametrize("more", [{}, {"function_call": {"name": "", "arguments": ""}}])
+async def test_a_whole_reply_is_finished_without_a_reason_and_a_nameless_call_is_none(model, more):
+    whole = {"choices": [{"message": {"content": "4"} | more, "finish_reason": ""}]}
+    reply = await ask(model, Status(200, whole))
+    assert (reply.text, reply.calls) == ("4", [])

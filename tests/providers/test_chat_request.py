@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from tests.support.model import Status, chunk
-from zhiling_tui.providers.chat import stream_reply
 from zhiling_tui.providers.messages import ModelSaid, Request, ToolSaid, ToolSchema, UserSaid
+from zhiling_tui.providers.wire import stream_reply
 from zhiling_tui.sessions.events import Call
 from zhiling_tui.settings.endpoint import Endpoint
 
@@ -101,6 +101,7 @@ async def test_a_relays_demand_is_learned_once(model, words, cure):
         ("deepseek", "none", {"thinking": {"type": "disabled"}}),
         ("kimi", "medium", {"reasoning_effort": "high"}),
         ("qwen", "low", {"enable_thinking": True}),
+        ("glm", "none", {"thinking": {"type": "disabled"}}),
         ("glm", "default", {"thinking": {"type": "enabled", "clear_thinking": False}}),
         ("doubao", "default", {"max_tokens": 16384}),
         ("minimax", "high", {"thinking": {"type": "adaptive"}}),
@@ -123,3 +124,42 @@ async def test_schemas_are_made_plain_for_those_who_need_it(model):
         "type": "object",
         "properties": {"tree": {"type": "object", "properties": inner}},
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "streams", "level"),
+    [
+        ("glm-4.5-air", None, None),
+        ("glm-4-flash", None, None),
+        ("glm-4.7", True, None),
+        ("GLM-5-Turbo", True, None),
+        ("glm-5.1", True, None),
+        ("glm-5.2", True, "high"),
+        ("glm-5.3-flash", True, "high"),
+        ("glm-6", True, "high"),
+    ],
+)
+async def test_glm_streams_calls_and_takes_a_level_where_it_can(model, name, streams, level):
+    endpoint = Endpoint("p", name, model.url, vendor="glm", effort="medium")
+    model.script("ok")
+    await stream_reply(endpoint, Request("s", [UserSaid("u")], [ToolSchema("a", "", {})]), lambda _: None)
+    sent = model.requests[0]
+    assert (sent.get("tool_stream"), sent.get("reasoning_effort")) == (streams, level)
+    assert sent["thinking"]["type"] == "enabled"
+
+
+@pytest.mark.parametrize(
+    ("vendor", "field"),
+    [("", "max_tokens"), ("doubao", "max_tokens"), ("ollama", "max_tokens")]
+    + [(vendor, "max_completion_tokens") for vendor in ("openai", "azure", "kimi", "minimax")],
+)
+async def test_the_output_limit_goes_in_the_vendors_field(model, vendor, field):
+    await send(model, vendor=vendor, max_output=700)
+    assert {name: value for name, value in model.requests[0].items() if "max" in name} == {field: 700}
+
+
+async def test_an_alias_of_claude_is_cached_at_openrouter(model):
+    endpoint = Endpoint("p", "~anthropic/claude-latest", model.url, vendor="openrouter")
+    model._next_step = lambda request, _: model.requests.append(request) or "ok"
+    await stream_reply(endpoint, Request("s", [UserSaid("u")], []), lambda _: None)
+    assert all("cache_control" in message["content"][0] for message in model.requests[0]["messages"])

@@ -124,3 +124,29 @@ async def test_an_error_shows_the_providers_own_words(model, step):
     model.script(step)
     with pytest.raises(ProviderError, match=r": no credit\b"):
         await stream_reply(Endpoint("", "m", model.url), Request("s", [UserSaid("u")], []), lambda _: None)
+
+
+@pytest.mark.parametrize(
+    ("words", "wait"),
+    [
+        ("Rate limit reached. Please try again in 1.5s. Visit our site.", 1.5),
+        ("Please try again in 20ms.", 0.02),
+        ("Please try again in 1m30s.", 90),
+        ("Please retry after 26 seconds or upgrade.", 26),
+        ("please try again after 1 minute", 60),
+        ("请求过于频繁，请 20 秒后重试", 20),
+        ("Please try again in a moment.", None),
+        ("Retry after 3 failures.", None),
+    ],
+)
+def test_a_wait_is_read_from_the_errors_words(words, wait):
+    assert rejection(RELAY, 429, {"error": {"message": words}}).wait == wait
+
+
+def test_a_plans_key_at_the_general_address_is_pointed_to_the_plan():
+    no_balance = {"error": {"code": "1113", "message": "Insufficient balance"}}
+    plan = "https://open.bigmodel.cn/api/coding/paas/v4"
+    assert plan in str(rejection(RELAY, 429, no_balance))
+    assert "plan" not in str(rejection(Endpoint("", "m", plan, vendor="glm"), 429, no_balance))
+    assert "kimi-plan" in str(rejection(Endpoint("", "m", vendor="kimi"), 401, "Invalid Authentication"))
+    assert "plan" not in str(rejection(RELAY, 401, "Invalid Authentication"))

@@ -27,12 +27,13 @@ class ScriptedModel:
     A part is text, a `call(...)`, or a `threading.Event` to wait for. Bytes alone are the raw body.
     """
 
-    def __init__(self):
+    def __init__(self, port=0):
         self.steps, self.requests, self.headers = [], [], []
         self.tasks = {}  # the scripts of sub-sessions, by the start of their task
         self.title_requests, self.summary_requests, self.summaries = [], [], []
+        self.pages = None  # what GET finds, by path; by default a model list everywhere
         self._gates = []
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
+        self._server = ThreadingHTTPServer(("127.0.0.1", port), self._handler())
         self._server.handle_error = lambda *_: None  # an interrupted client hangs up
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
@@ -87,16 +88,16 @@ class ScriptedModel:
                 self.end_headers()
 
             def do_GET(self):
-                self._begin(200, "application/json")
-                self.wfile.write(
-                    json.dumps({"data": [{"id": "scripted", "max_model_len": 200_000}]}).encode()
-                )
+                listing = {"data": [{"id": "scripted", "max_model_len": 200_000}]}
+                page = listing if model.pages is None else model.pages.get(self.path)
+                self._begin(200 if page else 404, "application/json")
+                self.wfile.write(json.dumps(page).encode())
 
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 step = model._next_step(request, self.headers)
                 step = step(request) if callable(step) else step
-                step = _unanswered_call(request["messages"]) or step
+                step = _unanswered_call(request.get("messages", [])) or step
                 if isinstance(step, Status):
                     self._begin(step.code, "application/json")
                     self.wfile.write(json.dumps(step.body).encode())

@@ -124,3 +124,35 @@ async def test_switching_provider_and_effort(workspace, project, server, setting
         await answer(user, "Which model?")
         await until(lambda: user.app.workspace.session.state.model == "b:scripted")
     assert load_settings(project).settings.provider == "b"
+
+
+async def test_azure_asks_for_a_resource_a_key_and_a_deployment(workspace, project, server, only_presets):
+    only_presets(azure={"title": "Azure", "baseUrl": "https://*.invalid/openai/v1", "keys": ["AZ_API_KEY"]})
+    server.script("OK")
+    root = server.url.removesuffix("/v1")
+    async with workspace() as user:
+        await answer(user, "A provider", "down")
+        await answer(user, "Which provider?")
+        for question, text in [("resource", root), ("API key", "an-azure-key"), ("deployment", "mine")]:
+            await user.sees(question)
+            await user.send(text)
+        await user.sees("mine answered")
+        await user.misses("no model")
+    assert server.headers[0]["api-key"] == "an-azure-key" and "Authorization" not in server.headers[0]
+    endpoint = choose_endpoint(load_settings(project).settings)
+    assert (endpoint.base_url, endpoint.model, endpoint.key) == (f"{root}/openai/v1", "mine", "an-azure-key")
+
+
+async def test_a_relays_token_is_offered_for_the_relay(workspace, project, server, only_presets, monkeypatch):
+    vendor = {"title": "Vendor", "baseUrl": "https://vendor.invalid/v1", "urlVariable": "V_BASE_URL"}
+    only_presets(vendor=vendor | {"keys": ["V_AUTH_TOKEN"]})
+    monkeypatch.setenv("V_BASE_URL", server.url)
+    monkeypatch.setenv("V_AUTH_TOKEN", "a-relays-token")
+    server.script("OK")
+    async with workspace() as user:
+        await user.sees(server.url.split("/")[2], "found in V_AUTH_TOKEN")
+        await user.press("enter")
+        await answer(user, "Which model?")
+        await user.misses("no model")
+    endpoint = choose_endpoint(load_settings(project).settings)
+    assert (endpoint.base_url, endpoint.key) == (server.url, "a-relays-token") and not stored_keys()

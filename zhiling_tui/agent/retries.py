@@ -13,6 +13,8 @@ from zhiling_tui.sessions.log import SessionLog
 
 FIRST_WAIT_S, LONGEST_WAIT_S = 0.5, 120
 RETRIES, RETRIES_UNANSWERED = 5, 2  # a server that says nothing at all is most often just not there
+# With no hint, a rate limit gets about 90 s in all, since most are counted by the minute.
+RETRIES_RATE_LIMITED, LONGEST_GUESS_S = 8, 30
 
 
 async def with_retries(log: SessionLog, request: Callable[[], Awaitable[ModelSaid]]) -> ModelSaid:
@@ -21,8 +23,10 @@ async def with_retries(log: SessionLog, request: Callable[[], Awaitable[ModelSai
         try:
             return await request()
         except ProviderError as error:
-            most = RETRIES if error.status else RETRIES_UNANSWERED
-            wait = FIRST_WAIT_S * 2**retries * random.uniform(0.8, 1.2) if error.wait is None else error.wait
+            most, wait = RETRIES if error.status else RETRIES_UNANSWERED, error.wait
+            if wait is None:
+                most = RETRIES_RATE_LIMITED if error.rate_limited else most
+                wait = min(FIRST_WAIT_S * 2**retries, LONGEST_GUESS_S) * random.uniform(0.8, 1.2)
             if not error.passing or retries >= most or wait > LONGEST_WAIT_S:
                 raise
             record(ev.Retrying(one_line(error.cause, 300) + tr(" Retrying.", "正在重试。")))

@@ -92,10 +92,15 @@ class Runtime:
         return await self.model.ask(settings, model_name or self.state.model, request, record)
 
     async def ask_aside(self, instructions: str, text: str) -> ModelSaid:
-        """Ask the background model, if there is one, with no tools and nothing on screen."""
+        """Ask the background model, if there is one, with no tools and its reply not on screen."""
         request = Request(instructions, [UserSaid(text)], [])
         model_name = self.configuration.settings.background_agent_model or ""
-        reply = await self.ask_model(request, lambda _: None, model_name)
+
+        def record_notices(event: ev.Event) -> None:
+            if isinstance(event, ev.Notice):  # each is given only once, to whichever request comes first
+                self.log.record(event)
+
+        reply = await self.ask_model(request, record_notices, model_name)
         return replace(reply, text=reply.text.rpartition("</think>")[2].strip())
 
     # The pending changes

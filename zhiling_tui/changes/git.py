@@ -56,6 +56,11 @@ def branch_of(project: Path) -> str:
     return _ask(project, "symbolic-ref", "-q", "HEAD").strip().removeprefix("refs/heads/")
 
 
+def hash_kind(project: Path) -> str:
+    """What the repository names its objects by."""
+    return "sha256" if _ask(project, "rev-parse", "--show-object-format").strip() == "sha256" else "sha1"
+
+
 def is_dirty(project: Path) -> bool | None:
     """Whether anything is uncommitted. None if git does not say so quickly."""
     # To compare a file, git would run the filters that the repository's settings name.

@@ -2,39 +2,25 @@
 
 import json
 import re
-from contextlib import aclosing
-from dataclasses import replace
+from collections import defaultdict
 
 from zhiling_tui.providers import replay
 from zhiling_tui.providers.errors import filtered, rejection, stopped_early
-from zhiling_tui.providers.http import post_for_events
 from zhiling_tui.providers.messages import ModelSaid, OnPiece, Request, ToolSaid, UserSaid
+from zhiling_tui.providers.reader import Reader
 from zhiling_tui.providers.replay import Json
 from zhiling_tui.sessions.events import Usage
 from zhiling_tui.settings.endpoint import Endpoint
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 16384, "max": 24576}
+_LEAST_BUDGET = 1024
 _THINKING = ("thinking", "redacted_thinking")
 
 
 async def stream_reply(endpoint: Endpoint, request: Request, on_piece: OnPiece) -> ModelSaid:
-    endpoint = replace(endpoint, base_url=endpoint.base_url.rstrip("/").removesuffix("/v1") + "/v1")
-
     async def attempt(request: Request) -> ModelSaid:
-        reader = _Reader(endpoint.model, on_piece)
-        async with aclosing(post_for_events(endpoint, "/messages", _body(endpoint, request))) as events:
-            async for event in events:
-                if not isinstance(event, dict):
-                    continue
-                if event.get("error"):
-                    raise rejection(endpoint, 200, event)
-                with replay.expecting("Messages"):
-                    reader.read(event)
-                if event.get("type") == "message_stop":
-                    break
-        with replay.expecting("Messages"):
-            return reader.finish()
+        return await _Reader(endpoint, on_piece).exchange("/messages", _body(endpoint, request))
 
     return await replay.with_replay(endpoint, request, attempt)
 
@@ -46,7 +32,7 @@ def _claude_version(model: str) -> tuple[int, int] | None:
 
 def _output_limit(version: tuple[int, int] | None) -> int:
     if version is None:
-        return 8192
+        return 32_000  # other vendors' models count their reasoning against it
     return 64_000 if version >= (4, 5) else 32_000 if version >= (3, 7) else 4096
 
 
@@ -55,7 +41,7 @@ def _body(endpoint: Endpoint, request: Request) -> Json:
     # The turn before the last is where the previous request ended, however many blocks came since.
     for message in [each for each in messages if each["role"] == "user"][-2:]:
         message["content"][-1] |= _CACHED
-    limit = _output_limit(_claude_version(endpoint.model))
+    limit = endpoint.max_output or _output_limit(_claude_version(endpoint.model))
     body: Json = {"model": endpoint.model, "max_tokens": limit, "messages": messages, "stream": True}
     if request.system.strip():
         body["system"] = [{"type": "text", "text": request.system, **_CACHED}]
@@ -79,9 +65,10 @@ def _thinking(endpoint: Endpoint, messages: list[Json], limit: int) -> Json:
         return {}
     if effort not in _BUDGETS:
         return {"thinking": {"type": "disabled"}}
-    if _turn_began_without_thinking(messages):
+    budget = min(_BUDGETS[effort], limit * 3 // 4)
+    if budget < _LEAST_BUDGET or _turn_began_without_thinking(messages):
         return {}
-    return {"thinking": {"type": "enabled", "budget_tokens": min(_BUDGETS[effort], limit * 3 // 4)}}
+    return {"thinking": {"type": "enabled", "budget_tokens": budget}}
 
 
 def _turn_began_without_thinking(messages: list[Json]) -> bool:
@@ -135,26 +122,32 @@ def _assistant(message: ModelSaid, ids: dict[str, str]) -> list[Json]:
     return _text(message.text) + uses
 
 
-class _Reader(replay.Reader):
-    def __init__(self, model: str, on_piece: OnPiece) -> None:
-        super().__init__(model, on_piece)
+class _Reader(Reader):
+    wire_format = "Messages"
+
+    def __init__(self, endpoint: Endpoint, on_piece: OnPiece) -> None:
+        super().__init__(endpoint, on_piece)
         self._blocks: dict[int, Json] = {}
+        self._deltas: dict[tuple[int, str], list[str]] = defaultdict(list)  # by block and field
         self._counts: Json = {}
         self._stop = ""
 
     def read(self, event: Json) -> None:
+        if event.get("error"):
+            raise rejection(self.endpoint, 200, event)
         match event.get("type"):
             case "message_start":
                 self._count(event["message"])
             case "content_block_start":
                 self._start(event["index"], event["content_block"])
             case "content_block_delta":
-                self._extend(self._blocks[event["index"]], event["delta"])
+                self._extend(event["index"], event["delta"])
             case "message_delta":
                 self._stop = (event.get("delta") or {}).get("stop_reason") or self._stop
+                self.finished = bool(self._stop)
                 self._count(event)
             case "message_stop":
-                self._stop = self._stop or "end_turn"
+                self._stop, self.ended = self._stop or "end_turn", True
             case "message":  # from a server that does not stream
                 for index, block in enumerate(event["content"]):
                     self._start(index, block)
@@ -166,13 +159,15 @@ class _Reader(replay.Reader):
 
     def _start(self, index: int, block: Json) -> None:
         self._blocks[index] = block
+        self.count(block.get("name") or block.get("data"))
         self.say(block.get("text"))
         self.think(block.get("thinking"))
 
-    def _extend(self, block: Json, delta: Json) -> None:
+    def _extend(self, index: int, delta: Json) -> None:
         for key in ("text", "thinking", "signature", "partial_json"):
             if delta.get(key):
-                block[key] = (block.get(key) or "") + delta[key]
+                self._deltas[index, key].append(delta[key])
+        self.count(delta.get("signature") or delta.get("partial_json"))
         self.say(delta.get("text"))
         self.think(delta.get("thinking"))
 
@@ -181,6 +176,8 @@ class _Reader(replay.Reader):
             raise stopped_early()
         if self._stop == "refusal":
             raise filtered("refusal")
+        for (index, key), pieces in self._deltas.items():
+            self._blocks[index][key] = (self._blocks[index].get(key) or "") + "".join(pieces)
         reply = self.reply
         reply.cut_short = self._stop in ("max_tokens", "model_context_window_exceeded")
         parts: list[Json] = []

@@ -33,7 +33,7 @@ def request_body(endpoint: Endpoint, vendor: Vendor, request: Request) -> dict[s
         elif message.text or message.calls:
             ids = _call_ids(message, endpoint)
             messages.append(_assistant(message, endpoint, vendor, ids))
-    if endpoint.vendor == "openrouter" and endpoint.model.startswith("anthropic/"):
+    if endpoint.vendor == "openrouter" and endpoint.model.removeprefix("~").startswith("anthropic/"):
         for wire in (messages[0], messages[-1]):
             _mark_for_cache(wire)
     body: dict[str, Any] = {
@@ -42,13 +42,16 @@ def request_body(endpoint: Endpoint, vendor: Vendor, request: Request) -> dict[s
         "stream": True,
         "stream_options": {"include_usage": True},
         **vendor.efforts.get(endpoint.effort, {}),
-        **vendor.output_limit,
     }
+    if limit := endpoint.max_output or vendor.output_limit:
+        body["max_completion_tokens" if vendor.limits_completion else "max_tokens"] = limit
     if request.tools:
         functions = [vars(tool) for tool in request.tools]
         if vendor.plain_schemas:
             functions = [each | {"parameters": _plain_schema(each["parameters"])} for each in functions]
         body["tools"] = [{"type": "function", "function": function} for function in functions]
+        if vendor.tool_stream:
+            body["tool_stream"] = True
     return body
 
 

@@ -4,7 +4,7 @@ import asyncio
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.providers.messages import ProviderError, Request, ToolSchema, UserSaid
-from zhiling_tui.providers.wire import stream_reply
+from zhiling_tui.providers.wire import forget_refusals, stream_reply
 from zhiling_tui.settings.endpoint import Endpoint
 
 _PATIENCE_S = 90  # a local server may have to load the model first
@@ -34,3 +34,4 @@ async def check_endpoint(endpoint: Endpoint) -> None:
         reply.cancel()
         first_word.cancel()
         await asyncio.gather(reply, first_word, return_exceptions=True)
+        forget_refusals(endpoint)  # the session finds them again, and tells the user

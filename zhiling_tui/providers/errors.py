@@ -12,6 +12,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.providers.messages import ProviderError, TooLarge
 from zhiling_tui.settings.endpoint import Endpoint
+from zhiling_tui.settings.presets import presets
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -41,6 +42,17 @@ _PASSING = _any_of(
     r"rate[ _]?limit|overloaded|Throttling\.|<(server_error|api_error|timeout_error|insufficient_quota)>",
     "<(1002|1302|1303|1305|1312)>",
 )
+_RATE_LIMITED = _any_of(r"rate[ _]?limit|Throttling\.|<(insufficient_quota|1002|1302|1303|1305)>")
+_STATED_WAIT = _any_of(
+    r"(?:try again|retry|wait|resets?)(?: in| after| for)? ((?:[\d.]{1,12} ?[a-z]{1,12} ?){1,3})",
+    r"([\d.]{1,12} ?(?:毫秒|秒|分钟|小时))钟?之?后",
+)
+_UNITS = {
+    "ms|milliseconds?|毫秒": 0.001,
+    "s|secs?|seconds?|秒": 1,
+    "m|mins?|minutes?|分钟": 60,
+    "h|hours?|小时": 3600,
+}
 _WINDOW = _any_of(
     r'"n_ctx": (\d+)',
     r"maximum (?:context|prompt) length is (\d+)",
@@ -94,9 +106,8 @@ def too_large(said: str) -> TooLarge:
 
 def ollama_cure() -> str:
     return tr(
-        "Ollama dropped part of the conversation to fit its window. "
-        "Restart it with OLLAMA_CONTEXT_LENGTH=64000.",
-        "Ollama 的上下文窗口太小，丢弃了部分对话。请设置 OLLAMA_CONTEXT_LENGTH=64000 后重启 Ollama。",
+        "Restart Ollama with OLLAMA_CONTEXT_LENGTH=64000.",
+        "请设置 OLLAMA_CONTEXT_LENGTH=64000 后重启 Ollama。",
     )
 
 
@@ -113,7 +124,8 @@ def rejection(
         words = words.replace(endpoint.key, "***")
     text = json.dumps(body, ensure_ascii=False) + "".join(f"<{code}>" for code in codes)
     error = _classified(endpoint, status, text, one_line(words, 300).rstrip(".。") or str(status))
-    error.status = status
+    error.status, error.body = status, text
+    error.rate_limited = status == 429 or bool(_RATE_LIMITED.search(text))
     if headers.get("x-should-retry") == "false":
         error.passing = False
     elif headers.get("x-should-retry") == "true" and not isinstance(error, TooLarge):
@@ -137,6 +149,7 @@ def _classified(endpoint: Endpoint, status: int, text: str, words: str) -> Provi
                 f"The credit or quota is spent ({said}). Top it up, or choose another model.",
                 f"余额或额度已用完（{said}）。请充值，或换一个模型。",
             )
+            + (_plan_advice(endpoint, "glm") if "<1113>" in text else "")
         )
     if _FILTERED.search(text):
         return filtered(said)
@@ -151,6 +164,7 @@ def _classified(endpoint: Endpoint, status: int, text: str, words: str) -> Provi
                 f"The server refused the key ({said}). Check {endpoint.key_source}.",
                 f"密钥未通过验证（{said}）。请检查 {endpoint.key_source}。",
             )
+            + _plan_advice(endpoint, endpoint.vendor)
         )
     answered = tr(f"The server answered {said}. ", f"服务器返回 {said}。")
     if "no user query found" in text.lower():
@@ -166,6 +180,19 @@ def _classified(endpoint: Endpoint, status: int, text: str, words: str) -> Provi
     other = ProviderError(answered, tr("Try again, or choose another model.", "请重试，或换一个模型。"))
     other.passing = status in (408, 409, 429) or status >= 500 or bool(_PASSING.search(text))
     return other
+
+
+def _plan_advice(endpoint: Endpoint, vendor: str) -> str:
+    """At the general address, a coding plan's key looks wrong or out of credit."""
+    for name, plan in presets().items():
+        urls = [url for url in (plan.base_url, plan.mainland_url) if url]
+        if vendor and plan.vendor == vendor and endpoint.base_url.rstrip("/") not in urls:
+            return tr(
+                f" A coding plan's key works only at {' or '.join(urls)}: "
+                f"choose {plan.title} ({name}) in /model.",
+                f"编程套餐的密钥只能用于 {' 或 '.join(urls)}：请在 /model 中选择 {plan.title}（{name}）。",
+            )
+    return ""
 
 
 def _codes(body: Any, depth: int = 0) -> Iterator[str]:
@@ -203,6 +230,14 @@ def _waits(headers: Mapping[str, str], text: str) -> Iterator[float]:
         yield math.nan
     if delay := re.search(r'retryDelay\\?": ?\\?"([\d.]+)s', text):
         yield _number(delay[1])
+    if stated := _STATED_WAIT.search(text):  # such as "1m30s" or "20 seconds"
+        seconds = [
+            _number(amount) * scale
+            for amount, unit in re.findall(r"([\d.]+) ?([^\d. ]+)", stated[stated.lastindex or 0].lower())
+            for names, scale in _UNITS.items()
+            if re.fullmatch(names, unit)
+        ]
+        yield sum(seconds) if seconds else math.nan
 
 
 def _number(text: str) -> float:

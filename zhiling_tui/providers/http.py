@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -19,6 +19,7 @@ from zhiling_tui.providers.errors import cut_off, passing, rejection
 from zhiling_tui.providers.messages import ProviderError
 from zhiling_tui.providers.network import client_for, proxy_for
 from zhiling_tui.settings.endpoint import Endpoint
+from zhiling_tui.settings.presets import is_token_variable
 
 NO_PROGRESS_SECONDS = 600.0  # a busy provider queues a request for up to ten minutes
 _UNBATCHED = 20  # an answer's first pieces go on at once
@@ -36,9 +37,14 @@ def authorisation(endpoint: Endpoint) -> dict[str, str]:
                 f"密钥中含有非法字符，请重新复制到 {endpoint.key_source}。",
             )
         )
-    if endpoint.api == "anthropic":
-        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": endpoint.key} if endpoint.key else {})
-    return {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+    headers = {"anthropic-version": "2023-06-01"} if endpoint.api == "anthropic" else {}
+    if not endpoint.key:
+        return headers
+    if endpoint.api == "anthropic" and not is_token_variable(endpoint.key_source):
+        return headers | {"x-api-key": endpoint.key}
+    if endpoint.vendor == "azure":
+        return headers | {"api-key": endpoint.key}
+    return headers | {"Authorization": f"Bearer {endpoint.key}"}
 
 
 def _without_password(url: str) -> str:
@@ -104,9 +110,18 @@ def _unreachable(url: str, cause: str) -> ProviderError:
     )
 
 
+def api_address(endpoint: Endpoint) -> str:
+    """The base address in one spelling. Anthropic's own clients take it without the version."""
+    base, mark, query = endpoint.base_url.partition("?")
+    base = base.rstrip("/")
+    if endpoint.api == "anthropic":
+        base = base.removesuffix("/v1") + "/v1"
+    return base + mark + query
+
+
 def _address(endpoint: Endpoint, path: str) -> str:
-    base, _, query = endpoint.base_url.partition("?")
-    return base.rstrip("/") + path + (("&" if "?" in path else "?") + query if query else "")
+    base, _, query = api_address(endpoint).partition("?")
+    return base + path + (("&" if "?" in path else "?") + query if query else "")
 
 
 def _parsed(data: bytes) -> Any:
@@ -141,10 +156,13 @@ async def get_json(endpoint: Endpoint, path: str, headers: dict[str, str] | None
 
 
 async def post_for_events(
-    endpoint: Endpoint, path: str, body: dict[str, Any], headers: dict[str, str] | None = None
+    endpoint: Endpoint, path: str, body: dict[str, Any], received: Callable[[], int] = lambda: 0
 ) -> AsyncGenerator[Any]:
-    """Each event's data: JSON where it parses, else text. A reply that is no stream is one event."""
-    headers = authorisation(endpoint) | {"Content-Type": "application/json"} | (headers or {})
+    """Each event's data: JSON where it parses, else text. A reply that is no stream is one event.
+
+    `received` is how much content the caller has found in them. Only its growth counts as progress.
+    """
+    headers = authorisation(endpoint) | {"Content-Type": "application/json"}
     content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace")
     with _plain_failures(endpoint):
         client = await client_for(endpoint.base_url)
@@ -159,38 +177,35 @@ async def post_for_events(
             if kind.startswith("application/json") and (await response.aread()).lstrip().startswith(b"{"):
                 yield _parsed(response.content)
                 return
-            pace = _Pace()
-            async for data in split_events(pace.follow(response.aiter_bytes())):
+            async for data in split_events(_paced(response.aiter_bytes(), received)):
                 event = _parsed(data)
                 if event and not (isinstance(event, dict) and event.get("type") in ("ping", "keepalive")):
-                    pace.progress_at = pace.now
                     yield event
 
 
-class _Pace:
+async def _paced(chunks: AsyncIterator[bytes], received: Callable[[], int]) -> AsyncIterator[bytes]:
     """Waking for each token costs more than reading it, so a frame's worth is left to gather."""
-
-    def __init__(self) -> None:
-        self.now = self.progress_at = time.monotonic()
-
-    async def follow(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-        count = -_UNBATCHED  # since the last nap
-        async for chunk in chunks:
-            count, asked_at, self.now = count + 1, self.now, time.monotonic()
-            if self.now - self.progress_at > NO_PROGRESS_SECONDS:  # keep-alives reset the socket's timeout
-                limit = f"{NO_PROGRESS_SECONDS:g}"
-                raise cut_off(tr(f"nothing came for {limit} s", f"{limit} 秒没有新内容"))
-            # The first read after a nap fetches what has gathered. In a torrent, only a long wait counts.
-            if count > 1 and self.now - asked_at > (_CAUGHT_UP_S if count < _TORRENT else _BATCH_S):
-                await asyncio.sleep(_BATCH_S)
-                count = 0
-            yield chunk
-            self.now = time.monotonic()
+    count = -_UNBATCHED  # since the last nap
+    size, asked_at = 0, time.monotonic()
+    progress_at = asked_at
+    async for chunk in chunks:
+        count += 1
+        # The first read after a nap fetches what has gathered. In a torrent, only a long wait counts.
+        if count > 1 and time.monotonic() - asked_at > (_CAUGHT_UP_S if count < _TORRENT else _BATCH_S):
+            await asyncio.sleep(_BATCH_S)
+            count = 0
+        yield chunk
+        asked_at = time.monotonic()
+        if received() > size:
+            size, progress_at = received(), asked_at
+        elif asked_at - progress_at > NO_PROGRESS_SECONDS:  # keep-alives reset the socket's timeout
+            limit = f"{NO_PROGRESS_SECONDS:g}"
+            raise cut_off(tr(f"nothing came for {limit} s", f"{limit} 秒没有新内容"))
 
 
 async def split_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     """Server-sent events. Split as bytes, since U+2028 may stand raw inside a JSON string."""
-    rest, after_cr = b"", False
+    rest, after_cr = bytearray(), False
     data: list[bytes] = []
     async for chunk in chunks:
         if not chunk:
@@ -198,7 +213,9 @@ async def split_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         *lines, last = _LINE_END.split(chunk.removeprefix(b"\n") if after_cr else chunk)
         after_cr = chunk.endswith(b"\r")
         for line in lines:
-            line, rest = rest + line, b""
+            if rest:
+                line = bytes(rest) + line
+                rest.clear()
             if line.startswith(b"data:"):
                 data.append(line[5:].removeprefix(b" "))
             elif not line and data:
@@ -208,6 +225,6 @@ async def split_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         if len(rest) > _EVENT_LIMIT:
             raise cut_off(tr("one event is over 64 MB", "单个事件超过 64 MB"))
     if rest.startswith(b"data:"):
-        data.append(rest[5:].removeprefix(b" "))
+        data.append(bytes(rest[5:]).removeprefix(b" "))
     if data:
         yield b"\n".join(data)

@@ -1,6 +1,6 @@
 """What goes to a model and what comes back, in no provider's format."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -67,6 +67,9 @@ class ProviderError(UserError):
 
     status = 0
     passing = False  # worth another try
+    rate_limited = False
+    body = ""  # the server's whole answer as JSON, followed by its codes as `<code>`
+    sent: Mapping[str, Any] = {}  # the request that it answers
     wait: float | None = None  # the seconds that the server asked for
 
     def __init__(self, cause: str, advice: str = "") -> None:

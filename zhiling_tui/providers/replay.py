@@ -4,16 +4,14 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
-from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import storable
-from zhiling_tui.providers.errors import cut_off
-from zhiling_tui.providers.messages import Message, ModelSaid, OnPiece, ProviderError, Request, UserSaid
-from zhiling_tui.sessions.events import Call, Reasoning, Text
+from zhiling_tui.providers.http import api_address
+from zhiling_tui.providers.messages import Message, ModelSaid, ProviderError, Request, UserSaid
+from zhiling_tui.sessions.events import Call
 from zhiling_tui.settings.endpoint import Endpoint
 
 Json = dict[str, Any]
@@ -32,7 +30,7 @@ async def with_replay(
     """`attempt` sees `opaque["parts"]` only where this endpoint made them. Refused, they go for good."""
     # A digest, since an address may hold a password.
     origin = hashlib.sha256(
-        ascii((endpoint.api, endpoint.provider, endpoint.base_url.rstrip("/"), endpoint.model)).encode()
+        ascii((endpoint.api, endpoint.provider, api_address(endpoint), endpoint.model)).encode()
     ).hexdigest()[:16]
     own = [
         (at, message.opaque)
@@ -95,32 +93,3 @@ def text_and_pictures(message: UserSaid, request: Request) -> tuple[str, list[tu
 
 def loggable(value: Any) -> Any:
     return json.loads(storable(json.dumps(value, ensure_ascii=False)))
-
-
-@contextmanager
-def expecting(wire_format: str) -> Iterator[None]:
-    try:
-        yield
-    except (AttributeError, TypeError, LookupError, ValueError, OverflowError, RecursionError):
-        raise cut_off(tr(f"it is not in the {wire_format} format", f"不是 {wire_format} 格式")) from None
-
-
-class Reader:
-    """The base of the stream readers: collects a reply and passes on each piece."""
-
-    def __init__(self, model: str, on_piece: OnPiece) -> None:
-        self.reply = ModelSaid(model=model)
-        self._on_piece = on_piece
-
-    def say(self, text: str | None) -> None:
-        if text:
-            self.reply.text += storable(text)
-            self._on_piece(Text(storable(text)))
-
-    def think(self, text: str | None) -> None:
-        if text:
-            self.reply.reasoning += storable(text)
-            self._on_piece(Reasoning(storable(text)))
-
-    def call(self, wire_id: str | None, name: str, arguments: str) -> None:
-        self.reply.calls.append(Call("", storable(name), storable(arguments), storable(wire_id or "")))

@@ -2,12 +2,11 @@
 
 import hashlib
 import re
-from contextlib import aclosing
 
 from zhiling_tui.providers import replay
 from zhiling_tui.providers.errors import filtered, rejection, stopped_early
-from zhiling_tui.providers.http import post_for_events
 from zhiling_tui.providers.messages import ModelSaid, OnPiece, Request, ToolSaid, UserSaid
+from zhiling_tui.providers.reader import Reader
 from zhiling_tui.providers.replay import Json
 from zhiling_tui.sessions.events import Usage
 from zhiling_tui.settings.endpoint import Endpoint
@@ -17,20 +16,7 @@ _REASONS = re.compile(r"(gpt-([5-9]|\d\d\b)|o\d)(?!.*chat)")  # OpenAI's other m
 
 async def stream_reply(endpoint: Endpoint, request: Request, on_piece: OnPiece) -> ModelSaid:
     async def attempt(request: Request) -> ModelSaid:
-        reader = _Reader(endpoint.model, on_piece)
-        async with aclosing(post_for_events(endpoint, "/responses", _body(endpoint, request))) as events:
-            async for event in events:
-                if not isinstance(event, dict):
-                    continue
-                with replay.expecting("Responses"):
-                    kind, response = event.get("type"), event.get("response") or event
-                    if kind in ("error", "response.failed") or response.get("error"):
-                        raise rejection(endpoint, 200, {"error": response.get("error") or event})
-                    # A server that does not stream sends the response alone.
-                    if kind in ("response.completed", "response.incomplete") or "output" in event:
-                        return reader.finish(response, kind == "response.incomplete")
-                    reader.read(event)
-        raise stopped_early()
+        return await _Reader(endpoint, on_piece).exchange("/responses", _body(endpoint, request))
 
     return await replay.with_replay(endpoint, request, attempt)
 
@@ -46,6 +32,8 @@ def _body(endpoint: Endpoint, request: Request) -> Json:
     }
     if request.tools:
         body["tools"] = [{"type": "function", **vars(tool), "strict": False} for tool in request.tools]
+    if endpoint.max_output:
+        body["max_output_tokens"] = endpoint.max_output
     openai = endpoint.vendor == "openai"
     if openai:
         body["prompt_cache_key"] = hashlib.sha256(ascii((request.system, items[:1])).encode()).hexdigest()
@@ -95,38 +83,56 @@ def _assistant(message: ModelSaid, ids: dict[str, str]) -> list[Json]:
     return [{"type": "message", "role": "assistant", "content": content}, *calls]
 
 
-class _Reader(replay.Reader):
+class _Reader(Reader):
     """Only finished items count: llama.cpp gives its deltas no index to match them by."""
 
-    def __init__(self, model: str, on_piece: OnPiece) -> None:
-        super().__init__(model, on_piece)
+    wire_format = "Responses"
+
+    def __init__(self, endpoint: Endpoint, on_piece: OnPiece) -> None:
+        super().__init__(endpoint, on_piece)
+        self._response: Json = {}
+        self._has_thought = False
         self._done: list[tuple[int, Json]] = []
 
     def read(self, event: Json) -> None:
-        match event.get("type"):
+        kind, response = event.get("type"), event.get("response") or event
+        if kind in ("error", "response.failed") or response.get("error"):
+            raise rejection(self.endpoint, 200, {"error": response.get("error") or event})
+        # A server that does not stream sends the response alone.
+        if kind in ("response.completed", "response.incomplete") or "output" in event:
+            self._response, self.ended = response, True
+            self.reply.cut_short = kind == "response.incomplete" or response.get("status") == "incomplete"
+        match kind:
             case "response.output_text.delta" | "response.refusal.delta":
                 self.say(event["delta"])
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                 self.think(event["delta"])
-            case "response.reasoning_summary_part.added" if self.reply.reasoning:
+                self._has_thought |= bool(event["delta"])
+            case "response.reasoning_summary_part.added" if self._has_thought:
                 self.think("\n\n")
+                self._has_thought = False
+            case "response.function_call_arguments.delta":
+                self.count(event.get("delta"))
             case "response.output_item.done":
                 self._done.append((event.get("output_index") or 0, event["item"]))
+                self.count(event["item"].get("type"))
 
-    def finish(self, response: Json, incomplete: bool) -> ModelSaid:
+    def finish(self) -> ModelSaid:
+        if not self.ended:
+            raise stopped_early()
+        reply, response = self.reply, self._response
         if (response.get("incomplete_details") or {}).get("reason") == "content_filter":
             raise filtered("content_filter")
-        reply = self.reply
-        reply.cut_short = incomplete or response.get("status") == "incomplete"
         done = [item for _, item in sorted(self._done, key=lambda each: each[0])]
         items = max(done, response.get("output") or [], key=len)
-        streamed = bool(reply.text)
+        streamed = has_text = self.has_spoken
         parts: list[Json] = []
         for item in items:
             match item["type"]:
                 case "message":
                     text = "".join(p.get("text") or p.get("refusal") or "" for p in item.get("content") or [])
                     self.say("" if streamed else text)
+                    has_text |= bool(text)
                     parts += [item] if text else []
                 case "reasoning" if item.get("encrypted_content"):
                     parts.append({key: value for key, value in item.items() if key != "status"})
@@ -139,7 +145,7 @@ class _Reader(replay.Reader):
         if any(item["type"] == "reasoning" and not item.get("encrypted_content") for item in items):
             # An id would make the server ask for the reasoning that went with it.
             parts = [{k: v for k, v in p.items() if k != "id"} for p in parts if p["type"] != "reasoning"]
-        if parts and (not reply.text or any(part["type"] == "message" for part in parts)):
+        if parts and (not has_text or any(part["type"] == "message" for part in parts)):
             reply.opaque["parts"] = replay.loggable(parts)
         if usage := response.get("usage"):
             cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")

@@ -25,6 +25,10 @@ class Endpoint:
     api: Api = "chat"
     vendor: str = ""  # the id of the preset that this is known to be; empty for a relay or the like
     effort: Effort = "default"
+    max_output: int = 0  # tokens; with 0, the default of the format or the vendor
+    # What the server's refusals have taught (`providers/fallbacks.py`).
+    omitted: frozenset[str] = frozenset()  # optional parameters, as dotted paths
+    demands: frozenset[str] = frozenset()  # switches of a `Vendor`
 
 
 class NoModel(UsageError):
@@ -42,7 +46,11 @@ class NoModel(UsageError):
 
 def choose_endpoint(settings: Settings, session_model: str = "") -> Endpoint:
     """The session's model, else the environment's, else the settings'. A model may be `provider:name`."""
-    return replace(_chosen(settings, session_model), effort=settings.reasoning_effort)
+    return with_preferences(_chosen(settings, session_model), settings)
+
+
+def with_preferences(endpoint: Endpoint, settings: Settings) -> Endpoint:
+    return replace(endpoint, effort=settings.reasoning_effort, max_output=settings.max_output_tokens or 0)
 
 
 def _chosen(settings: Settings, session_model: str) -> Endpoint:
@@ -92,7 +100,16 @@ def provider_endpoint(settings: Settings, name: str, model: str = "") -> Endpoin
     """A provider from the settings, else a preset."""
     provider, preset = settings.providers.get(name), presets().get(name)
     if provider is None and preset:
-        provider = Provider(preset.base_url, preset.api)
+        # A saved key was made for the vendor itself, wherever the environment points.
+        paired = preset.paired_url() if preset.needs_resource or name not in stored_keys() else ""
+        if preset.needs_resource and not paired:
+            raise UsageError(
+                tr(
+                    f"{preset.title} needs your own address. Set {preset.url_variable}, or use /model.",
+                    f"{preset.title} 需要你的资源地址。请设置 {preset.url_variable}，或用 /model 配置。",
+                )
+            )
+        provider = Provider(paired or preset.base_url, preset.api)
     if provider is None and name == LOCAL:
         return Endpoint(LOCAL, model)
     if provider is None:
@@ -102,15 +119,26 @@ def provider_endpoint(settings: Settings, name: str, model: str = "") -> Endpoin
                 f"设置的 providers 中没有 {name}。请添加，或用 /model 重新选择。",
             )
         )
-    host_vendor = vendor_at(provider.base_url)
-    vendor = host_vendor or (name if preset else "")
-    # A usual variable's key goes only to its own vendor's host, whatever the provider is called.
-    usual = presets()[host_vendor] if host_vendor else None
-    if key := _variable(provider.api_key_env):
-        source = provider.api_key_env
-    elif (key := stored_keys().get(name, "")) or usual is None:
-        source = str(keys_file())
-    else:
-        source = usual.key_variable() or usual.keys[0]
-        key = _variable(source)
+    vendor = vendor_at(provider.base_url) or (preset.vendor or name if preset else "")
+    key, source = _key(name, provider)
     return Endpoint(name, model, provider.base_url, key, source, provider.api, vendor)
+
+
+def _key(name: str, provider: Provider) -> tuple[str, str]:
+    """The key and its source. One in a usual variable goes only to the host that it belongs to."""
+    if key := _variable(provider.api_key_env):
+        return key, provider.api_key_env
+    if key := stored_keys().get(name, ""):
+        return key, str(keys_file())
+    namesake_first = sorted(presets().items(), key=lambda each: each[0] != name)
+    owners = [preset for _, preset in namesake_first if preset.keys_belong_to(provider.base_url)]
+    if owners:
+        source = next(filter(None, (preset.key_variable() for preset in owners)), owners[0].keys[0])
+        return _variable(source), source
+    for preset in presets().values():
+        if preset.is_at(provider.base_url) and (withheld := preset.key_variable()):
+            return "", tr(
+                f"{keys_file()} ({withheld} was not sent: it belongs to {preset.url_variable})",
+                f"{keys_file()}（{withheld} 属于 {preset.url_variable} 中的地址，因此没有发送）",
+            )
+    return "", str(keys_file())

@@ -96,6 +96,7 @@ class Settings(Struct, rename="camel"):
     providers: dict[str, Provider] = {}
     local_model: LocalModel | None = None
     context_window: Tokens | None = None
+    max_output_tokens: Annotated[int, Meta(ge=1)] | None = None
     reasoning_effort: Effort = "default"
     prices: dict[str, Price] = {}  # by model
     mcp_servers: dict[str, McpServer] = {}

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes.applying.reconcile import intents_of
 from zhiling_tui.changes.diffing.lines import compare, hunks, split_lines
-from zhiling_tui.changes.git import repository_top
+from zhiling_tui.changes.git import hash_kind, repository_top
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import TEXT_LIMIT, Content, is_folder
 from zhiling_tui.changes.wording import listed
@@ -26,6 +26,7 @@ def patch(changeset: Changeset, paths: list[str] | None = None) -> Iterator[byte
     # Git reads a patch's paths from the top of its repository, and silently skips any that lie elsewhere.
     top = repository_top(changeset.project) or changeset.project
     prefix = "".join(f"{name}/" for name in changeset.project.relative_to(top).parts)
+    kind = hash_kind(changeset.project)
     for change in changeset.select(paths):
         if change.moved_to:
             continue
@@ -33,10 +34,10 @@ def patch(changeset: Changeset, paths: list[str] | None = None) -> Iterator[byte
         source, path = prefix + intents[0].path, prefix + intents[-1].path
         old, new = (None if c and c.version.folder else c for c in (intents[0].base, intents[-1].wanted))
         if old and new and old.version.link != new.version.link:
-            yield from _file(source, source, old, None)
-            yield from _file(path, path, None, new)
+            yield from _file(source, source, old, None, kind)
+            yield from _file(path, path, None, new, kind)
         else:
-            yield from _file(source, path, old, new)
+            yield from _file(source, path, old, new, kind)
 
 
 def unsaid_by_patch(changeset: Changeset) -> Iterator[str]:
@@ -59,7 +60,7 @@ def unsaid_by_patch(changeset: Changeset) -> Iterator[str]:
         )
 
 
-def _file(source: str, path: str, old: Content | None, new: Content | None) -> Iterator[bytes]:
+def _file(source: str, path: str, old: Content | None, new: Content | None, kind: str) -> Iterator[bytes]:
     header = []
     if old and new:
         if _mode(old) != _mode(new):
@@ -77,11 +78,11 @@ def _file(source: str, path: str, old: Content | None, new: Content | None) -> I
         return
     old_lines, new_lines = _lines(old), _lines(new)
     if old_lines is None or new_lines is None:
-        yield _rows(f"index {_object_id(old)}..{_object_id(new)}", "GIT binary patch")
+        yield _rows(f"index {_object_id(old, kind)}..{_object_id(new, kind)}", "GIT binary patch")
         yield from _literal(new)
         return
     if old and new and old.version.link:
-        yield _rows(f"index {_object_id(old)}..{_object_id(new)} {_mode(old)}")
+        yield _rows(f"index {_object_id(old, kind)}..{_object_id(new, kind)} {_mode(old)}")
     yield _rows(f"--- {old_name if old else '/dev/null'}", f"+++ {new_name if new else '/dev/null'}")
     yield from _hunks(old_lines, new_lines)
 
@@ -146,10 +147,11 @@ def _chunks(content: Content | None) -> Iterator[bytes]:
             yield chunk
 
 
-def _object_id(content: Content | None) -> str:
+def _object_id(content: Content | None, kind: str) -> str:
+    digest = hashlib.new(kind, usedforsecurity=False)
     if content is None:
-        return "0" * 40
-    digest = hashlib.sha1(b"blob %d\0" % content.version.size, usedforsecurity=False)
+        return "00" * digest.digest_size
+    digest.update(b"blob %d\0" % content.version.size)
     for chunk in _chunks(content):
         digest.update(chunk)
     return digest.hexdigest()

@@ -82,6 +82,7 @@ async def _mend(app: App[Any], endpoint: Endpoint, questions: list[Step], why: U
     titles: dict[Step, str] = {
         ask_key: tr("Change the key…", "更换密钥…"),
         ask_region: tr("Change the region…", "更换站点…"),
+        ask_resource: tr("Change the resource…", "更换资源…"),
         ask_address: tr("Change the address…", "修改地址…"),
         ask_format: tr("Change the format…", "更换接口格式…"),
     }
@@ -119,7 +120,10 @@ async def _pick_model(app: App[Any], endpoint: Endpoint) -> Endpoint | None:
 
 
 async def _ask_model(app: App[Any], endpoint: Endpoint) -> Endpoint | None:
-    model = await ask_text(app, tr("The model's name", "模型名称"))
+    if endpoint.vendor == "azure":
+        model = await ask_text(app, tr("The deployment's name", "部署名称"))
+    else:
+        model = await ask_text(app, tr("The model's name", "模型名称"))
     return replace(endpoint, model=model) if model else None
 
 
@@ -135,14 +139,26 @@ async def ask_key(app: App[Any], endpoint: Endpoint) -> Endpoint | None:
 
 
 async def ask_region(app: App[Any], endpoint: Endpoint) -> Endpoint | None:
-    preset = presets()[endpoint.vendor]
+    preset = presets()[endpoint.provider]
+    mainland, international = (
+        preset.mainland_url or preset.base_url,
+        preset.international_url or preset.base_url,
+    )
     choices = [
-        Choice(preset.mainland_url, tr("Mainland China", "中国大陆"), preset.mainland_url),
-        Choice(preset.base_url, tr("International", "国际"), preset.base_url),
+        Choice(mainland, tr("Mainland China", "中国大陆"), mainland),
+        Choice(international, tr("International", "国际"), international),
     ]
     note = tr("A key works only where it was made.", "密钥只能在申请它的站点使用。")
     url = await pick(app, tr("Where is your account?", "你的账号在哪个站点？"), choices, note)
     return replace(endpoint, base_url=url) if url else None
+
+
+async def ask_resource(app: App[Any], endpoint: Endpoint) -> Endpoint | None:
+    preset = presets()[endpoint.provider]
+    title = tr("Your resource's name or address", "你的资源名称或地址")
+    known = preset.paired_url() if endpoint.base_url == preset.base_url else endpoint.base_url
+    resource = await ask_text(app, title, value=known, placeholder=preset.base_url.replace("*", "NAME"))
+    return replace(endpoint, base_url=preset.resource_url(resource)) if resource else None
 
 
 async def ask_address(app: App[Any], endpoint: Endpoint) -> Endpoint | None:

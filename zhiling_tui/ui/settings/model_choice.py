@@ -1,6 +1,7 @@
 """The first screen and /model: where the model comes from, and how hard it thinks."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
@@ -14,7 +15,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.demo import DEMO_WANTED
 from zhiling_tui.providers.listing import list_models
 from zhiling_tui.providers.local.catalog import CHOICES
-from zhiling_tui.settings.endpoint import Endpoint, provider_endpoint
+from zhiling_tui.settings.endpoint import Endpoint, provider_endpoint, with_preferences
 from zhiling_tui.settings.keys import save_key, stored_keys
 from zhiling_tui.settings.presets import presets
 from zhiling_tui.settings.save import save_setting
@@ -25,6 +26,7 @@ from zhiling_tui.ui.settings.connecting import (
     ask_format,
     ask_key,
     ask_region,
+    ask_resource,
     connect,
     shown_address,
 )
@@ -92,10 +94,15 @@ class _Routes:
 
         for endpoint in ready:
             offer(_title(endpoint.provider), shown_address(endpoint.base_url), partial(self._again, endpoint))
-        for name, preset in others.items():
-            if variable := preset.key_variable():
+        addresses = [endpoint.base_url for endpoint in ready]
+        for name, preset in presets().items():
+            paired = preset.paired_url()
+            if (variable := preset.key_variable()) and (
+                paired not in addresses if paired else name in others
+            ):
                 found = tr(f"Use the key found in {variable}", f"使用 {variable} 中的密钥")
-                offer(preset.title, found, partial(self._preset, name, key_found=True))
+                title = _host(paired) if paired else preset.title  # the user must see where the key will go
+                offer(title, found, partial(self._preset, name, key_found=True))
         if current is None:
             tour = tr("A two-minute tour; no key or network", "两分钟上手，无需密钥和网络")
             offer(tr("See the demo first", "先看演示"), tour, self._demo)
@@ -105,7 +112,7 @@ class _Routes:
             self._provider,
         )
         for endpoint in filter(None, listening):
-            port = endpoint.base_url.split("/")[2]
+            port = _host(endpoint.base_url)
             doubt = tr(f"{port} answers; it may be someone else's", f"{port} 有响应，但可能属于其他用户")
             offer(f"{_title(endpoint.provider)}?", doubt, partial(connect, self._app, endpoint, []))
         offer(tr("A server…", "连接服务…"), tr("Your own, or a relay", "自建服务或中转站"), self._server)
@@ -121,7 +128,8 @@ class _Routes:
 
     def _set_up(self, current: Endpoint | None) -> list[Endpoint]:
         """The one in use comes first."""
-        names = [*self._settings.providers, *(name for name in stored_keys() if name in presets())]
+        addressed = [name for name, preset in presets().items() if not preset.needs_resource]
+        names = [*self._settings.providers, *(name for name in stored_keys() if name in addressed)]
         ready = {current.provider: replace(current, model="")} if current and current.base_url else {}
         for name in names:
             ready.setdefault(name, provider_endpoint(self._settings, name))
@@ -143,9 +151,17 @@ class _Routes:
         return await self._preset(name, key_found=False) if name else None
 
     async def _preset(self, name: str, key_found: bool) -> Endpoint | None:
-        region: list[Step] = [ask_region] if presets()[name].mainland_url else []
-        endpoint = await asyncio.to_thread(provider_endpoint, Settings(), name)
-        return await self._connect(endpoint, region if key_found else [*region, ask_key], [ask_key, *region])
+        preset = presets()[name]
+        paired = preset.paired_url() if key_found else ""
+        where: list[Step] = [ask_region] if preset.has_regions else []
+        if preset.needs_resource and not paired:
+            where = [ask_resource]
+        endpoint = Endpoint(name, "", paired or preset.base_url, api=preset.api, vendor=preset.vendor or name)
+        if not key_found:
+            return await self._connect(endpoint, [*where, ask_key], [ask_key, *where])
+        variable = preset.key_variable()
+        endpoint = replace(endpoint, key=os.environ[variable].strip(), key_source=variable)
+        return await self._connect(endpoint, where, [ask_key, *([ask_format] if paired else where)])
 
     async def _server(self) -> Endpoint | None:
         questions: list[Step] = [ask_address, ask_format, ask_key]
@@ -156,7 +172,11 @@ class _Routes:
             if (answered := await question(self._app, endpoint)) is None:
                 return None
             endpoint = answered
-        return await connect(self._app, replace(endpoint, effort=self._settings.reasoning_effort), to_mend)
+        return await connect(self._app, with_preferences(endpoint, self._settings), to_mend)
+
+
+def _host(url: str) -> str:
+    return shown_address(url).rpartition("//")[2].partition("/")[0]
 
 
 def _title(provider: str) -> str:
