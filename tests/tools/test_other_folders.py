@@ -57,6 +57,14 @@ async def test_tools_and_commands_share_one_tmp(sandboxed, scratch, project, set
     assert not sandboxed.pending and not scratch.exists()
 
 
+async def test_a_command_that_misses_the_users_file_in_tmp_is_told_why(sandboxed, scratch, project):
+    scratch.mkdir()
+    (file := scratch / "数据.csv").touch()
+    for path in (file, os.path.relpath(file, project)):
+        assert f"{path} is in the machine's /tmp" in await sandboxed.shell(f"cat {path} | tail")
+    assert "machine's /tmp" not in await sandboxed.shell(f"cat {scratch}/none {project}/none; echo {file}")
+
+
 async def test_deleting_and_moving_in_tmp(sandboxed, scratch, project):
     (project / "mine").write_text("mine\n")
     await sandboxed.shell(f"mkdir {scratch}; cd {scratch}; echo 1 | tee a b c; ln -s {project}/mine link")

@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 
 from zhiling_tui.base.text import one_line
+from zhiling_tui.changes.store import Changeset
+from zhiling_tui.shell.temporary import TemporaryFolders
 
 FOREIGN_FILE = re.compile("Value too large for (defined )?data type|EOVERFLOW|对已?定义的数据类型.*过大")
 _READ_ONLY = re.compile(
@@ -24,6 +26,9 @@ _NOT_CONNECTED = re.compile(
 _LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|0\.0\.0\.0|::1\]?)(?::|', port=| port )(\d{1,5})\b")
 _INSTALLS = re.compile(r"\b(pip[\d.]*|uv|poetry|pdm|conda|mamba|micromamba|npm)\b.* (install|add|sync|i)\b")
 _HIDES_STATUS = re.compile(r"[;|&\n]")
+_MISSING = re.compile("No such file|没有那个文件|ENOENT|does not exist|not found", re.I)
+_WORD = re.compile(r"[^\s\0'\"`‘’“”:,()]+")
+_MOST_PATHS = 50
 _CURL_CANNOT_RESOLVE, _TCP_LISTENING = 6, "0A"
 
 WALL = (
@@ -86,6 +91,19 @@ def hints_for(
     elif complains(_NOT_ALLOWED) and not hints:
         hints.append(WALL)
     return hints
+
+
+def hints_for_tmp(changes: Changeset, text: str) -> list[str]:
+    """Or the model would tell the user that their file in /tmp is not there. It touches the disk."""
+    words = (word for line in text.splitlines() if _MISSING.search(line) for word in _WORD.findall(line))
+    if not (paths := [word for word in words if word.startswith(("/tmp/", "/var/tmp/", "../"))]):
+        return []
+    folders = TemporaryFolders(changes)
+    for path in paths[:_MOST_PATHS]:
+        if folders.hides(str(changes.project / path)):
+            where = f"{one_line(path, 200)} is in the machine's /tmp, and the sandbox has a /tmp of its own."
+            return [f"{where} {_OUTSIDE}"]
+    return []
 
 
 def _names_an_error(command: str) -> bool:

@@ -19,7 +19,7 @@ from zhiling_tui.checks.recording import Observation, Recorder
 from zhiling_tui.sessions.events import MOST_PATHS, CommandEnded
 from zhiling_tui.shell import spool
 from zhiling_tui.shell.git_scratch import Dropped
-from zhiling_tui.shell.hints import FOREIGN_FILE, WALL, hints_for
+from zhiling_tui.shell.hints import FOREIGN_FILE, WALL, hints_for, hints_for_tmp
 from zhiling_tui.shell.output import Output
 from zhiling_tui.shell.process import Launch, LaunchFailed, run_process
 from zhiling_tui.shell.remarks import Remarks
@@ -225,6 +225,7 @@ class Job:
         self.remarks.for_model += hints_for(
             self.command, self.status, self.output.text(), refusals, self.network
         )
+        self.remarks.for_model += await asyncio.to_thread(hints_for_tmp, self.changes, self.output.text())
 
     async def _run_outside(self, ending: CommandEnded) -> None:
         pending = len(await asyncio.to_thread(self.changes.changes))

@@ -1,5 +1,6 @@
 """Where the files lie that a sandboxed command finds in /tmp and /var/tmp."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -42,6 +43,13 @@ class TemporaryFolders:
                 return str(place), stand_in / inner
             path = str(folder / link.parent / os.readlink(stand_in / link) / inner.relative_to(link))
         raise Refusal(f"{path} leads into a loop of symbolic links.")
+
+    def hides(self, path: str) -> bool:
+        """Whether the machine has this, and a command does not find it."""
+        with contextlib.suppress(Refusal):
+            _, own = self.follow(path)
+            return own is not None and os.path.lexists(path) and not os.path.lexists(own)
+        return False
 
     def is_mount_point(self, path: str) -> bool:
         """Whether the session has this folder only as the way to a real one."""

@@ -26,7 +26,7 @@ async def test_reject_a_hunk_and_check_again(backend, review, propose, project):
         await user.press("escape")
         await user.sees("✗ sh test.sh failed (exit 1) on exactly this")
         await user.press("n")
-        await user.sees("but is stale: hunks were rejected in a.txt")
+        await user.sees("but is stale: hunks were rejected in a.txt · r recheck")
         await user.press("r")
         await user.sees("sh test.sh passed", "esc close")
         await user.press("escape")

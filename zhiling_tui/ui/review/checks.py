@@ -14,6 +14,7 @@ from zhiling_tui.base.text import one_line, printable
 from zhiling_tui.checks.summary import Check, CheckReader
 from zhiling_tui.checks.wording import describe_check, shows_a_pass
 from zhiling_tui.sessions import events as ev
+from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.text.wrap import wrap
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.lines import Lines
@@ -33,7 +34,7 @@ class CheckHeader(Lines):
         self._session = session
         self._reader = CheckReader(session.files)
         self._outdated = asyncio.Event()
-        self._lines: list[Segment] = []
+        self._lines: list[list[Segment]] = []
 
     def on_mount(self) -> None:
         self._session.listeners.append(self._on_session_event)
@@ -65,17 +66,20 @@ class CheckHeader(Lines):
     def _show(self) -> None:
         width, height = self.screen.size
         most = max(1, min(_MOST_SHOWN, height // _ROWS_PER_CHECK))
-        lines = [_line(check, max(24, width // 3)) for check in self.checks[:most]]
+        lines = [[_line(check, max(24, width // 3))] for check in self.checks[:most]]
         if job := running_recheck(self._session):
             command = one_line(job.command, 60)
-            lines.insert(0, Segment(tr(f"… {command} is running", f"… 正在运行 {command}"), style("muted")))
+            lines.insert(0, [Segment(tr(f"… {command} is running", f"… 正在运行 {command}"), style("muted"))])
+        elif lines and self.checks[0].standing.is_stale and (key := key_for("review.check")):
+            # A narrow footer has no room for this key.
+            lines[0].append(Segment(tr(f" · {key} recheck", f" · {key} 重新检查"), style("muted")))
         self._lines = lines
         self.styles.height = len(self.rows(width - 2, height))
         self.display = bool(lines)
         self.redraw()
 
     def rows(self, width: int, height: int) -> list[Strip]:
-        return [Strip(row) for line in self._lines for row in wrap([line], max(width, 10))]
+        return [Strip(row) for line in self._lines for row in wrap(line, max(width, 10))]
 
 
 def running_recheck(session: Session) -> ev.JobStarted | None:
