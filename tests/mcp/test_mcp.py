@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -215,10 +216,10 @@ def test_schemas_are_inlined_and_typed():
         "tree": {
             "type": "object",
             "properties": {
-                "next": {"type": "object", "properties": {}},
+                "next": {"type": "object", "properties": {"next": ANY, "kind": ANY}, "required": ["kind"]},
                 "kind": {"type": "string", "enum": ["a"]},
             },
             "required": ["kind"],
         },
-        "list": {"type": "array", "items": {"type": "string"}},
+        "list": {"type": "array", "items": ANY},
     }

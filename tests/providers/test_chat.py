@@ -148,10 +148,9 @@ async def test_odd_but_whole_replies(model):
         "<minimax:tool_call>",
     ],
 )
-async def test_a_call_written_as_text_is_never_run(model, leak):
-    for field in ("content", "reasoning"):
-        with pytest.raises(ProviderError, match="--tool-call-parser"):
-            await ask(model, chunk({field: f"Now: {leak}"}, "stop"))
+async def test_a_call_left_in_the_reasoning_is_never_run(model, leak):
+    with pytest.raises(ProviderError, match="--tool-call-parser"):
+        await ask(model, chunk({"reasoning": f"Now: {leak}"}, "stop"))
     assert not (await ask(model, f"Like so:\n```\n{leak}\n```")).calls
 
 

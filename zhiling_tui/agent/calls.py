@@ -64,6 +64,8 @@ class CallRunner:
         result = await self._result(call, context)
         if self._effect(call) is not Effect.READ:
             await self._conversation.runtime.announce_changes()
+        if call.remark:
+            result.output += f"\n[{call.remark}]"
         signature = (call.name, "".join(call.arguments.split()))
         if not result.ok:
             self._failures[signature] += 1

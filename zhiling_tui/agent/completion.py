@@ -12,11 +12,18 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.media.store import for_model
 from zhiling_tui.providers.errors import empty_reply
 from zhiling_tui.providers.messages import ModelSaid, Request, TooLarge, ToolSchema, UserSaid
+from zhiling_tui.providers.written_calls import writes_call, written_call_error
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.tools.registry import Toolset
 from zhiling_tui.tools.shell import run_shell, run_shell_schema
+from zhiling_tui.tools.understanding.calls import understood
+from zhiling_tui.tools.understanding.names import own_tool_name
 
 MOST_IMAGES = 8
+_CALL_PROPERLY = (
+    "You wrote a tool call as text, so nothing ran. Make it as a real tool call now. "
+    "If it was only an example, say so without repeating it."
+)
 
 
 class ReplyRequester:
@@ -27,7 +34,27 @@ class ReplyRequester:
         self._may_compact_early = True
 
     async def ask(self) -> list[ev.Call]:
-        """Record one reply. Returns its calls as the model made them; the log's copies are redacted."""
+        """Record a reply. Returns its calls with any keys that they hold; the log's copies are redacted."""
+        reply = await self._reply()
+        if await self._is_written_call(reply):
+            again = tr(
+                "The model wrote a tool call as text. Asking it to make the call.",
+                "模型把工具调用写成了普通文本，正在请它重新调用。",
+            )
+            self._record(ev.Notice(again, "warning"))
+            self._record(ev.Note(_CALL_PROPERLY))
+            reply = await self._reply()
+            if await self._is_written_call(reply):
+                raise written_call_error()
+        return reply.calls
+
+    async def _is_written_call(self, reply: ModelSaid) -> bool:
+        known = self._conversation.toolset.known
+        return not reply.calls and await asyncio.to_thread(
+            writes_call, reply.text, lambda name: own_tool_name(name, known) in known
+        )
+
+    async def _reply(self) -> ModelSaid:
         conversation = self._conversation
         if self._may_compact_early and is_nearly_full(conversation):
             try:
@@ -42,6 +69,8 @@ class ReplyRequester:
                 raise
             await compact(conversation, error.window)
             reply = await with_retries(conversation.log, self._request)
+        known, project = conversation.toolset.known, conversation.log.files.project
+        reply.calls = await asyncio.to_thread(lambda: [understood(c, known, project) for c in reply.calls])
         for call in reply.calls:
             call.id = f"call_{os.urandom(6).hex()}"
         self._record(ev.Replied(reply.calls, reply.usage, reply.model, reply.opaque))
@@ -51,7 +80,7 @@ class ReplyRequester:
                     tr("The reply hit the model's output limit.", "回复达到了模型的输出上限。"), "warning"
                 )
             )
-        return reply.calls
+        return reply
 
     async def _request(self) -> ModelSaid:
         conversation = self._conversation

@@ -41,11 +41,12 @@ class Conversation:
     @property
     def toolset(self) -> Toolset:
         configuration = self.runtime.configuration
-        modes = configuration.modes
+        modes, in_use = configuration.modes, self.runtime.state.model_in_use
         return Toolset(
             mode=modes.stored(self.state.turn_mode),
             settings=configuration.settings,
             parent_mode=None if self.is_main else modes.stored(self.runtime.state.turn_mode),
+            model=in_use.model if in_use else "",
             extra=self.runtime.project_context.mcp.tools,
             has_skills=bool(configuration.skills),
         )

@@ -221,9 +221,19 @@ async def _list_tools(client: Any) -> list[Listed]:
 
 
 def _text(result: Any) -> str:
-    if not result.content and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
-    return "\n".join(map(_block_text, result.content))
+    texts, data = list(map(_block_text, result.content)), result.structured_content
+    if data is not None and not _repeats(texts, data):
+        texts.append(json.dumps(data, ensure_ascii=False))
+    return "\n".join(texts)
+
+
+def _repeats(texts: list[str], data: Any) -> bool:
+    """Servers are advised to give the structured data as text too. Some wrap a plain value in `result`."""
+    values: list[Any] = [*texts, texts]
+    for text in texts:
+        with contextlib.suppress(ValueError, RecursionError):
+            values.append(json.loads(text))
+    return any(data in (value, {"result": value}) for value in values)
 
 
 def _block_text(block: Any) -> str:

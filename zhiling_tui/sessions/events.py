@@ -30,10 +30,11 @@ class Call(Struct, omit_defaults=True):
 
     id: str
     name: str
-    arguments: str  # JSON text as the model sent it, so possibly broken
+    arguments: str  # JSON text in the tool's own terms; what could not be understood stays as it was sent
     wire_id: str = ""
     opaque: dict[str, Any] = {}  # provider data that must go back with the call
     redacted: bool = False  # `arguments` held an API key, so this copy must not be run
+    remark: str = ""  # how the model's own words were read, where that may surprise it; ends the result
 
 
 class Usage(Struct, omit_defaults=True):

@@ -11,7 +11,7 @@ from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.mcp.connection import CallFailed, Listed, McpConnection
-from zhiling_tui.mcp.schema import DESCRIPTION_LIMIT, plain_schema, tool_name
+from zhiling_tui.mcp.schema import DESCRIPTION_LIMIT, plain_schema, tool_name, with_safe_parameters
 from zhiling_tui.providers.messages import ToolSchema
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.tools.context import ALLOW, DENY, ToolContext
@@ -25,12 +25,15 @@ RESULT_LIMIT = 30_000
 class McpTool(Tool):
     """One tool of an MCP server. It asks the user before each call, unless the settings allow it."""
 
+    is_builtin = False
+
     def __init__(self, connection: McpConnection, listed: Listed) -> None:
         super().__init__(self._call, Effect.READ if listed.read_only else Effect.RUN, None, None)
         self.name = tool_name(connection.name, listed.name)
         self.server_modes = connection.server.for_modes
         description = listed.description.strip()[:DESCRIPTION_LIMIT] or listed.name
-        self.schema = ToolSchema(self.name, description, plain_schema(listed.schema))
+        self.accepted, self._server_names = with_safe_parameters(plain_schema(listed.schema))
+        self.schema = ToolSchema(self.name, description, self.accepted)
         self._connection = connection
         self._listed = listed
 
@@ -42,7 +45,7 @@ class McpTool(Tool):
             raise Refusal(f"The arguments are not valid JSON: {error}. Call {self.name} again.") from None
         if not isinstance(given, dict):
             raise Refusal(f"The arguments must be one JSON object. Call {self.name} again.")
-        return {"arguments": given}
+        return {"arguments": {self._server_names.get(name, name): value for name, value in given.items()}}
 
     def _asks(self, planning: bool) -> bool:
         allow = self._connection.server.allow

@@ -4,20 +4,24 @@ import asyncio
 from typing import Any
 
 from zhiling_tui.base.errors import Refusal
+from zhiling_tui.changes.operations.patch import parse_patch
 from zhiling_tui.debug.added import vetted
 from zhiling_tui.guidance.agents_md import nested_guidance, unheard
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.read_files import read_file
 from zhiling_tui.tools.temporary_files import run_with_shared_tmp
 from zhiling_tui.tools.tool import Effect, Result, Tool
-from zhiling_tui.tools.write_files import edit_file, write_file
+from zhiling_tui.tools.understanding.paths import respelled
+from zhiling_tui.tools.write_files import apply_patch, edit_file, write_file
 
 
 async def run_tool(tool: Tool, context: ToolContext) -> Result:
     """Run the context's call. A `Refusal` raised at any step becomes its result."""
     arguments = tool.parse(context.call.arguments)
     _before(tool, context)
+    remark = await asyncio.to_thread(_respell_path, tool, context, arguments)
     result = await run_with_shared_tmp(tool, context, arguments)
+    result.output += remark
     await _after(tool, context, arguments, result)
     return result
 
@@ -29,9 +33,30 @@ def _before(tool: Tool, context: ToolContext) -> None:
         context.write_checks.append(vetted)
 
 
+def _respell_path(tool: Tool, context: ToolContext, arguments: dict[str, Any]) -> str:
+    """Returns a remark. A file is never replaced, moved or deleted under another name than was given."""
+    path = arguments.get("path")
+    if not (path and tool.is_builtin) or not (tool.effect is Effect.READ or tool in (edit_file, write_file)):
+        return ""
+    if not (real := respelled(context.changes, path)):
+        return ""
+    if tool is write_file:
+        return f"\n[This is a new file beside {real}, of nearly the same name. To change that, edit it.]"
+    arguments["path"] = real
+    return f"\n[There is no {path}, so this is {real}. In a command, match its name with a glob.]"
+
+
 async def _after(tool: Tool, context: ToolContext, arguments: dict[str, Any], result: Result) -> None:
-    if tool in (read_file, write_file, edit_file):
+    if tool in (read_file, write_file, edit_file, apply_patch):
         # The AGENTS.md of the folders that lead to the file, the first time. Keep this step last: nothing is
         # awaited from here until a read is logged, so reads that run at once never repeat the guidance.
-        texts = await asyncio.to_thread(nested_guidance, context.changes, arguments["path"])
+        texts = await asyncio.to_thread(_guidance, context, arguments)
         result.output += unheard(texts, context.log.events)
+
+
+def _guidance(context: ToolContext, arguments: dict[str, Any]) -> dict[str, str]:
+    if "patch" in arguments:
+        paths = [file.move_to or file.path for file in parse_patch(arguments["patch"])]
+    else:
+        paths = [arguments["path"]]
+    return dict(each for path in paths for each in nested_guidance(context.changes, path).items())

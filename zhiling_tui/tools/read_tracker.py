@@ -1,6 +1,8 @@
 """What the model knows of each file, so that it never rewrites lines that it has not seen."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,6 +51,16 @@ class ReadTracker:
         long = data.count(b"\n") > PAGE_LINES or len(data) > PAGE_BYTES
         if place not in self._whole and (long or place in self._spans):
             raise Refusal(f"You have not read all of {path}; the rest would be lost. Use edit_file.")
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """After an error, the writes inside are forgotten."""
+        before = dict(self._digests), set(self._whole)
+        try:
+            yield
+        except BaseException:
+            self._digests, self._whole = before
+            raise
 
     def rewrote(self, place: Path, data: bytes) -> None:
         self._digests[place] = _digest(data)

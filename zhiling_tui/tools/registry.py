@@ -1,5 +1,6 @@
 """Every tool, and which of them a turn is offered."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -27,6 +28,8 @@ from zhiling_tui.tools.tool import Effect, Tool
 _MODULES = [read_files, ask_user, write_files, shell, planning, delegating, debugging, board]
 _MODULES += [pdfs, scholar, web, pictures, plotting, skills]
 TOOLS = {tool.name: tool for module in _MODULES for tool in vars(module).values() if isinstance(tool, Tool)}
+_WRITES_PATCHES = re.compile(r"(?<![a-z0-9])(gpt-?(4|5|[6-9]|oss)|codex|o[34](?![a-z0-9]))", re.IGNORECASE)
+_PARTS_OF_A_PATCH = ("write_file", "edit_file", "delete_file", "move_file")
 
 
 @dataclass(frozen=True)
@@ -38,14 +41,17 @@ class Toolset:
     parent_mode: Mode | None = None  # in a sub-session
     extra: Sequence[Tool] = ()  # from MCP servers
     has_skills: bool = False
+    model: str = ""
 
     @property
-    def _known(self) -> dict[str, Tool]:
+    def known(self) -> dict[str, Tool]:
         return TOOLS | {tool.name: tool for tool in self.extra}
 
     @property
     def tools(self) -> list[Tool]:
-        return [tool for tool in self._known.values() if not self._why_not(tool)]
+        """Those that the model is shown. Any model may call `apply_patch`, but GPT's were trained to."""
+        unlisted = None if _WRITES_PATCHES.search(self.model) else write_files.apply_patch
+        return [tool for tool in self.known.values() if tool is not unlisted and not self._why_not(tool)]
 
     @property
     def planning(self) -> bool:
@@ -53,7 +59,7 @@ class Toolset:
 
     def tool(self, name: str) -> Tool:
         """The tool of this name, or a `Refusal` if it is not on offer now, whatever the model was told."""
-        if not (found := self._known.get(name)):
+        if not (found := self.known.get(name)):
             raise Refusal(
                 f"There is no tool {name!r}. Use one of: {', '.join(tool.name for tool in self.tools)}."
             )
@@ -78,6 +84,10 @@ class Toolset:
         for mode in filter(None, (self.mode, self.parent_mode)):
             if not mode.listed_in(tool.server_modes):
                 return f"its server is not offered in {mode.id} mode"
+        if tool is write_files.apply_patch and not own:
+            for name in _PARTS_OF_A_PATCH:
+                if self._why_not(TOOLS[name]):
+                    return f"the user's settings keep {name} from this mode, and a patch can do the same"
         if tool.needs == "debug" and self.mode.base != "debug":
             return "it is for debug mode"
         if tool.needs == "web" and not self.settings.web_access:

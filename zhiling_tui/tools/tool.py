@@ -11,6 +11,7 @@ from typing import Any, Literal
 import msgspec
 
 from zhiling_tui.base.errors import Refusal
+from zhiling_tui.mcp.schema import plain_schema
 from zhiling_tui.providers.messages import ToolSchema
 
 
@@ -44,6 +45,7 @@ Switch = Literal["web", "no web", "board", "debug", "skills"] | None
 class Tool:
     """A function that the model can call, with its schema and the conditions for offering it."""
 
+    is_builtin = True
     server_modes: object = None  # the `for_modes` of its MCP server, which its own cannot widen
 
     def __init__(
@@ -69,6 +71,11 @@ class Tool:
         schema = msgspec.json.schema(self._arguments)
         description = " ".join((self.function.__doc__ or "").split())
         return ToolSchema(self.name, description, _plain(schema, schema["$defs"]))
+
+    @cached_property
+    def accepted(self) -> dict[str, Any]:
+        """The schema of all that `parse` takes, where `schema` shows the model one type for each argument."""
+        return plain_schema(msgspec.json.schema(self._arguments))
 
     def parse(self, arguments: str) -> dict[str, Any]:
         """The model's JSON as keyword arguments for `function`, or a `Refusal` that shows the schema."""

@@ -1,11 +1,12 @@
 """Changing files. Everything goes into the pending changeset; nothing here touches the project."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes.diffing.lines import compare, split_lines
 from zhiling_tui.changes.operations import edit
+from zhiling_tui.changes.operations.patch import FilePatch, parse_patch
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.hidden_keys import keeping_keys, refuse_edit_inside_key
 from zhiling_tui.tools.temporary_files import (
@@ -54,6 +55,59 @@ def _stage(
     return Result(f"{verb} {path}; {_STAGED}.{remark}", added=added, removed=removed), after
 
 
+def _write(context: ToolContext, path: str, content: str) -> Result:
+    place = context.project / context.changes.writable(path)
+    before = _current_bytes(context, path) if _exists(context, path) else None
+    if before:
+        contested = context.shared and context.changes.get(context.changes.writable(path)) is not None
+        context.read_tracker.require_known(place, path, before, contested)
+    verb = "Created" if before is None else "Replaced all of the existing"
+    after, remark = keeping_keys(
+        context, path, before or b"", [content], lambda data: edit.rewrite(path, data, content)
+    )
+    result, after = _stage(context, verb, path, before, after)
+    result.output += remark
+    context.read_tracker.rewrote(place, after)
+    return result
+
+
+def _edit(context: ToolContext, path: str, old: str, new: str, change: Callable[[bytes], bytes]) -> Result:
+    place = context.project / context.changes.writable(path)
+    before = _current_bytes(context, path)
+    after, remark = keeping_keys(context, path, before, [old, new], change)
+    refuse_edit_inside_key(context, path, before, after, old)
+    result, after = _stage(context, "Changed", path, before, after)
+    result.output += remark
+    context.read_tracker.edited(place, before, after)
+    return result
+
+
+def _delete(context: ToolContext, path: str) -> Result:
+    change = context.changes.delete(path, context.label)
+    return Result(f"Deleted {path}; {_STAGED}.", removed=change.removed if change else 0)
+
+
+def _move(context: ToolContext, path: str, to: str) -> Result:
+    context.changes.move(path, to, context.label)
+    return Result(f"Moved {path} to {to}; {_STAGED}.")
+
+
+def _patch(context: ToolContext, file: FilePatch) -> Iterator[Result]:
+    changes, path = context.changes, file.path
+    if file.action == "Add":
+        yield _write(context, path, file.content)
+    elif file.action == "Delete":
+        if _exists(context, path) and changes.source(path).is_relative_to(changes.outputs_folder):
+            # That takes effect at once, and so could not be taken back if a later part failed.
+            raise Refusal(f"{path} is git-ignored output of a command. Delete it with delete_file.")
+        yield _delete(context, path)
+    elif file.hunks:
+        old, new = map("".join, zip(*(hunk.texts for hunk in file.hunks), strict=True))
+        yield _edit(context, path, old, new, lambda data: edit.apply_hunks(path, data, file.hunks))
+    if file.move_to not in ("", path):
+        yield _move(context, path, file.move_to)
+
+
 async def _locked(context: ToolContext, work: Callable[[], Result]) -> Result:
     def run() -> Result:
         with context.changes.lock:
@@ -70,22 +124,7 @@ async def write_file(context: ToolContext, path: str, content: str) -> Result:
             context, path, file, [content], lambda data: edit.rewrite(path, data, content)
         )
 
-    def write() -> Result:
-        place = context.project / context.changes.writable(path)
-        before = _current_bytes(context, path) if _exists(context, path) else None
-        if before:
-            contested = context.shared and context.changes.get(context.changes.writable(path)) is not None
-            context.read_tracker.require_known(place, path, before, contested)
-        verb = "Created" if before is None else "Replaced all of the existing"
-        after, remark = keeping_keys(
-            context, path, before or b"", [content], lambda data: edit.rewrite(path, data, content)
-        )
-        result, after = _stage(context, verb, path, before, after)
-        result.output += remark
-        context.read_tracker.rewrote(place, after)
-        return result
-
-    return await _locked(context, write)
+    return await _locked(context, lambda: _write(context, path, content))
 
 
 @tool(Effect.WRITE)
@@ -98,19 +137,10 @@ async def edit_file(context: ToolContext, path: str, old: str, new: str, all: bo
             context, path, file, [old, new], lambda data: edit.edit(path, data, old, new, all)
         )
 
-    def replace() -> Result:
-        place = context.project / context.changes.writable(path)
-        before = _current_bytes(context, path)
-        after, remark = keeping_keys(
-            context, path, before, [old, new], lambda data: edit.edit(path, data, old, new, all)
-        )
-        refuse_edit_inside_key(context, path, before, after, old)
-        result, after = _stage(context, "Changed", path, before, after)
-        result.output += remark
-        context.read_tracker.edited(place, before, after)
-        return result
+    def change(data: bytes) -> bytes:
+        return edit.edit(path, data, old, new, all)
 
-    return await _locked(context, replace)
+    return await _locked(context, lambda: _edit(context, path, old, new, change))
 
 
 @tool(Effect.WRITE)
@@ -118,8 +148,7 @@ async def delete_file(context: ToolContext, path: str) -> Result:
     """Delete one file."""
     if result := await delete_temporary(context, path):
         return result
-    change = await asyncio.to_thread(context.changes.delete, path, context.label)
-    return Result(f"Deleted {path}; {_STAGED}.", removed=change.removed if change else 0)
+    return await _locked(context, lambda: _delete(context, path))
 
 
 @tool(Effect.WRITE)
@@ -127,5 +156,24 @@ async def move_file(context: ToolContext, path: str, to: str) -> Result:
     """Move or rename one file."""
     if result := await move_temporary(context, path, to):
         return result
-    await asyncio.to_thread(context.changes.move, path, to, context.label)
-    return Result(f"Moved {path} to {to}; {_STAGED}.")
+    return await _locked(context, lambda: _move(context, path, to))
+
+
+@tool(Effect.WRITE)
+async def apply_patch(context: ToolContext, patch: str) -> Result:
+    """Change files with a patch from `*** Begin Patch` to `*** End Patch`, with `*** Add File: path`,
+    `*** Delete File: path` and `*** Update File: path` (`@@` hunks). All of it applies, or none."""
+
+    def stage_all() -> Result:
+        try:
+            with context.read_tracker.transaction(), context.changes.transaction():
+                results = [result for file in parse_patch(patch) for result in _patch(context, file)]
+        except Refusal as refusal:
+            raise Refusal(f"No file was changed. {refusal}") from None
+        return Result(
+            "\n".join(result.output for result in results),
+            added=sum(result.added for result in results),
+            removed=sum(result.removed for result in results),
+        )
+
+    return await _locked(context, stage_all)

@@ -3,6 +3,7 @@
 from zhiling_tui.base.encoding import Decoded, decode
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes.operations.notebook import open_notebook
+from zhiling_tui.changes.operations.patch import Hunk, patched
 from zhiling_tui.changes.operations.splice import plain, replace, restyle
 
 EDIT_LIMIT_MB = 32
@@ -22,6 +23,17 @@ def edit(path: str, data: bytes, old: str, new: str, every: bool) -> bytes:
     notebook = open_notebook(path, decoded.text)
     text = notebook.edit(old, new, every) if notebook else replace(path, decoded.text, old, new, every)
     return decoded.encode(text)
+
+
+def apply_hunks(path: str, data: bytes, hunks: list[Hunk]) -> bytes:
+    _check_text("".join(hunk.texts[1] for hunk in hunks))
+    decoded = _decoded(path, data)
+    if not open_notebook(path, decoded.text):
+        return decoded.encode(patched(path, decoded.text, hunks))
+    for hunk in hunks:
+        if hunk.old != hunk.new:
+            data = edit(path, data, *hunk.texts, every=False)
+    return data
 
 
 def rewrite(path: str, data: bytes | None, content: str) -> bytes:

@@ -12,7 +12,7 @@ from zhiling_tui.changes.operations.indentation import reindent
 from zhiling_tui.changes.operations.nearest import describe_miss
 
 _Edit = tuple[int, int, str]
-_LOOSENINGS: tuple[Callable[[str], str], ...] = (str.rstrip, str.strip, lambda line: " ".join(line.split()))
+LOOSENINGS: tuple[Callable[[str], str], ...] = (str.rstrip, str.strip, lambda line: " ".join(line.split()))
 _STRAY = re.compile("[\ud800-\udfff\ufffd]")
 _LINES_NAMED = 10
 
@@ -39,6 +39,25 @@ def replace(path: str, text: str, old: str, new: str, every: bool) -> str:
     edits = edits or _loose_edits(path, seen, old, new, every)
     if not edits:
         raise Refusal(describe_miss(path, seen, old, new))
+    return _splice(text, edits)
+
+
+def replace_lines(text: str, places: list[tuple[int, list[str], list[str]]]) -> str:
+    """Each place is a line's index, the model's copy of the lines from there, and the lines to put there."""
+    if "\r" in text and "\n" not in text:
+        return replace_lines(text.replace("\r", "\n"), places).replace("\n", "\r")
+    if text and not text.endswith("\n"):
+        ending = "\r\n" if text[: text.rfind("\n") + 1].endswith("\r\n") else "\n"
+        return re.sub(r"\r?\n\Z", "", replace_lines(text + ending, places))
+    lines = plain(text).split("\n")
+    offsets = list(accumulate((len(line) + 1 for line in lines), initial=0))
+    edits = []
+    for first, old, new in places:
+        after = first + len(old)
+        if new and lines[first:after] != old:
+            nearby = lines[max(0, first - 100) : after + 100]
+            new = reindent(old, lines[first:after], new, _align(old, new), nearby)
+        edits.append((offsets[first], offsets[after], "".join(f"{line}\n" for line in new)))
     return _splice(text, edits)
 
 
@@ -102,7 +121,7 @@ def _loose_edits(path: str, text: str, old: str, new: str, every: bool) -> list[
         return []
     attempts = dict.fromkeys([(old, new), _without_blank_edges(old, new)])
     lines = text.split("\n")
-    for loosen in _LOOSENINGS:
+    for loosen in LOOSENINGS:
         keys = [f"\0{loosen(line)}\n" for line in lines]  # text holds no NUL, so it can mark a line's start
         loose_text = "".join(keys)
         for old, new in attempts:

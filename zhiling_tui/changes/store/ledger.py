@@ -318,7 +318,7 @@ class Ledger:
             if self._in_transaction:
                 yield
                 return
-            before = self._index()
+            before, staged = self._index(), dict(self.staged)
             self._in_transaction = True
             try:
                 yield
@@ -331,6 +331,7 @@ class Ledger:
                         listener.set()
             except BaseException:
                 self._take(before)
+                self.staged = staged
                 raise
             finally:
                 self._in_transaction = False

@@ -1,5 +1,6 @@
 """Tool calls: one row each, or one for a run of reads, until they are unfolded."""
 
+import re
 from collections import Counter
 from functools import cached_property
 from typing import Any, Literal
@@ -15,6 +16,7 @@ from zhiling_tui.ui.chat.parts import BAR, INDENT, LIVE_ROWS, Line, Part, Span, 
 from zhiling_tui.ui.text.pieces import Splitter
 
 READS = ("read_file", "list_files", "search")
+_PATCHED_FILE = re.compile(r"^\*\*\* \w+ File: *(.*\S)", re.MULTILINE)
 _CHANGES = {"old": ("- ", "removed"), "new": ("+ ", "added"), "content": ("+ ", "added")}
 
 
@@ -26,6 +28,7 @@ def _wording(name: str) -> tuple[str, tuple[str, ...] | None]:
         "search": (tr("search", "搜索"), ("pattern",)),
         "write_file": (tr("write", "写入"), ("path",)),
         "edit_file": (tr("edit", "编辑"), ("path",)),
+        "apply_patch": (tr("patch", "补丁"), ()),
         "delete_file": (tr("delete", "删除"), ("path",)),
         "move_file": (tr("move", "移动"), ("path", "to")),
         "run_shell": ("$", ("command",)),
@@ -78,6 +81,8 @@ class ToolCall:
 
     @property
     def subject(self) -> str:
+        if self.call.name == "apply_patch":
+            return ", ".join(_PATCHED_FILE.findall(self.arguments.get("patch", "")))
         if (keys := _wording(self.call.name)[1]) is None:
             keys = tuple(self.arguments)[:1]
         given = ((key, self.arguments[key]) for key in keys if key in self.arguments)
@@ -97,6 +102,9 @@ class ToolCall:
             if key in _CHANGES and self.call.name in ("edit_file", "write_file"):
                 sign, role = _CHANGES[key]
                 lines += [line._replace(spans=((sign, role), *line.spans)) for line in _body(value, role)]
+            elif self.call.name == "apply_patch":
+                for row in value.splitlines():
+                    lines += _body(row, {"+": "added", "-": "removed"}.get(row[:1], "text"))
             elif self.call.name != "own_command":
                 lines += _body(f"$ {value}" if key == "command" else f"{key}: {value}", "text")
         output = self.result.output if self.result else self.live
