@@ -164,7 +164,8 @@ def test_outside_is_searched_only_when_named(make, tmp_path, either_way):
     (changeset.project / "folder").symlink_to(tmp_path / "outside")
     assert search(changeset, "hit").startswith("No matches")
     assert search(changeset, "hit", "../outside").endswith("/outside/secret:1:hit")
-    assert re.fullmatch("wide:1:…x{100}needlex{194}…", search(changeset, "needle"))
+    found, skipped = search(changeset, "needle").split("\n")
+    assert re.fullmatch("wide:1:…x{100}needlex{194}…", found) and skipped.endswith("): folder/, file]")
 
 
 @pytest.mark.parametrize(

@@ -133,7 +133,8 @@ async def test_additional_directories_are_read_but_not_written(engine, settings,
         call("search", pattern="alp", path="../data"),
         call("write_file", path="../data/b", content="x"),
     )
-    assert (read, listed, found) == ("1\talpha", f"{neighbour}/deep/a.txt", f"{neighbour}/deep/a.txt:1:alpha")
+    assert read == "1\talpha" and listed.startswith(f"{neighbour}/deep/a.txt\n[Skipped (links")
+    assert found.startswith(f"{neighbour}/deep/a.txt:1:alpha\n[Skipped (links")
     assert "outside the project" in written
     await engine.turn(call("read_file", path="~/.netrc"), call("list_files", pattern="../data/out"), "ok")
     assert asked(engine) == [(f"{home}/.netrc", ["allow", "deny"])]

@@ -181,6 +181,8 @@ def _current_state(conversation: Conversation) -> str:
                 f"Plan {state.plan}:",
                 *(f"- {t.id} ({t.status}): {one_line(t.content)}" for t in todos),
             ]
+    if state.todos:
+        lines += ["Your todo list:", *(f"- {t.id} ({t.status}): {one_line(t.content)}" for t in state.todos)]
     if pending := [change.path for change in runtime.changes.changes()]:
         lines.append(f"Pending review: {named(pending, 100)}.")
     if runtime.state.hooks:

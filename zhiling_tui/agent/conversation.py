@@ -7,6 +7,7 @@ from zhiling_tui.agent.inbox import Inbox
 from zhiling_tui.agent.job_news import JobNews
 from zhiling_tui.agent.permissions import Permissions
 from zhiling_tui.agent.runtime import Runtime
+from zhiling_tui.changes.git import repository_top
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.sessions.requests import Requests
 from zhiling_tui.sessions.state import SessionState
@@ -49,6 +50,7 @@ class Conversation:
             model=in_use.model if in_use else "",
             extra=self.runtime.project_context.mcp.tools,
             has_skills=bool(configuration.skills),
+            in_repository=repository_top(self.log.files.project) is not None,
         )
 
     def start_job(self, job: Job) -> None:

@@ -60,15 +60,15 @@ async def child_process(*command: str | Path, **options: Any) -> AsyncIterator["
 
 
 def child_lines(
-    command: list[str], request: bytes, seconds: float, stop: threading.Event | None = None
+    command: list[str], request: bytes, seconds: float, stop: threading.Event | None = None, **options: Any
 ) -> Generator[bytes, None, None]:
-    """Send a child its request, and yield each line that it writes.
+    """Send a child its request, and yield each line that it writes. `options` are those of `Popen`.
 
     Raises TimeoutError after `seconds`, InterruptedError once `stop` is set, and CalledProcessError if the
     child fails.
     """
     deadline, partial = time.monotonic() + seconds, b""
-    with subprocess.Popen(command, **_usual_options()) as child:
+    with subprocess.Popen(command, **(_usual_options() | options)) as child:
         assert child.stdin and child.stdout
         try:
             with contextlib.suppress(BrokenPipeError), child.stdin:
@@ -78,6 +78,8 @@ def child_lines(
                 yield from lines
             if child.wait():
                 raise subprocess.CalledProcessError(child.returncode, command)
+            if partial:
+                yield partial
         finally:
             if child.returncode is None:
                 _kill_group(child.pid)

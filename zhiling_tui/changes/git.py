@@ -9,6 +9,8 @@ import msgspec
 from zhiling_tui.base.child import bare_environment
 
 _PATIENCE_S = 10
+# A repository's own settings could name a program as its file system monitor.
+GIT = ["git", "-c", "core.fsmonitor="]
 
 
 class Head(msgspec.Struct, frozen=True):
@@ -20,6 +22,12 @@ class Head(msgspec.Struct, frozen=True):
     @property
     def name(self) -> str:
         return self.branch or self.commit[:8]
+
+
+def git_environment() -> dict[str, str]:
+    """What git needs to find the user's settings."""
+    settings = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+    return bare_environment("PATH", "HOME", "XDG_CONFIG_HOME", *settings)
 
 
 def repository_top(project: Path) -> Path | None:
@@ -102,14 +110,13 @@ def _ask(project: Path, *arguments: str) -> str:
 
 
 def _run(folder: Path, *arguments: str, patience_s: float = _PATIENCE_S, **variables: str) -> str:
-    # A repository's own settings could name a program as its file system monitor.
-    command = ["git", "--literal-pathspecs", "-c", "core.fsmonitor=false", *arguments]
+    command = [*GIT, "--literal-pathspecs", *arguments]
     try:
         return os.fsdecode(
             subprocess.check_output(
                 command,
                 cwd=folder,
-                env=bare_environment("PATH", "HOME", "XDG_CONFIG_HOME") | variables,
+                env=git_environment() | variables,
                 stdin=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 timeout=patience_s,

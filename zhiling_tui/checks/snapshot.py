@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from zhiling_tui.base.paths import state_home
-from zhiling_tui.changes.operations.walk import ignored, read_rules
+from zhiling_tui.changes.operations.ignore_rules import ignored, read_rules
 from zhiling_tui.changes.rebuildable import is_cache
 from zhiling_tui.changes.store.disk import Disk, Hashed, Stamp, settled_stamps, stamp_of
 

@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import project_state
+from zhiling_tui.changes.git import repository_top
 from zhiling_tui.cli.output import print_json, print_table, say
 from zhiling_tui.guidance.skills import find_skills
 from zhiling_tui.settings import trust as trusting
@@ -30,8 +31,12 @@ def modes(arguments: Namespace) -> int:
     configuration = arguments.configuration
     extra = asyncio.run(_mcp_tools(arguments))
     skilled = bool(find_skills(arguments.project)[0])
+    in_git = repository_top(arguments.project) is not None
     listed = [
-        (mode, [tool.name for tool in Toolset(mode, configuration.settings, None, extra, skilled).tools])
+        (
+            mode,
+            [tool.name for tool in Toolset(mode, configuration.settings, None, extra, skilled, in_git).tools],
+        )
         for mode in configuration.modes.by_id.values()
     ]
     if arguments.json:

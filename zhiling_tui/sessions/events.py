@@ -384,6 +384,20 @@ class PlanChosen(Event):
     path: str
 
 
+class TodoItem(msgspec.Struct, frozen=True):
+    """One item of the model's own todo list."""
+
+    id: str
+    content: str
+    status: str
+
+
+class TodosSet(Event):
+    """The model's todo list for work that has no plan. It lasts until the next list, or a `PlanChosen`."""
+
+    todos: list[TodoItem]
+
+
 AnyEvent = union_of(Event)
 
 

@@ -22,6 +22,7 @@ class SessionState:
     auto_apply: bool = False
     environment: ev.Environment | None = None
     plan: str = ""
+    todos: list[ev.TodoItem] = field(default_factory=list)
     goal: ev.Goal | None = None
     reminded: bool = False
     pending: int = 0
@@ -82,7 +83,9 @@ class SessionState:
             case ev.Environment():
                 self.environment = event
             case ev.PlanChosen():
-                self.plan = event.path
+                self.plan, self.todos = event.path, []
+            case ev.TodosSet():
+                self.todos = event.todos
             case ev.PendingChanged():
                 self.pending, self.outputs = event.files, event.outputs
                 self.hooks, self.unapplied_hooks = event.hooks, event.unapplied_hooks

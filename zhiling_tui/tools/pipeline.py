@@ -5,13 +5,14 @@ from typing import Any
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes.operations.patch import parse_patch
+from zhiling_tui.changes.operations.spelling import respelled
+from zhiling_tui.changes.syntax.remark import syntax_remark
 from zhiling_tui.debug.added import vetted
 from zhiling_tui.guidance.agents_md import nested_guidance, unheard
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.read_files import read_file
 from zhiling_tui.tools.temporary_files import run_with_shared_tmp
 from zhiling_tui.tools.tool import Effect, Result, Tool
-from zhiling_tui.tools.understanding.paths import respelled
 from zhiling_tui.tools.write_files import apply_patch, edit_file, write_file
 
 
@@ -31,6 +32,7 @@ def _before(tool: Tool, context: ToolContext) -> None:
         raise Refusal("Not run: the call held an API key, which was not kept when the session restarted.")
     if context.base_mode == "debug":
         context.write_checks.append(vetted)
+    context.write_checks.append(lambda path, before, after: (after, syntax_remark(path, before, after)))
 
 
 def _respell_path(tool: Tool, context: ToolContext, arguments: dict[str, Any]) -> str:

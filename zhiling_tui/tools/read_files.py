@@ -1,10 +1,12 @@
-"""Reading, listing and searching, through the pending changes."""
+"""Reading, listing and searching, through the pending changes, and reading git's history."""
 
 import asyncio
 import threading
 from collections.abc import Callable
+from functools import partial
 
 from zhiling_tui.base.errors import Refusal
+from zhiling_tui.changes.history.output import read_history
 from zhiling_tui.changes.operations import browse
 from zhiling_tui.changes.operations.notebook import CELL_HELP
 from zhiling_tui.tools import pdfs
@@ -30,7 +32,9 @@ async def _stoppable(work: Callable[[threading.Event], str]) -> Result:
 
 
 @tool(Effect.READ)
-async def read_file(context: ToolContext, path: str, offset: int = 1, limit: int | None = None) -> Result:
+async def read_file(
+    context: ToolContext, path: str, offset: int = 1, limit: int | None = None, column: int = 1
+) -> Result:
     """Read a file as numbered lines: `limit` lines from line `offset`. A PDF goes by page. Also shows you
     a picture."""
     await context.ask_if_outside(path)
@@ -38,24 +42,41 @@ async def read_file(context: ToolContext, path: str, offset: int = 1, limit: int
         return await pdfs.read_pdf(context, path, offset, limit)
     if key := await asyncio.to_thread(_picture_at, context, path):
         return Result(f"{path} is a picture. It follows.", images=[key])
-    page = await asyncio.to_thread(context.read_tracker.read, context.changes, path, offset, limit)
+    page = await asyncio.to_thread(context.read_tracker.read, context.changes, path, offset, limit, column)
     return Result(f"{page.text}\n[{CELL_HELP}]" if "⟦cell " in page.text[:200] else page.text)
 
 
 @tool(Effect.READ)
-async def list_files(context: ToolContext, pattern: str | None = None, offset: int = 0) -> Result:
-    """List the project's files, or those in a folder or glob like `src/**/*.py`. Skips git-ignored files."""
-    await context.ask_if_outside(str(await asyncio.to_thread(browse.listed_folder, context.changes, pattern)))
-    return await _stoppable(lambda stop: browse.list_files(context.changes, pattern, offset, stop))
+async def list_files(
+    context: ToolContext, pattern: str | None = None, path: str | None = None, offset: int = 0
+) -> Result:
+    """List files, under `path` and matching a glob like `**/*.py` if given. Skips git-ignored files."""
+    folder = await asyncio.to_thread(browse.listed_folder, context.changes, pattern, path)
+    await context.ask_if_outside(str(folder))
+    return await _stoppable(lambda stop: browse.list_files(context.changes, pattern, offset, stop, path=path))
 
 
 @tool(Effect.READ)
 async def search(
-    context: ToolContext, pattern: str, path: str | None = None, glob: str | None = None, offset: int = 0
+    tool_context: ToolContext,
+    pattern: str,
+    path: str | None = None,
+    glob: str | None = None,
+    context: int = 0,
+    ignore_case: bool = False,
+    files_only: bool = False,
+    offset: int = 0,
 ) -> Result:
-    """Find lines matching a regular expression, under `path` and in files matching `glob` if given."""
+    """Find lines matching a regex, under `path` and in files matching `glob`, with `context` lines around."""
     if path and path.lower().endswith(".pdf"):
-        cure = ", or search the file that convert_pdf makes" if context.base_mode == "research" else ""
+        cure = ", or search the file that convert_pdf makes" if tool_context.base_mode == "research" else ""
         raise Refusal(f"A PDF cannot be searched. Read it with read_file{cure}.")
-    await context.ask_if_outside(path or ".")
-    return await _stoppable(lambda stop: browse.search(context.changes, pattern, path, glob, offset, stop))
+    await tool_context.ask_if_outside(path or ".")
+    find = partial(browse.search, context=context, ignore_case=ignore_case, files_only=files_only)
+    return await _stoppable(lambda stop: find(tool_context.changes, pattern, path, glob, offset, stop))
+
+
+@tool(Effect.READ, needs="git")
+async def read_git(context: ToolContext, args: str, offset: int = 0) -> Result:
+    """Run git log, show, diff, blame or status. `args` is text such as `log -3 --stat`."""
+    return await _stoppable(lambda stop: read_history(context.changes, args, offset, stop))

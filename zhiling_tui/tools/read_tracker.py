@@ -23,8 +23,10 @@ class ReadTracker:
         self._spans: dict[Path, list[tuple[int, int]]] = {}
         self._whole: set[Path] = set()
 
-    def read(self, changes: Changeset, path: str, offset: int = 1, limit: int | None = None) -> FilePage:
-        page = read_page(changes, path, offset, limit)
+    def read(
+        self, changes: Changeset, path: str, offset: int = 1, limit: int | None = None, column: int = 1
+    ) -> FilePage:
+        page = read_page(changes, path, offset, limit, column)
         place, source = changes.locate(path), changes.source(path)
         editable = source.stat().st_size <= EDIT_LIMIT
         with source.open("rb") as file:

@@ -42,6 +42,7 @@ class Toolset:
     extra: Sequence[Tool] = ()  # from MCP servers
     has_skills: bool = False
     model: str = ""
+    in_repository: bool = False
 
     @property
     def known(self) -> dict[str, Tool]:
@@ -100,4 +101,8 @@ class Toolset:
             return "the task board is off. The user can switch it on in /settings"
         if tool.needs == "skills" and not self.has_skills:
             return "there are no skills"
+        if tool.needs == "git" and not self.in_repository:
+            return "the project is not in a git repository"
+        if tool.needs == "git" and not any(mode and mode.readonly for mode in (self.mode, self.parent_mode)):
+            return "it is for read-only modes. Run git with run_shell"
         return ""

@@ -11,6 +11,7 @@ from typing import Any
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.files import write_atomically
 from zhiling_tui.changes.operations import edit
+from zhiling_tui.changes.syntax.remark import syntax_remark
 from zhiling_tui.settings.keys import child_environment
 from zhiling_tui.shell.temporary import TemporaryFolders
 from zhiling_tui.tools.context import ALLOW, DENY, ToolContext
@@ -95,9 +96,9 @@ async def change_temporary(
             raise Refusal(f"{path} is not a regular file.")
         if file.exists() and file.stat().st_size > edit.EDIT_LIMIT:
             raise Refusal(f"{path} is over {edit.EDIT_LIMIT >> 20} MB, too large to edit. Use a command.")
-        after, remark = keeping_keys(
-            context, path, file.read_bytes() if file.exists() else b"", given, change
-        )
+        before = file.read_bytes() if file.exists() else b""
+        after, remark = keeping_keys(context, path, before, given, change)
+        remark += syntax_remark(path, before, after)
         file.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(file, after)
         return Result(f"Wrote {path}. It is temporary, and no part of the review.{remark}")

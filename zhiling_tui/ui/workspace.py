@@ -108,12 +108,16 @@ class Workspace(Screen[None]):
     def _load(self, events: list[ev.Event]) -> None:
         self.panes.chat.load(events)
         self.panes.plan.follow(self.session.state.plan)
+        self.panes.plan.list_todos(self.session.state.todos)
         self.show_state()
 
     def _receive(self, event: ev.Event) -> None:
         self.panes.chat.add(event)
         if isinstance(event, ev.PlanChosen):
             self.panes.plan.follow(event.path)
+            self.panes.plan.list_todos([])
+        elif isinstance(event, ev.TodosSet):
+            self.panes.plan.list_todos(event.todos)
         elif isinstance(event, ev.JobStarted) and event.by_user:
             self.panes.show_own_command()
         if not isinstance(event, ev.Text | ev.Reasoning | ev.ToolOutput):

@@ -12,7 +12,7 @@ from zhiling_tui.base.paths import state_home
 from zhiling_tui.changes.applying import undo
 from zhiling_tui.changes.applying.attributes import attributes_of
 from zhiling_tui.changes.git import head_of
-from zhiling_tui.changes.operations.walk import Rules, ignored, read_rules
+from zhiling_tui.changes.operations.ignore_rules import Rules, ignored, read_rules
 from zhiling_tui.changes.rebuildable import is_cache, is_compiled
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import Content, Version, folder_version

@@ -11,7 +11,7 @@ from pathlib import Path
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.whiteouts import is_opaque, is_whiteout
 from zhiling_tui.changes.git import tracked_below
-from zhiling_tui.changes.operations.walk import Rules, ignored, read_rules
+from zhiling_tui.changes.operations.ignore_rules import Rules, ignored, read_rules
 from zhiling_tui.changes.rebuildable import is_cache
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import Content, Version, is_folder, is_large, version_of

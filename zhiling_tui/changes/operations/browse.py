@@ -8,22 +8,28 @@ import shutil
 import stat
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from zhiling_tui.base.child import child_command, child_lines
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import language
 from zhiling_tui.base.text import storable
+from zhiling_tui.changes.git import git_environment
 from zhiling_tui.changes.layers import outputs
 from zhiling_tui.changes.operations.edit import EDIT_LIMIT, EDIT_LIMIT_MB
-from zhiling_tui.changes.operations.line_reader import LineCounter, open_text
+from zhiling_tui.changes.operations.ignore_rules import Pending
+from zhiling_tui.changes.operations.ignoring import changes_rules
+from zhiling_tui.changes.operations.line_reader import CHUNK, LineCounter, open_text
 from zhiling_tui.changes.operations.scan import ScanRequest
-from zhiling_tui.changes.operations.walk import Pending, walk
+from zhiling_tui.changes.operations.scan_report import ScanReport
+from zhiling_tui.changes.operations.walk import walk
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import is_folder
 
@@ -31,7 +37,8 @@ PAGE_LINES = 2000
 PAGE_BYTES = 50_000
 PAGE_FILES = 500
 PAGE_MATCHES = 200
-LINE_WIDTH = 2000
+LINE_WIDTH = 12_000  # so many characters of any script fit a page
+MOST_CONTEXT = 20
 PATTERN_LIMIT = 4000
 TIME_LIMIT = 20.0
 
@@ -47,7 +54,10 @@ class FilePage:
     clipped: bool  # some line was too long to show whole
 
 
-def read_page(changeset: Changeset, path: str, offset: int = 1, limit: int | None = None) -> FilePage:
+def read_page(
+    changeset: Changeset, path: str, offset: int = 1, limit: int | None = None, column: int = 1
+) -> FilePage:
+    """The first line is shown from `column` on."""
     first = max(offset, 1)
     limit = min(limit, PAGE_LINES) if limit and limit > 0 else PAGE_LINES
     source = _source(changeset, path)
@@ -59,13 +69,13 @@ def read_page(changeset: Changeset, path: str, offset: int = 1, limit: int | Non
         shown: list[str] = []
         size, clipped = 0, False
         while len(shown) < limit and (line := lines.take()) is not None:
-            too_long = len(line) > LINE_WIDTH
-            row = f"{lines.count}\t{line[:LINE_WIDTH]}{'… [line clipped]' if too_long else ''}"
+            skipped = 0 if shown else max(column - 1, 0)
+            row = f"{lines.count}\t{_part_of_line(line, lines.count, skipped)}"
             size += len(row.encode()) + 1
             if size > PAGE_BYTES - 500:  # room for the notes
                 break
             shown.append(row)
-            clipped |= too_long
+            clipped |= skipped > 0 or len(line) > LINE_WIDTH
         lines.skip(1 if streamed else sys.maxsize)
     total, last = lines.count if lines.ended else None, first + len(shown) - 1
     if not shown and total is None:
@@ -74,10 +84,6 @@ def read_page(changeset: Changeset, path: str, offset: int = 1, limit: int | Non
         )
     if not shown and total:
         raise Refusal(f"{path} ends at line {total}. Give a smaller offset.")
-    if clipped:
-        shown.append(
-            f"[Lines are clipped at {LINE_WIDTH} characters. Searching shows the text around a match.]"
-        )
     if streamed:
         shown.append(f"[This file is over {EDIT_LIMIT_MB} MB, so it can be read but not edited.]")
     if total is None or last < total:
@@ -89,6 +95,18 @@ def read_page(changeset: Changeset, path: str, offset: int = 1, limit: int | Non
     )
 
 
+def _part_of_line(line: str, number: int, skipped: int) -> str:
+    end = skipped + LINE_WIDTH
+    part = ("…" if skipped else "") + line[skipped:end]
+    if len(line) > end:
+        return f"{part}… [line clipped. Read on: offset={number}, column={end + 1}]"
+    if len(line) >= CHUNK:
+        return f"{part}… [line clipped. Only a search or a command reaches further]"
+    if skipped and skipped >= len(line):
+        raise Refusal(f"Line {number} ends at column {len(line)}. Give a smaller column.")
+    return part
+
+
 def project_files(changeset: Changeset, stop: threading.Event | None = None) -> Iterator[str]:
     """Paths relative to the project, found as they are asked for."""
     project = os.path.join(changeset.project, "")
@@ -96,16 +114,23 @@ def project_files(changeset: Changeset, stop: threading.Event | None = None) -> 
 
 
 def list_files(
-    changeset: Changeset, pattern: str | None, offset: int = 0, stop: threading.Event | None = None
+    changeset: Changeset,
+    pattern: str | None,
+    offset: int = 0,
+    stop: threading.Event | None = None,
+    *,
+    path: str | None = None,
 ) -> str:
-    """`pattern` is a glob or a folder; `offset` is the number of files to skip."""
-    start, glob = _split_glob(changeset, (pattern or "").strip())
-    return _page(_scan(changeset, start, glob, None, stop), "files", offset, PAGE_FILES)
+    """`pattern` is a glob or a folder, in `path`; `offset` is the number of files to skip."""
+    start, glob = _split_glob(changeset, pattern, path)
+    if not is_folder_in_view(changeset, start):
+        _source(changeset, path or ".")
+    return _page(_request(changeset, start, glob, None), offset, stop)
 
 
-def listed_folder(changeset: Changeset, pattern: str | None) -> Path:
+def listed_folder(changeset: Changeset, pattern: str | None, path: str | None = None) -> Path:
     """The folder that `list_files` would walk. It may lie outside the project."""
-    return _split_glob(changeset, (pattern or "").strip())[0]
+    return _split_glob(changeset, pattern, path)[0]
 
 
 def search(
@@ -115,14 +140,22 @@ def search(
     glob: str | None = None,
     offset: int = 0,
     stop: threading.Event | None = None,
+    *,
+    context: int = 0,
+    ignore_case: bool = False,
+    files_only: bool = False,
 ) -> str:
     """Lines that match a Python regex, as `path:line:text`; `offset` is the number of them to skip."""
     if not pattern:
         raise Refusal("The pattern is empty. Give a regex to search for.")
     start = changeset.locate(path or ".")
-    if not _is_folder(changeset, start):
+    if not is_folder_in_view(changeset, start):
         _source(changeset, path or ".")
-    return _page(_scan(changeset, start, glob, pattern, stop), "matches", offset, PAGE_MATCHES)
+    request = _request(changeset, start, glob, pattern)
+    request.context = max(0, min(context, MOST_CONTEXT))
+    request.ignore_case, request.files_only = ignore_case, files_only
+    page = _page(request, offset, stop)
+    return f"{page}\n[Context is limited to {MOST_CONTEXT} lines.]" if context > MOST_CONTEXT else page
 
 
 def _pending(changeset: Changeset) -> Pending:
@@ -141,14 +174,14 @@ def _pending(changeset: Changeset) -> Pending:
     return pending
 
 
-def _is_folder(changeset: Changeset, place: Path) -> bool:
+def is_folder_in_view(changeset: Changeset, place: Path) -> bool:
     change = changeset.get(os.path.relpath(place, changeset.project))
     return is_folder(change.proposed) if change else os.path.isdir(place)
 
 
 def _source(changeset: Changeset, path: str) -> Path:
     place = changeset.locate(path)
-    if _is_folder(changeset, place):
+    if is_folder_in_view(changeset, place):
         raise Refusal(f"{path} is a folder. List its files instead.")
     try:
         return changeset.source(path)
@@ -173,75 +206,80 @@ def _similar_paths(changeset: Changeset, missing: Path) -> list[str]:
     return difflib.get_close_matches(str(missing), candidates, n=3, cutoff=0)
 
 
-def _split_glob(changeset: Changeset, pattern: str) -> tuple[Path, str | None]:
+def _split_glob(changeset: Changeset, pattern: str | None, path: str | None) -> tuple[Path, str | None]:
     """The deepest folder that the pattern names outright, so that only it is walked, and the rest."""
+    pattern, base = (pattern or "").strip(), changeset.locate(path or ".")
+    if path and not pattern and "*" in path and not is_folder_in_view(changeset, base):
+        return _split_glob(changeset, path, None)
     parts = pattern.split("/")
-    for count in range(len(parts), 0, -1):
-        folder = changeset.locate("/".join(parts[:count]) or ".")
-        if _is_folder(changeset, folder):
+    for count in range(len(parts), -1, -1):
+        folder = changeset.locate(os.path.join(base, "/".join(parts[:count])))
+        if is_folder_in_view(changeset, folder):
             inside = folder.relative_to(
                 changeset.project if folder.is_relative_to(changeset.project) else "/"
             ).parts
             if ".git" in inside:
-                raise Refusal(f"{pattern} is in .git, which cannot be listed.")
+                raise Refusal(f"{pattern or path} is in .git, which cannot be listed.")
+            if count == 0:
+                break
             rest = "/".join(parts[count:])
             escaped = ["".join(f"\\{c}" if c in "[]*?\\" else c for c in part) for part in inside]
             return folder, "/".join(["", *escaped, rest]) if rest else None
-    return changeset.project, pattern
+    return base, pattern
 
 
-class _Unfinished(Exception):
-    """A note on why a scan ended early."""
-
-
-def _page(results: Generator[str, None, None], noun: str, offset: int, most: int) -> str:
-    offset = max(offset, 0)
-    rows: list[str] = []
-    size = seen = 0
-    try:
-        with contextlib.closing(results):
-            for seen, result in enumerate(results, 1):
-                if seen <= offset:
-                    continue
-                size += len(result.encode()) + 1
-                if len(rows) == most or size > PAGE_BYTES - 500:
-                    return "\n".join([*rows, f"[More {noun} follow. Next page: offset={seen - 1}]"])
-                rows.append(result)
-    except _Unfinished as note:
-        rows.append(f"[{note}]")
-    if rows:
-        return "\n".join(rows)
-    return f"No more {noun}: there are {seen} in all." if seen else f"No {noun} (ignored files are skipped)."
-
-
-def _scan(
-    changeset: Changeset, start: Path, glob: str | None, pattern: str | None, stop: threading.Event | None
-) -> Generator[str, None, None]:
+def _request(changeset: Changeset, start: Path, glob: str | None, pattern: str | None) -> ScanRequest:
     if max(len(pattern or ""), len(glob or "")) > PATTERN_LIMIT:
         raise Refusal(f"That pattern is over {PATTERN_LIMIT} characters. Use a shorter one.")
     project, rg = str(changeset.project), shutil.which("rg")
-    request = ScanRequest(
-        project,
-        str(start),
-        _pending(changeset),
-        glob,
-        pattern,
-        rg and os.path.abspath(rg),
-        language(),
+    return ScanRequest(
+        project, str(start), _pending(changeset), glob, pattern, rg and os.path.abspath(rg), language()
     )
+
+
+def _page(request: ScanRequest, offset: int, stop: threading.Event | None) -> str:
+    lists_files = request.pattern is None or request.files_only
+    noun, most = ("files", PAGE_FILES) if lists_files else ("matches", PAGE_MATCHES)
+    rows: list[str] = []
+    size = seen = 0
+    report = ScanReport()
+    with contextlib.closing(_scan(request, stop)) as messages:
+        for kind, value in messages:
+            if kind == "refusal":
+                raise Refusal(value)
+            if kind == "incomplete":
+                return "\n".join([*rows, f"[Incomplete: {value}]"])
+            if kind == "report":
+                report = ScanReport(**value)
+            elif (seen := seen + 1) > offset:
+                size += len(value.encode()) + 1
+                if len(rows) == most or (rows and size > PAGE_BYTES - 500):
+                    return "\n".join([*rows, f"[More {noun} follow. Next page: offset={seen - 1}]"])
+                rows.append(value)
+    if seen and not rows:
+        rows = [f"No more {noun}: there are {seen} in all."]
+    elif not seen and request.pattern is None:
+        rows = ["No files."]
+    elif not seen:
+        rows = [f"No matches in {report.searched:,} file{'' if report.searched == 1 else 's'}."]
+    return "\n".join([*rows, *report.notes(found_any=seen > 0)])
+
+
+def _scan(request: ScanRequest, stop: threading.Event | None) -> Generator[tuple[str, Any], None, None]:
+    """The messages of the process that does it, each a kind and a value."""
     command = child_command("zhiling_tui.changes.operations.scan", "-S", seconds=TIME_LIMIT)
-    lines = child_lines(command, json.dumps(asdict(request)).encode(), TIME_LIMIT, stop)
+    environment = git_environment()
     try:
-        with contextlib.closing(lines):
-            for kind, text in map(json.loads, lines):
-                if kind == "refusal":
-                    raise Refusal(text)
-                yield text
+        with contextlib.ExitStack() as stack:
+            if changes_rules(request.pending):  # the process is killed, and cannot remove its mirror itself
+                scratch = tempfile.TemporaryDirectory(prefix="zhiling-", ignore_cleanup_errors=True)
+                environment["TMPDIR"] = stack.enter_context(scratch)
+            sent = json.dumps(asdict(request)).encode()
+            lines = child_lines(command, sent, TIME_LIMIT, stop, env=environment)
+            yield from map(json.loads, stack.enter_context(contextlib.closing(lines)))
     except TimeoutError:
-        raise _Unfinished(
-            f"Incomplete: hit the time limit of {TIME_LIMIT:g} s. Name a folder or simplify the pattern."
-        ) from None
+        yield "incomplete", f"hit the time limit of {TIME_LIMIT:g} s. Name a folder or simplify the pattern."
     except InterruptedError:
-        raise _Unfinished("Incomplete: interrupted.") from None
+        yield "incomplete", "interrupted."
     except subprocess.CalledProcessError as error:
-        raise _Unfinished(f"Incomplete: the scan failed with status {error.returncode}.") from None
+        yield "incomplete", f"the scan failed with status {error.returncode}."

@@ -24,7 +24,7 @@ def _wording(name: str) -> tuple[str, tuple[str, ...] | None]:
     """A tool's verb, and the arguments that follow it. None stands for the first one given."""
     return {
         "read_file": (tr("read", "读取"), ("path",)),
-        "list_files": (tr("list", "列出"), ("pattern",)),
+        "list_files": (tr("list", "列出"), ("path", "pattern")),
         "search": (tr("search", "搜索"), ("pattern",)),
         "write_file": (tr("write", "写入"), ("path",)),
         "edit_file": (tr("edit", "编辑"), ("path",)),
@@ -44,6 +44,8 @@ def _wording(name: str) -> tuple[str, tuple[str, ...] | None]:
         "wait_for_debugger_log": (tr("debug round", "调试"), ()),
         "use_skill": (tr("skill", "技能"), ("name", "file")),
         "write_plan": (tr("plan", "计划"), ("name",)),
+        "write_todos": (tr("todos", "待办"), ()),
+        "read_git": ("git", ("args",)),
         "update_todo": (tr("todo", "待办"), ("id", "status")),
         "convert_pdf": (tr("convert", "转换"), ("path",)),
         "check_citations": (tr("check citations", "核查引用"), ("path",)),

@@ -1,4 +1,4 @@
-"""The side panel with the current plan's todos."""
+"""The side panel with the current plan's todos, or the model's own list."""
 
 import asyncio
 from pathlib import Path
@@ -10,7 +10,8 @@ from textual.strip import Strip
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.plans.plan import Todo
+from zhiling_tui.plans.plan import Plan, Todo
+from zhiling_tui.sessions.events import TodoItem
 from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.plan.followed import FollowedPlan
 from zhiling_tui.ui.plan.keys import PlanKeys
@@ -21,7 +22,7 @@ from zhiling_tui.ui.widgets.listing import Listing
 
 
 class PlanPanel(PlanKeys, Listing[Todo], can_focus=True):
-    """The side panel that lists the current plan's todos."""
+    """The side panel that lists the current plan's todos, or the model's own while it keeps a list."""
 
     class Implement(Message):
         """Posted when the user asks for a plan, or some of its todos, to be implemented."""
@@ -46,6 +47,19 @@ class PlanPanel(PlanKeys, Listing[Todo], can_focus=True):
         self._following: str | None = None
         self._follower: asyncio.Task[None] | None = None
         self._presented: Path | None = None
+        self._listed: Plan | None = None  # the model's own list, which has no file
+
+    def list_todos(self, items: list[TodoItem]) -> None:
+        """Show these in place of the plan. With none, the plan comes back."""
+        if items or self._listed:
+            todos = [Todo(item.id, item.content, item.status) for item in items]
+            self._listed = Plan(todos=todos) if todos else None
+            self._present()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if self._listed and action in ("implement", "read", "tick", "pick", "edit"):
+            return False
+        return super().check_action(action, parameters)
 
     def follow(self, chosen: str) -> None:
         """The session's plan, or with "" the most recently changed one."""
@@ -81,6 +95,16 @@ class PlanPanel(PlanKeys, Listing[Todo], can_focus=True):
         self.post_message(self.Chosen(path))
 
     def _present(self) -> None:
+        if listed := self._listed:
+            self._presented = None
+            self.show(listed.todos, next((at for at, todo in enumerate(listed.todos) if todo.open), None))
+            set_title(self, f"{tr('Todos', '待办')}  {listed.progress}")
+            self.border_subtitle = plain("")
+            self.refresh_bindings()
+        else:
+            self._present_plan()
+
+    def _present_plan(self) -> None:
         path, plan = self.followed.path, self.followed.plan
         if path == self._presented and self.has_focus and self.current:
             at = (index for index, todo in enumerate(plan.todos) if todo.id == self.items[self.cursor].id)
@@ -96,8 +120,10 @@ class PlanPanel(PlanKeys, Listing[Todo], can_focus=True):
         self.refresh_bindings()
 
     def rows(self, width: int, height: int) -> list[Strip]:
-        plan, head = self.followed.plan, []
-        if self.followed.path:
+        plan, head = self._listed or self.followed.plan, []
+        if self._listed:
+            head = [progress_bar(plan, width)]
+        elif self.followed.path:
             head = [[Segment(fit(one_line(plan.name), width), Style(bold=True))], progress_bar(plan, width)]
         if plan.faults:
             more = f" (+{len(plan.faults) - 1})" if plan.faults[1:] else ""
@@ -117,7 +143,8 @@ class PlanPanel(PlanKeys, Listing[Todo], can_focus=True):
 
     def draw(self, item: Todo, width: int) -> list[Row]:
         first, *rest = todo_rows(item, [Segment(one_line(item.content, 400))], width, 3)
-        return [as_picked(first) if item.id in self.followed.picked else first, *rest]
+        is_picked = item.id in self.followed.picked and not self._listed
+        return [as_picked(first) if is_picked else first, *rest]
 
     def todo_at_cursor(self) -> Todo | None:
         return self.current

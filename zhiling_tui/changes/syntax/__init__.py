@@ -1,0 +1,1 @@
+"""Telling the model when its edit has broken a file's syntax."""
