@@ -13,7 +13,8 @@ from benchmarks import processes
 from benchmarks.figures import Broken, Samples, Skipped, Stalled, markdown
 from benchmarks.programs import PEERS
 
-USUAL = ["screen", "scale", "link", "review", "commands", "live", "environment", "workloads", "debug", "pdf"]
+USUAL = ["screen", "scale", "link", "review", "commands", "live", "environment", "workloads"]
+USUAL += ["cluster", "debug", "pdf"]
 NAMES = [*USUAL, "stress", "view", "tasks"]
 
 

@@ -159,6 +159,7 @@ async def engine(project, model):
     private_folder(files.folder)
     agent = await open_session(files)
     yield Engine(agent, model)
+    agent.runtime.cluster.close()
     await agent.interrupt()
     for job in list(agent.state.jobs):
         await agent.jobs.stop(job)

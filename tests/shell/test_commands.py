@@ -202,7 +202,7 @@ async def test_a_request_offers_review_first_and_jobs_show_live_and_stop(workspa
         await user.choose()
         await user.sees("brand-new", "1 in the background")
         await user.send("/jobs")
-        await user.sees("Running jobs")
+        await user.sees("enter: stop")
         await user.press("enter", "enter")
         await user.misses("in the background · /jobs")
     assert len(model.requests) == 2

@@ -100,7 +100,7 @@ async def test_a_name_that_the_model_cannot_type(engine, project):
     assert "does not exist" in ambiguous and "does not exist" in deleted
     assert engine.pending == {"第1组/实验3记录.md": b"new\n"}
     (written,) = await engine.results(call("write_file", path=loose, content="twin"))
-    assert "new file, beside 第1组/实验3记录.md" in written
+    assert "new file beside 第1组/实验3记录.md" in written
 
 
 async def test_an_edit_that_breaks_the_syntax_is_staged_and_says_so(engine, project):

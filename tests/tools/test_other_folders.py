@@ -45,7 +45,7 @@ async def test_tools_and_commands_share_one_tmp(sandboxed, scratch, project, set
         call("read_file", path=f"{scratch}/none"),
     )
     assert read == linked == "1\tone" and f"{scratch}/x" in listed.splitlines()
-    assert (globbed, found) == (f"{scratch}/p.png", f"{scratch}/x:1:one")
+    assert (globbed, found.splitlines()[0]) == (f"{scratch}/p.png", f"{scratch}/x:1:one")
     assert f"{scratch}/none does not exist" in missing
     await sandboxed.results(
         call("write_file", path=f"{scratch}/new/y", content="why\n"),

@@ -124,3 +124,17 @@ async def test_leaving_offers_to_remove_the_hooks(workspace, model, project):
         await user.press("enter")
         await user.sees("New session")
     assert (project / "mean.py").read_text() == BUGGY and len(model.requests) == 1
+
+
+async def test_the_files_of_several_ranks_are_merged_by_time(workspace, model, project):
+    model.script(WAIT)
+    async with workspace(mode="debug") as user:
+        await user.send("go")
+        await user.sees("log · 0")
+        (ranks := project / "ranks").mkdir()
+        for rank, times in enumerate([(1, 3), (2, 4)]):
+            lines = [json.dumps({"message": f"step{time}", "timestamp": 1.7e9 + time}) for time in times]
+            (ranks / f"debug-7-{rank}.log").write_text("\n".join(lines) + "\n")
+        ranks.rename(project / ".zhiling/debug/r")  # all at once
+        await user.sees("7-0 step1", "7-1 step2", "7-0 step3", "7-1 step4")
+        assert user.screen.index("step2") < user.screen.index("step3")

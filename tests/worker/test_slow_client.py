@@ -7,9 +7,9 @@ from tests.support.driver import wait_for
 from tests.support.terminal import Terminal
 from zhiling_tui.worker.server import BACKLOG_LIMIT
 
-PIECE = ("word " * 19 + "\n\n") * 1000
+PIECE = ("长篇大论，" * 7 + "\n\n") * 1000  # of many bytes, within a reply's limit of characters
 # Well past the limit, since the socket's own buffer takes some. Reasoning is not sent back to the model.
-PIECES = (BACKLOG_LIMIT + 2_000_000) // len(PIECE)
+PIECES = (BACKLOG_LIMIT + 2_000_000) // len(PIECE.encode())
 
 
 def long_reply():

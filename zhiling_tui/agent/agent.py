@@ -15,6 +15,7 @@ from zhiling_tui.agent.titles import write_title
 from zhiling_tui.agent.turn import give_receipt, run_compaction, run_turn
 from zhiling_tui.base.errors import UsageError, UserError, explain
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
 from zhiling_tui.providers.messages import ModelSaid
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
@@ -62,6 +63,8 @@ class Agent:
             read_tracker=read_tracker,
             delegate=self.sub_sessions.run,
         )
+        if not parent:
+            runtime.cluster.tell = self._cluster_job_ended
 
     def _new_sub_session(self, log: SessionLog, call: str) -> "Agent":
         return Agent(self.runtime, log, self, call)
@@ -89,6 +92,8 @@ class Agent:
             )
             self._end_turn(ev.TurnEnded("failed", stopped))
             await self.sub_sessions.end_abandoned()
+        if not self.parent:
+            await self.runtime.cluster.resume()
 
     async def send(
         self, text: str, mode_id: str = "", goal: ev.Goal | None = None, allowed: Allowed | None = None
@@ -223,6 +228,13 @@ class Agent:
                 await self.runtime.credit_job(job.id)
         finally:
             allowed = self.permissions.remove_job(job.id)
-        self._job_news.add(job, allowed, wakes)
+        who = "The user ran" if job.by_user else f"Job {job.id} ended:"
+        self._tell(f"{who} `{one_line(job.command, 500)}`\n{job.report}", allowed, wakes)
+
+    def _cluster_job_ended(self, job_id: str, news: str, wakes: bool) -> None:
+        self._tell(news, self.permissions.remove_job(job_id), wakes)
+
+    def _tell(self, news: str, allowed: Allowed, wakes: bool) -> None:
+        self._job_news.add(news, allowed, wakes)
         if wakes and self._turn is None:
             self._start_turn(allowed)

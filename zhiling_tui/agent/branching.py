@@ -26,6 +26,9 @@ _NOT_INHERITED = (
     ev.AutoApplySet,
     ev.CommandAllowed,
     ev.NetworkAllowed,
+    ev.Submitting,
+    ev.JobSeen,
+    ev.SchedulerSilent,
 )
 _FILES_KEPT = "The user went back to here, but left the files as they were later. Read before you edit."
 
@@ -35,7 +38,7 @@ async def branch(agent: Agent, message_id: str, with_files: bool) -> str:
     events, changeset = list(agent.log.events), agent.review.changes
     messages = ((at, event) for at, event in enumerate(events) if isinstance(event, ev.UserMessage))
     at, message = next(((at, event) for at, event in messages if event.id == message_id), (0, None))
-    if message is None or agent.state.status != "idle":
+    if message is None or agent.state.turn_started is not None or agent.state.jobs:
         raise UserError(
             tr(
                 "Stop the turn and its jobs first, then pick a message.",
@@ -51,10 +54,12 @@ async def branch(agent: Agent, message_id: str, with_files: bool) -> str:
     kept = [
         replace(event, checkpoint="gone") if isinstance(event, ev.UserMessage) else event
         for event in events[:at]
-        if not isinstance(event, _NOT_INHERITED)
+        if not isinstance(event, _NOT_INHERITED) and not (isinstance(event, ev.JobStarted) and event.handle)
     ]
     if files.fold(kept).turn_started is not None:
         kept.append(ev.TurnEnded("done"))
+    if followed := files.fold(events[:at]).followed:
+        kept.append(ev.Note(f"{', '.join(followed)} stayed with another session. You will not be woken."))
     if not with_files:
         kept.append(ev.Note(_FILES_KEPT))
     kept += [

@@ -115,6 +115,7 @@ def _tool_context(conversation: Conversation, call: ev.Call) -> ToolContext:
         requests=conversation.requests,
         changes=runtime.changes,
         jobs=conversation.jobs,
+        cluster=runtime.cluster,
         read_tracker=conversation.read_tracker,
         shared=runtime.has_sub_sessions,
         shell_allowed=runtime.permissions.turn.shell,

@@ -188,4 +188,5 @@ def _current_state(conversation: Conversation) -> str:
     if runtime.state.hooks:
         lines.append(f"{runtime.state.hooks} ZHILING_DEBUG_HOOK hooks are in the code; search finds them.")
     lines += [f"Job {job.id} is running: {one_line(job.command)}" for job in list(state.jobs.values())]
+    lines += [f"Job {j.id} is {j.state}: {one_line(j.command)}" for j in list(state.followed.values())[:100]]
     return "\n".join(lines)

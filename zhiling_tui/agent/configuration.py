@@ -9,6 +9,7 @@ from typing import Any
 from zhiling_tui.base.errors import UsageError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
+from zhiling_tui.cluster import slurm
 from zhiling_tui.guidance.skills import Skill, find_skills
 from zhiling_tui.modes.catalog import Modes
 from zhiling_tui.modes.custom import CustomModes
@@ -29,6 +30,7 @@ class Configuration:
     untrusted: dict[str, Any]
     set_by_project: dict[str, str]
     skills: dict[str, Skill]
+    on_cluster: bool  # this host can submit jobs
 
     @property
     def environment(self) -> dict[str, str]:
@@ -56,7 +58,14 @@ def load_configuration(project: Path, last: Configuration | None = None) -> Conf
         *_doubts_about_tools(loaded.settings, modes),
     ]
     return Configuration(
-        loaded.settings, modes, keys, warnings, loaded.untrusted, loaded.set_by_project, skills
+        loaded.settings,
+        modes,
+        keys,
+        warnings,
+        loaded.untrusted,
+        loaded.set_by_project,
+        skills,
+        slurm.is_available(),
     )
 
 

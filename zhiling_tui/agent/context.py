@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from zhiling_tui.base.text import storable
+from zhiling_tui.cluster import wording as cluster
 from zhiling_tui.debug.tail import debug_folder
 from zhiling_tui.providers.messages import Message, ModelSaid, ToolSaid, UserSaid
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.tools import board
+from zhiling_tui.tools.cluster import submit_job
 from zhiling_tui.tools.registry import Toolset
 
 _OPENING = """\
@@ -38,6 +40,8 @@ def instructions(
             f"Project: {storable(str(project))}\nOS: {environment.system}. Shell: bash.\n"
             f"When this session began: date {environment.date}; git: {environment.git}."
         )
+        if submit_job in toolset.tools:
+            parts.append(cluster.instructions(environment.partitions, mode.base == "debug"))
     parts.append(
         mode.instructions.replace(
             "DEBUG_FOLDER", json.dumps(str(debug_folder(project)), ensure_ascii=False)[1:-1]

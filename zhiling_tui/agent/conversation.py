@@ -51,6 +51,7 @@ class Conversation:
             extra=self.runtime.project_context.mcp.tools,
             has_skills=bool(configuration.skills),
             in_repository=repository_top(self.log.files.project) is not None,
+            on_cluster=self.runtime.configuration.on_cluster,
         )
 
     def start_job(self, job: Job) -> None:

@@ -1,10 +1,8 @@
 """Telling the model that a background job has ended."""
 
 from zhiling_tui.agent.permissions import Allowed, Permissions
-from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
-from zhiling_tui.shell.job import Job
 
 
 class JobNews:
@@ -16,12 +14,9 @@ class JobNews:
         self._permissions = permissions
         self._held: list[tuple[ev.Note, Allowed]] = []
 
-    def add(self, job: Job, allowed: Allowed, wakes: bool) -> None:
+    def add(self, text: str, allowed: Allowed, wakes: bool) -> None:
         """Report a job that was started with `allowed`. With `wakes`, the model should act on it."""
-        state, turn = self._log.state, self._permissions.turn
-        started = state.jobs[job.id]
-        who = "The user ran" if started.by_user else f"Job {job.id} ended:"
-        note = ev.Note(f"{who} `{one_line(started.command, 500)}`\n{job.report}")
+        state, turn, note = self._log.state, self._permissions.turn, ev.Note(text)
         if wakes and state.turn_started is not None and turn.anything and allowed is not turn:
             self._held.append((note, allowed))  # what the model does about it must not get this turn's flags
         else:

@@ -37,17 +37,21 @@ class Permissions:
 
     def __init__(self) -> None:
         self.turn = Allowed()  # of the running turn, or the last
-        self._jobs: dict[str, tuple[Job, Allowed]] = {}
+        self._jobs: dict[str, tuple[Job | None, Allowed]] = {}  # a cluster job has no command here
 
     def replace_turn(self, allowed: Allowed) -> None:
         """Give the turn, and the jobs that it started, other permissions."""
-        for job, its_own in list(self._jobs.values()):
+        for job_id, (job, its_own) in list(self._jobs.items()):
             if its_own is self.turn:
-                self._jobs[job.id] = job, allowed
+                self._jobs[job_id] = job, allowed
         self.turn = allowed
 
     def add_job(self, job: Job) -> None:
         self._jobs[job.id] = job, self.turn
+
+    def add_cluster_job(self, job_id: str, command_id: str) -> None:
+        """It gets those of the background command that submitted it, or else the turn's."""
+        self._jobs[job_id] = None, self.of_job(command_id) or self.turn
 
     def of_job(self, job_id: str) -> Allowed | None:
         return self._jobs[job_id][1] if job_id in self._jobs else None
@@ -60,7 +64,8 @@ class Permissions:
 
     def another_turns_job_has_exited(self) -> bool:
         return any(
-            job.status is not None and allowed is not self.turn for job, allowed in self._jobs.values()
+            job and job.status is not None and allowed is not self.turn
+            for job, allowed in self._jobs.values()
         )
 
 

@@ -12,6 +12,7 @@ from zhiling_tui.agent.project_context import ProjectContext
 from zhiling_tui.agent.review import Review
 from zhiling_tui.base.language import choose_language, tr
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.cluster.jobs import ClusterJobs
 from zhiling_tui.providers.messages import ModelSaid, Request, ToolSaid, UserSaid
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
@@ -23,7 +24,7 @@ from zhiling_tui.shell.setup import ShellSetup
 
 
 class Runtime:
-    """What a session shares with its sub-sessions: configuration, model, MCP, changes, shell, permissions."""
+    """What a session shares with its sub-sessions: configuration, model, MCP, changes, jobs, permissions."""
 
     def __init__(self, log: SessionLog, configuration: Configuration) -> None:
         self.log = log  # the main conversation's
@@ -34,8 +35,11 @@ class Runtime:
         self.changes = Changeset(log.files.project, log.files.changes)
         self.review = Review(self.changes, log)
         setup = ShellSetup(self.changes, lambda: (self.configuration.settings, self.configuration.keys))
-        self.shell = Shell(self.changes, log, setup)
         self.permissions = Permissions()
+        self.cluster = ClusterJobs(
+            log, lambda: self.configuration.environment, self.permissions.add_cluster_job
+        )
+        self.shell = Shell(self.changes, log, setup, self.cluster.adopt)
         self.scoped_apply = ScopedApply(self.review, log)
         self._logs: list[SessionLog] = []
 

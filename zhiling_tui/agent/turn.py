@@ -30,7 +30,7 @@ async def run_turn(conversation: Conversation) -> None:
         await asyncio.to_thread(own_folder, conversation.log.files.project, "debug")
     if conversation.is_main:
         await runtime.project_context.refresh(conversation.log, runtime.configuration)
-    await record_environment(conversation.log)
+    await record_environment(conversation.log, runtime.configuration)
     requester, runner = ReplyRequester(conversation), CallRunner(conversation)
     calls: list[ev.Call] = []  # a resumed turn finds its calls in the log
     while True:
@@ -67,7 +67,7 @@ async def _remind(conversation: Conversation) -> bool:
     state, reminder = conversation.state, ""
     if state.jobs and not conversation.is_main:
         reminder = _JOBS_LEFT.format(", ".join(state.jobs))
-    elif state.goal and not (state.jobs or conversation.inbox.steering()):
+    elif state.goal and not (state.jobs or state.on_cluster or conversation.inbox.steering()):
         reminder = await asyncio.to_thread(check_goal, conversation.log.files.project, state.goal)
     if reminder and not state.reminded:
         conversation.log.record(ev.Note(reminder, reminder=True))

@@ -42,8 +42,10 @@ class _Parser(argparse.ArgumentParser):
         )
 
 
-def _add_session(parser: Any) -> None:
-    parser.add_argument("--session", metavar="ID", help=tr("use this session", "使用指定的会话"))
+def _add_session(parser: Any, default: str | None = None) -> None:
+    parser.add_argument(
+        "--session", metavar="ID", default=default, help=tr("use this session", "使用指定的会话")
+    )
 
 
 def _add_json(parser: argparse.ArgumentParser) -> None:
@@ -91,6 +93,11 @@ def _add_turn(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help=tr("approve commands that would ask", "自动批准需要询问的命令"),
     )
+    parser.add_argument(
+        "--detach",
+        action="store_true",
+        help=tr("return when the turn ends, and leave its jobs running", "本轮结束即返回，任务继续运行"),
+    )
     _add_json(parser)
 
 
@@ -136,6 +143,17 @@ def _add_debug(debug: argparse.ArgumentParser) -> None:
         parser = group.add_parser(name, help=description, description=description)
         parser.set_defaults(handler=f"debug.{name}")
         _add_session(parser)
+
+
+def _add_jobs(jobs: argparse.ArgumentParser) -> None:
+    _add_json(jobs)
+    description = tr("stop a job, or cancel it on the cluster", "停止任务，或取消集群作业")
+    stop = jobs.add_subparsers(parser_class=_Parser).add_parser(
+        "stop", help=description, description=description
+    )
+    stop.set_defaults(handler="jobs.stop")
+    stop.add_argument("id", metavar="ID", help=tr("as `zhiling jobs` lists it", "`zhiling jobs` 列出的 id"))
+    _add_session(stop, argparse.SUPPRESS)  # so that one given before `stop` counts
 
 
 def _add_storage(storage: argparse.ArgumentParser) -> None:
@@ -244,6 +262,8 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
             tr("list the commands that ran on the pending changes", "列出在待审阅的更改上运行过的命令"),
         )
     )
+
+    _add_jobs(command("jobs", "jobs.jobs", tr("list or stop the session's jobs", "列出或停止会话的任务")))
 
     command("undo", "changes.undo", tr("take back the last apply", "撤销上次应用的更改"))
     command("redo", "changes.redo", tr("apply again what was undone", "恢复已撤销的更改"))

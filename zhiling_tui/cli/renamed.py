@@ -17,7 +17,10 @@ def count_sessions(sessions: list[Summary]) -> str:
     count, pending = len(sessions), sum(session.pending for session in sessions)
     text = tr(f"{count} session{'' if count == 1 else 's'}", f"{count} 个会话")
     files = count_files(pending)
-    return text + tr(f" with {files} pending", f"（{files}待审阅）") if pending else text
+    text += tr(f" with {files} pending", f"（{files}待审阅）") if pending else ""
+    if live := sum(session.cluster_jobs for session in sessions):
+        text += tr(f" (cluster jobs that may still run: {live})", f"（可能仍在运行的集群作业：{live} 个）")
+    return text
 
 
 def name_vanished(project: Path) -> None:

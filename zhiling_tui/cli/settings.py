@@ -2,6 +2,7 @@
 
 import asyncio
 from argparse import Namespace
+from functools import partial
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import project_state
@@ -32,12 +33,16 @@ def modes(arguments: Namespace) -> int:
     extra = asyncio.run(_mcp_tools(arguments))
     skilled = bool(find_skills(arguments.project)[0])
     in_git = repository_top(arguments.project) is not None
+    toolset = partial(
+        Toolset,
+        settings=configuration.settings,
+        extra=extra,
+        has_skills=skilled,
+        in_repository=in_git,
+        on_cluster=configuration.on_cluster,
+    )
     listed = [
-        (
-            mode,
-            [tool.name for tool in Toolset(mode, configuration.settings, None, extra, skilled, in_git).tools],
-        )
-        for mode in configuration.modes.by_id.values()
+        (mode, [tool.name for tool in toolset(mode).tools]) for mode in configuration.modes.by_id.values()
     ]
     if arguments.json:
         print_json(

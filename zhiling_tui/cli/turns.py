@@ -101,23 +101,39 @@ async def _drive(
         taken.set()
         if not isinstance(command, do.Answer):
             queued_as += list(session.state.queued)[-1:]
-        await _wait_or_stop(session, interrupted)
+        await _wait_or_stop(session, interrupted, arguments.detach)
     return _conclude(
         session.state, failures[0] if failures else session.state.last_turn, interrupted.is_set()
     )
 
 
-async def _wait_or_stop(session: Session, interrupted: asyncio.Event) -> None:
-    waiting, stopping = asyncio.create_task(session.wait()), asyncio.create_task(interrupted.wait())
+async def _wait_or_stop(session: Session, interrupted: asyncio.Event, detach: bool) -> None:
+    waiting, stopping = asyncio.create_task(_wait(session, detach)), asyncio.create_task(interrupted.wait())
     await asyncio.wait([waiting, stopping], return_when=asyncio.FIRST_COMPLETED)
     stopping.cancel()
     if waiting.done():
         waiting.result()
+        return
     waiting.cancel()
-    while not session.settled:
+    while session.state.works_here and not session.settled:
         for job in list(session.state.jobs):
             await session.request(do.StopJob(job))
         await session.interrupt()
+
+
+async def _wait(session: Session, detach: bool) -> None:
+    state = session.state
+    await session.until(lambda: not (state.turn_started or state.queued) or session.settled)
+    if detach:
+        return
+    if not session.settled and (ids := one_line(", ".join(state.followed))):
+        say(
+            tr(
+                f"Waiting for {ids}. Ctrl-C leaves it running.",
+                f"正在等待 {ids}。按 Ctrl-C 退出，作业不受影响。",
+            )
+        )
+    await session.wait()
 
 
 def _conclude(state: SessionState, ending: ev.TurnEnded | None, interrupted: bool) -> int:
@@ -129,6 +145,8 @@ def _conclude(state: SessionState, ending: ev.TurnEnded | None, interrupted: boo
                 f"{files}待审阅：先 zhiling diff，再 apply 或 discard。",
             )
         )
+    if ids := one_line(", ".join([*state.jobs, *state.followed])):
+        say(tr(f"Not ended yet: {ids}. See zhiling jobs.", f"尚未结束：{ids}。可用 zhiling jobs 查看。"))
     if state.hooks and not state.requests:
         hooks = count_hooks(state.hooks)
         say(
@@ -184,6 +202,8 @@ def _describe(asked: ev.Asked, several: bool) -> str:
         "web": tr("The agent asks to switch web access on:", "智能体请求开启联网："),
         "debug": tr("Reproduce the fault:", "请复现问题："),
     }[asked.kind]
+    if asked.submits:
+        heading = tr("The agent wants to submit a cluster job:", "智能体请求提交集群作业：")
     details = [f"{name}: {text}" for name, text in asked.round.hypotheses] if asked.round else []
     details += [f"$ {asked.round.command}"] if asked.round and asked.round.command else []
     answers = " | ".join(asked.options) or tr("ANSWER", "回答")

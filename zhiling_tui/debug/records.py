@@ -15,6 +15,7 @@ _JSON = json.JSONDecoder(strict=False)
 # A plain line may name its hypothesis and location too: `H1 run.sh:12 x=3`.
 _HYPOTHESIS = re.compile(rb'"hypothesis"\s*:\s*"?([^",}\n]{1,24})|^\[?(H\d{1,3})\b', re.MULTILINE)
 _LOCATION = re.compile(r"([^\s:\"'(]+\.\w+):(\d{1,9})")
+_STAMP = re.compile(rb'"timestamp"\s*:\s*(\d+\.?\d*)')
 _LABEL = re.compile(r"\W*(H\d+)\b\W*|([A-Z]|\d+)[:：.)]\s*")
 _MOST_HYPOTHESES = 100
 
@@ -79,6 +80,12 @@ def _clock(stamp: object) -> str:
             return time.strftime("%H:%M:%S", time.localtime(seconds)) + f".{int(seconds * 1000) % 1000:03}"
     match = re.search(r"\d\d:\d\d:\d\d(\.\d{1,3})?", str(stamp))
     return match[0] if match else str(stamp or "")[:12]
+
+
+def stamp_of(line: bytes) -> float:
+    """For putting lines in order without parsing them. 0 if it has none."""
+    stamp = float(match[1]) if (match := _STAMP.search(line)) else 0
+    return stamp / 1000 if stamp > 1e11 else stamp
 
 
 def count_hypotheses(lines: list[bytes], counts: Counter[str]) -> None:

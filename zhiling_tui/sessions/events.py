@@ -13,6 +13,7 @@ LOG_VERSION = 1
 MOST_PATHS = 10_000  # in one event
 DAMAGE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)  # what decoding bad JSON raises
 RequestKind = Literal["question", "command", "network", "read", "debug", "web", "tool"]
+JobState = Literal["queued", "running", "completed", "failed", "cancelled", "unknown"]
 
 
 def snake_case(name: str) -> str:
@@ -69,6 +70,31 @@ class Round(Struct):
     hypotheses: list[tuple[str, str]]  # each with its name, such as H1
     command: str
     marks: list[LogMark]
+
+
+class Handle(Struct, omit_defaults=True):
+    """What finds a cluster job again, and its output."""
+
+    number: str
+    cluster: str = ""  # if not the default one
+    origin: str = ""  # the process session that submitted it
+    name: str = ""
+    outputs: list[str] = []  # paths, with the scheduler's patterns in them
+
+    def is_same(self, other: "Handle") -> bool:
+        """A controller that has lost its state gives the same numbers out again."""
+        return self.number == other.number and self.origin in ("", other.origin)
+
+
+class Task(Struct, array_like=True):
+    """One task of a job array, or the whole of a cluster job that is no array."""
+
+    index: int | None
+    number: str
+    state: JobState
+    cause: str = ""  # of a failure, such as "time limit"
+    status: int | None = None
+    node: str = ""
 
 
 class Event(Struct, tag_field="type", tag=snake_case):
@@ -172,6 +198,7 @@ class Environment(Event):
     system: str
     date: str
     git: str
+    partitions: list[str] = []  # on a cluster
 
 
 class Activity(Event):
@@ -262,6 +289,13 @@ class Asked(Event):
     options: list[str] = []  # suggested answers to a question; the only answers to any other kind
     asker: str = ""  # the title of the sub-session that asks; `call` is then the one that started it
     round: Round | None = None  # of a debug wait, whose `text` is the steps
+    submits: bool = False  # the command submits a cluster job, whose script follows it in `text`
+
+
+class RoundBegun(Event):
+    """A cluster job was submitted in debug mode. It may log before the next round, which starts here."""
+
+    marks: list[LogMark]
 
 
 class Answered(Event):
@@ -327,13 +361,48 @@ class NetworkAllowed(Event):
 
 
 class JobStarted(Event):
-    """A command that outlasts its call, or the user's own. `ToolOutput` carries its id."""
+    """A command that outlasts its call, the user's own, or a cluster job. `ToolOutput` carries its id."""
 
     id: str
     command: str
     sandboxed: bool
     by_user: bool = False
     time: float = field(default_factory=time.time)
+    handle: Handle | None = None  # of a cluster job. Only the main log has these
+    wakes: bool = True  # whether a cluster job's end starts a turn
+
+
+class Submitting(Event):
+    """A cluster job is about to be submitted. Until a `SubmissionEnded`, it may or may not have arrived."""
+
+    id: str
+    command: str
+    handle: Handle
+    time: float = field(default_factory=time.time)
+
+
+class SubmissionEnded(Event):
+    """The outcome of this submission is known, or has been given up on."""
+
+    id: str
+
+
+class JobSeen(Event):
+    """The scheduler's news of a cluster job. Only the tasks that changed are listed."""
+
+    id: str
+    handle: Handle
+    tasks: list[Task]
+    reason: str  # why it waits
+    elapsed: int  # in seconds, like the limit
+    limit: int  # 0 for none
+    time: float = field(default_factory=time.time)
+
+
+class SchedulerSilent(Event):
+    """The scheduler stopped answering, or answers again."""
+
+    on: bool
 
 
 class JobEnded(Event):
@@ -343,6 +412,7 @@ class JobEnded(Event):
     output: str
     ok: bool
     summary: str = ""
+    stopped: bool = False  # by the user or the agent
 
 
 class CommandEnded(Event):

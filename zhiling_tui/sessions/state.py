@@ -5,6 +5,7 @@ from typing import Literal
 
 from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions import events as ev
+from zhiling_tui.sessions.cluster_job import ClusterJob
 
 Status = Literal["running", "waiting", "idle"]
 
@@ -32,7 +33,12 @@ class SessionState:
     sandbox: ev.SandboxProbed | None = None
     network_allowed: bool = False
     allowed_commands: set[str] = field(default_factory=set)
-    jobs: dict[str, ev.JobStarted] = field(default_factory=dict)
+    jobs: dict[str, ev.JobStarted] = field(default_factory=dict)  # that run on this host
+    cluster_jobs: dict[str, ClusterJob] = field(default_factory=dict)  # ended ones too
+    followed: dict[str, ClusterJob] = field(default_factory=dict)  # those of them that have not ended
+    submitting: dict[str, ev.Submitting] = field(default_factory=dict)
+    scheduler_silent: bool = False
+    round_marks: list[ev.LogMark] | None = None  # where the next debug round starts, if not at its call
     checks: list[ev.CommandEnded] = field(default_factory=list)
     usage: ev.Usage | None = None
     total: ev.Usage = field(default_factory=ev.Usage)
@@ -50,13 +56,18 @@ class SessionState:
 
     @property
     def status(self) -> Status:
-        return (
-            "waiting"
-            if self.requests
-            else "idle"
-            if self.turn_started is None and not self.jobs
-            else "running"
-        )
+        if self.requests:
+            return "waiting"
+        return "running" if self.turn_started is not None or self.jobs or self.on_cluster else "idle"
+
+    @property
+    def on_cluster(self) -> bool:
+        return bool(self.followed or self.submitting)
+
+    @property
+    def works_here(self) -> bool:
+        """A turn or a command is under way, which would end with the worker."""
+        return bool(self.jobs) or (self.turn_started is not None and not self.only_waiting)
 
     @property
     def only_waiting(self) -> bool:
@@ -98,14 +109,14 @@ class SessionState:
                 self.allowed_commands.add(event.command)
             case ev.CommandAllowed():
                 self.allowed_commands.discard(event.command)
-            case ev.JobStarted():
+            case ev.JobStarted(handle=None):
                 self.jobs[event.id] = event
                 if event.by_user:
                     self.worth_keeping = True
                     self.title = self.title or one_line(f"!{event.command}", 60)
                     self.last_active = event.time
-            case ev.JobEnded():
-                self.jobs.pop(event.id, None)
+            case ev.JobEnded() if event.id in self.jobs:
+                del self.jobs[event.id]
             case ev.CommandEnded(sandboxed=True):
                 self.checks.append(event)
                 if event.by_user:
@@ -147,8 +158,11 @@ class SessionState:
                 self.usage = ev.Usage(event.tokens, window=self.usage.window if self.usage else 0)
             case ev.ToolStarted():
                 self.started_calls.add(event.call)
+            case ev.RoundBegun() if self.round_marks is None:
+                self.round_marks = event.marks
             case ev.Asked():
                 self.requests[event.id] = event
+                self.round_marks = None if event.round else self.round_marks
             case ev.Answered():
                 self.requests.pop(event.id, None)
             case ev.ToolFinished():
@@ -158,3 +172,21 @@ class SessionState:
             case ev.TurnEnded():
                 self.turn_started, self.last_turn, self.activity = None, event, ""
                 self.requests, self.open_calls, self.started_calls = {}, {}, set()
+            case _:
+                self._apply_to_cluster(event)
+
+    def _apply_to_cluster(self, event: ev.Event) -> None:
+        match event:
+            case ev.Submitting():
+                self.submitting[event.id] = event
+            case ev.SubmissionEnded():
+                self.submitting.pop(event.id, None)
+            case ev.JobStarted() if event.handle:
+                begun = ClusterJob(event.id, event.command, event.handle, event.time, event.wakes)
+                self.cluster_jobs[event.id] = self.followed[event.id] = begun
+            case ev.JobSeen() if job := self.followed.get(event.id):
+                job.see(event)
+            case ev.JobEnded() if job := self.followed.pop(event.id, None):
+                job.ended = event
+            case ev.SchedulerSilent():
+                self.scheduler_silent = event.on

@@ -34,11 +34,12 @@ class Summary(msgspec.Struct, omit_defaults=True):
     last_active: float
     requests: tuple[str, ...] = ()  # the ids of those that wait
     elsewhere: str = ""  # the other host on which it is live; never stored
+    cluster_jobs: int = 0  # that had not ended when last seen
 
     @classmethod
     def of(cls, state: SessionState, elsewhere: str = "") -> "Summary":
         row = state.id, state.title, state.mode, state.status, state.parent, state.pending, state.last_active
-        return cls(*row, tuple(state.requests), elsewhere)
+        return cls(*row, tuple(state.requests), elsewhere, len(state.followed))
 
 
 _decode_summary = msgspec.json.Decoder(Summary).decode
@@ -98,6 +99,10 @@ class SessionFiles:
         """Written again and again by a screen on another host, for as long as it wants the session."""
         return self.main.folder / "wanted"
 
+    def ask_for_hand_over(self) -> None:
+        with contextlib.suppress(OSError):
+            self.wanted_file.write_text(f"{os.uname().nodename} {time.time()}")
+
     def owner(self) -> Owner | None:
         return live_owner(self.owner_file)
 
@@ -142,7 +147,7 @@ class SessionFiles:
             self.write_summary(summary)
         if owner := self.owner():
             summary.elsewhere = "" if owner.here else owner.host
-        elif summary.state == "running":
+        elif summary.state == "running" and not summary.cluster_jobs:
             summary.state = "idle"
         return summary
 

@@ -13,7 +13,9 @@ _READ_ONLY = re.compile(
     "Read-only file system|readonly file|只读文件系统|EROFS|NotWritableError|NoWritable", re.I
 )
 _NOT_ALLOWED = re.compile(
-    "no new privileges|Unable to contact slurm|Cannot connect to the Docker|cross-device link", re.I
+    "no new privileges|Unable to contact slurm|Munge encode failed|Cannot connect to the Docker|"
+    "cross-device link",
+    re.I,
 )
 _OFFLINE = re.compile(
     "Network is unreachable|网络不可达|ENETUNREACH|EAI_AGAIN|(Could ?n[o']t|Unable to|Failed to) resolve|"

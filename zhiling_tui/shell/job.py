@@ -2,7 +2,8 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Protocol
@@ -60,6 +61,9 @@ class Job:
     hunks: Literal["all", "not rejected", "accepted"] = "all"  # that it finds in the view
     copy_to: Sink | None = None
     on_missed: Callable[[list[str]], object] = lambda paths: None  # told of edits that cannot reach it
+    after_outside: Callable[["Job"], Awaitable[None]] | None = None  # may add to the remarks
+    started: float = field(default_factory=time.time)
+    pid: int = 0  # of its shell, once that has run outside the sandbox
     status: int | None = None
     remarks: Remarks = field(default_factory=Remarks)
     _prelude: str = ""
@@ -156,8 +160,11 @@ class Job:
         if self._stop.is_set():  # during the set-up
             self._prelude = "exit 130"
         self.status = await run_process(
-            self.command, self.changes.project, launch, self._take, self._stop, self._prelude
+            self.command, self.changes.project, launch, self._take, self._stop, self._prelude, self._note_pid
         )
+
+    def _note_pid(self, pid: int) -> None:
+        self.pid = pid
 
     def _take(self, data: bytes) -> None:
         self.output.add(data)
@@ -243,3 +250,5 @@ class Job:
             ending.written = storable_paths(difference.changed)
             self.remarks.add_changed_outside(difference)
         await asyncio.to_thread(outputs.yield_to_disk, self.changes)
+        if self.after_outside:
+            await self.after_outside(self)

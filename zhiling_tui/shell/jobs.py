@@ -28,8 +28,14 @@ MOST_JOBS = 16
 class Shell:
     """The path that commands take on this host. It is found once, and shared with sub-sessions."""
 
-    def __init__(self, changes: Changeset, log: SessionLog, setup: ShellSetup) -> None:
-        self.changes, self.setup = changes, setup
+    def __init__(
+        self,
+        changes: Changeset,
+        log: SessionLog,
+        setup: ShellSetup,
+        after_outside: Callable[[Job], Awaitable[None]] | None = None,
+    ) -> None:
+        self.changes, self.setup, self.after_outside = changes, setup, after_outside
         self.recorder = Recorder(changes, log)
         self.probed: ev.SandboxProbed | None = None
         self.made_in_tmp: set[Path] = set()  # by the file tools, in the machine's own
@@ -109,7 +115,7 @@ class Jobs:
         id = os.urandom(3).hex()
         shell, spool_file = self.shell, self._spools / id
         job = Job(id, command, shell.changes, shell.recorder, sandbox, environment, Output(keys), spool_file)
-        job.setup = shell.setup
+        job.setup, job.after_outside = shell.setup, shell.after_outside
         return job
 
     async def run(self, job: Job, call: str) -> None:
@@ -129,7 +135,7 @@ class Jobs:
             await job.run(lambda text: self._log.record(ev.ToolOutput(job.id, text)))
             with self._log.reporting():
                 await self._on_end(job, not by_user and job.id not in self._stopped)
-            self._log.record(ev.JobEnded(job.id, job.report, job.ok, job.summary))
+            self._log.record(ev.JobEnded(job.id, job.report, job.ok, job.summary, job.id in self._stopped))
             self._tell_user(job)
             del self.running[job.id], self.tasks[job.id]
 
@@ -156,7 +162,7 @@ class Jobs:
             return event.output
         if not id.isalnum() or not (self._spools / id).exists():
             raise Refusal(f"There is no output of a job {id!r}. list_jobs shows the ids.")
-        return await asyncio.to_thread(spool.page, self._spools / id, first_line or 1)
+        return await asyncio.to_thread(lambda: spool.page((self._spools / id).read_bytes(), first_line or 1))
 
     def _tell_of_missed(self, job: Job, paths: list[str]) -> None:
         names = listed(paths)

@@ -84,8 +84,12 @@ async def run_process(
     on_output: Callable[[bytes], None],
     stop: asyncio.Event,
     prelude: str = "",
+    on_pid: Callable[[int], None] = lambda pid: None,
 ) -> int:
-    """The shell's exit status, whoever still holds its output. `stop` ends all its descendants."""
+    """The shell's exit status, whoever still holds its output. `stop` ends all its descendants.
+
+    `on_pid` is told which process the shell was, if it ran outside the sandbox.
+    """
     loop = asyncio.get_running_loop()
     command, carried = with_prelude(command, prelude)
     orders = {
@@ -129,6 +133,9 @@ async def run_process(
             if not read():
                 break
         with contextlib.suppress(OSError):
-            if reason := control.recv(1000):
+            reason, _, pid = control.recv(1000).partition(b"\0")
+            if reason:
                 raise LaunchFailed(reason.decode(errors="replace"))
+            if pid:
+                on_pid(int(pid))
         return status

@@ -19,9 +19,9 @@ def append(file: Path, data: bytes) -> None:
             spool.write(data)
 
 
-def page(file: Path, first_line: int) -> str:
+def page(data: bytes, first_line: int) -> str:
     first, size = max(first_line, 1), 0
-    lines = [line[:2000] for line in readable(file.read_bytes()).splitlines()[first - 1 :]]
+    lines = [line[:2000] for line in readable(data).splitlines()[first - 1 :]]
     for count, line in enumerate(lines):
         if (size := size + len(line)) > PAGE_BYTES:
             return "\n".join([*lines[:count], f"[More from offset {first + count}.]"])

@@ -10,6 +10,7 @@ from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import project_state
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.cluster.jobs import ClusterJobs
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.sessions.requests import Requests
@@ -40,6 +41,7 @@ class ToolContext:
     requests: Requests
     changes: Changeset
     jobs: Jobs
+    cluster: ClusterJobs
     read_tracker: ReadTracker
     shared: bool  # other sessions write to this changeset too
     shell_allowed: bool
@@ -64,18 +66,28 @@ class ToolContext:
         return redact(text, self.keys)
 
     async def request(
-        self, kind: ev.RequestKind, text: str, options: list[str], round: ev.Round | None = None
+        self,
+        kind: ev.RequestKind,
+        text: str,
+        options: list[str],
+        round: ev.Round | None = None,
+        *,
+        submits: bool = False,
     ) -> ev.Answered:
         """A restart runs a waiting call again from its start, so a tool asks before it acts."""
         if self.call.id not in self.requests.resumed:
             await self.auto_apply()
-        return await self._ask(ev.Asked(self.call.id, self.call.id, kind, text, options, round=round))
+        return await self._ask(
+            ev.Asked(self.call.id, self.call.id, kind, text, options, round=round, submits=submits)
+        )
 
-    async def request_again(self, kind: ev.RequestKind, text: str, options: list[str]) -> ev.Answered:
+    async def request_again(
+        self, kind: ev.RequestKind, text: str, options: list[str], *, submits: bool = False
+    ) -> ev.Answered:
         """A new request, when the answer to this call's last one could not be followed."""
         self.requests.resumed.pop(self.call.id, None)
         request_id = f"{self.call.id}_{os.urandom(2).hex()}"
-        return await self._ask(ev.Asked(request_id, self.call.id, kind, text, options))
+        return await self._ask(ev.Asked(request_id, self.call.id, kind, text, options, submits=submits))
 
     async def _ask(self, asked: ev.Asked) -> ev.Answered:
         answer = await self.requests.ask(asked)

@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 from zhiling_tui.base.language import count_files, tr
+from zhiling_tui.base.text import one_line
 from zhiling_tui.debug.digest import digest
 from zhiling_tui.debug.records import labelled
 from zhiling_tui.debug.tail import begin_round
@@ -30,9 +31,9 @@ async def wait_for_debugger_log(
         texts = [
             each if isinstance(each, str) else ": ".join(map(str, each.values())) for each in hypotheses or []
         ]
-        round = ev.Round(
-            labelled(texts), command or "", await asyncio.to_thread(begin_round, context.project)
-        )
+        if (marks := context.log.state.round_marks) is None:
+            marks = await asyncio.to_thread(begin_round, context.project)
+        round = ev.Round(labelled(texts), command or "", marks)
     assert round
     text = (
         steps
@@ -50,6 +51,9 @@ async def wait_for_debugger_log(
             f"Old code ran: changes to {files} were not applied.", f"运行的是旧代码：{files}的更改尚未应用。"
         )
         context.log.record(ev.Notice(old, "warning"))
+    await context.cluster.refresh()
+    if live := [f"{job.id} is {job.state}" for job in context.cluster.all.values() if not job.ended]:
+        parts.append(f"The log may be incomplete: {one_line(', '.join(live), 500)}.")
     names = [name for name, _ in round.hypotheses]
     logged, lines = await asyncio.to_thread(digest, context.project, round.marks, names)
     parts.append(logged)

@@ -10,8 +10,10 @@ from zhiling_tui.settings.schema import Settings
 from zhiling_tui.tools import (
     ask_user,
     board,
+    cluster,
     debugging,
     delegating,
+    jobs,
     pdfs,
     pictures,
     planning,
@@ -25,7 +27,7 @@ from zhiling_tui.tools import (
 )
 from zhiling_tui.tools.tool import Effect, Tool
 
-_MODULES = [read_files, ask_user, write_files, shell, planning, delegating, debugging, board]
+_MODULES = [read_files, ask_user, write_files, shell, jobs, cluster, planning, delegating, debugging, board]
 _MODULES += [pdfs, scholar, web, pictures, plotting, skills]
 TOOLS = {tool.name: tool for module in _MODULES for tool in vars(module).values() if isinstance(tool, Tool)}
 _WRITES_PATCHES = re.compile(r"(?<![a-z0-9])(gpt-?(4|5|[6-9]|oss)|codex|o[34](?![a-z0-9]))", re.IGNORECASE)
@@ -43,6 +45,7 @@ class Toolset:
     has_skills: bool = False
     model: str = ""
     in_repository: bool = False
+    on_cluster: bool = False
 
     @property
     def known(self) -> dict[str, Tool]:
@@ -101,6 +104,8 @@ class Toolset:
             return "the task board is off. The user can switch it on in /settings"
         if tool.needs == "skills" and not self.has_skills:
             return "there are no skills"
+        if tool.needs == "cluster" and not self.on_cluster:
+            return "this host has no sbatch. Use run_shell with `background`"
         if tool.needs == "git" and not self.in_repository:
             return "the project is not in a git repository"
         if tool.needs == "git" and not any(mode and mode.readonly for mode in (self.mode, self.parent_mode)):

@@ -1,17 +1,15 @@
-"""Running commands, and looking after those in the background."""
+"""Running a command."""
 
-import asyncio
 from dataclasses import replace
 
-from zhiling_tui.base.errors import Refusal, UserError, explain
+from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.language import tr
-from zhiling_tui.base.text import one_line
+from zhiling_tui.cluster import slurm
 from zhiling_tui.providers.messages import ToolSchema
-from zhiling_tui.sessions import events as ev
 from zhiling_tui.settings.keys import child_environment, refuse_hidden_key
-from zhiling_tui.shell.prefixes import allowed_prefixes, prefix_of, set_allowed
-from zhiling_tui.tools.context import ALLOW, ALWAYS, APPLY, DENY, SESSION, ToolContext
+from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.network_approval import approve_network
+from zhiling_tui.tools.real_files_approval import approve_real_files
 from zhiling_tui.tools.tool import Effect, Result, tool
 
 DEFAULT_TIMEOUT_S, LONGEST_COMMAND = 120, 100_000
@@ -19,8 +17,8 @@ _IN_SANDBOX = (
     "It runs in a sandbox that shows your pending changes, even later ones; what it writes joins them. Only "
     "the project and /tmp can be written. `network` asks the user for the host's network: use it to install "
     "into the project, and for a dev server that the user can open and commands that call it. `outside` asks "
-    "and runs on the real machine, without pending changes: use it to commit, install elsewhere, submit to a "
-    "cluster, and for long jobs with large outputs. `git stash; TEST; git stash pop` works in one command."
+    "and runs on the real machine, without pending changes: use it to commit, install elsewhere, "
+    "and for long jobs with large outputs. `git stash; TEST; git stash pop` works in one command."
 )
 _WHERE_IT_RUNS = {
     "overlay": _IN_SANDBOX,
@@ -53,6 +51,7 @@ async def run_shell(
     environment = child_environment(context.settings, context.keys)
     asked = context.requests.resumed.get(context.call.id)
     asked_for_outside = asked is not None and asked.kind != "network"
+    asked_for_outside |= slurm.only_calls_scheduler(command)
     sandbox = None if outside or asked_for_outside else await context.jobs.shell.sandbox(environment)
     if sandbox and network:
         await approve_network(context, command)
@@ -62,7 +61,7 @@ async def run_shell(
             raise Refusal("It did not run, since there is no sandbox any more. Call again.")
         if not outside:
             context.jobs.shell.warn_of_no_sandbox()
-        await _get_approval(context, command)
+        await approve_real_files(context, command)
     job = context.jobs.new(command, sandbox, environment, context.keys)
     job.label, job.background, job.network = context.label, background, network
     job.timeout = timeout if timeout and timeout > 0 else None if background else DEFAULT_TIMEOUT_S
@@ -84,79 +83,3 @@ def run_shell_schema(backend: str | None) -> ToolSchema:
     """`run_shell` as it is on this host. `backend` is None where there is no sandbox."""
     schema = run_shell.schema
     return replace(schema, description=f"{schema.description} {_WHERE_IT_RUNS[backend]}")
-
-
-async def _get_approval(context: ToolContext, command: str) -> None:
-    """Returns once the command may run on the real files. A remembered answer does not cover old files."""
-    prefix = "" if context.planning else prefix_of(command)
-    resumed = context.call.id in context.requests.resumed
-    if not resumed:
-        await context.auto_apply()
-        if context.shell_allowed and not context.planning:
-            return
-    pending = await context.count_pending()
-    if prefix:
-        remembered = prefix in await asyncio.to_thread(allowed_prefixes, context.project)
-    else:
-        remembered = not context.planning and context.jobs.shell.is_allowed(command)
-    if remembered and not (resumed or pending):
-        return
-    if prefix:
-        options = [ALLOW, ALWAYS, DENY]
-    else:
-        options = [ALLOW, DENY] if context.planning or remembered else [ALLOW, SESSION, DENY]
-    answer = await context.request("command", command, [APPLY, *options] if pending else options)
-    while True:
-        if answer.answer == ALWAYS:
-            await asyncio.to_thread(set_allowed, context.project, prefix, True)
-        if answer.answer == SESSION:
-            context.jobs.shell.allow(command)
-        if answer.answer == APPLY:
-            await _apply_first(context)
-        else:
-            await context.auto_apply()
-        chose_old_files = pending and answer.answer != APPLY
-        if chose_old_files or not (pending := await context.count_pending()):
-            return
-        held = tr(
-            "The command has not run: changes are pending that it would not see.",
-            "命令尚未运行：还有它看不到的待审阅更改。",
-        )
-        context.log.record(ev.Notice(held, "warning"))
-        answer = await context.request_again("command", command, [APPLY, *options])
-
-
-async def _apply_first(context: ToolContext) -> None:
-    try:
-        await context.apply_all()
-    except (UserError, OSError) as error:
-        context.log.record(ev.Notice(explain(error), "error"))
-
-
-@tool(Effect.RUN)
-async def list_jobs(context: ToolContext) -> Result:
-    """List this session's background jobs."""
-    started = [
-        event for event in context.log.events if isinstance(event, ev.JobStarted) and not event.by_user
-    ]
-    running = context.jobs.running
-    rows = [
-        f"{job.id} {'running' if job.id in running else 'ended'}: {one_line(job.command)}"
-        for job in started[-40:]
-    ]
-    return Result("\n".join(rows) or "No jobs.")
-
-
-@tool(Effect.RUN)
-async def read_job(context: ToolContext, id: str, offset: int | None = None) -> Result:
-    """Read a job's latest output, or page through it from line `offset`."""
-    return Result(await context.jobs.read(id, offset))
-
-
-@tool(Effect.RUN)
-async def stop_job(context: ToolContext, id: str) -> Result:
-    """Stop a background job."""
-    if id not in context.jobs.running:
-        raise Refusal(f"No job {id!r} is running. list_jobs shows the ids.")
-    await context.jobs.stop(id)
-    return Result(f"Stopped job {id}.")

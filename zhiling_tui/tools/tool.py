@@ -39,7 +39,7 @@ class Result:
 
 
 ToolFunction = Callable[..., Awaitable[Result]]
-Switch = Literal["web", "no web", "board", "debug", "skills", "git"] | None
+Switch = Literal["web", "no web", "board", "debug", "skills", "git", "cluster"] | None
 
 
 class Tool:

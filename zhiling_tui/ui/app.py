@@ -122,7 +122,7 @@ class ZhilingApp(OrderlyApp, inherit_bindings=False):
             workspace.attempt(copy(workspace, prompt.selected_text))
         elif prompt.text:
             prompt.set_text("")
-        elif workspace.session.state.status != "idle":
+        elif workspace.session.state.works_here or workspace.session.state.requests:
             workspace.attempt(workspace.interrupt())
         elif time.monotonic() - self._cancelled_at < _QUIT_WITHIN_S:
             self.action_leave()

@@ -27,6 +27,7 @@ PLACES = (
     {"MainScreen", "Transcript"},
     {"MainScreen", "Listing", "SessionList"},
     {"MainScreen", "Listing", "PendingList"},
+    {"MainScreen", "Listing", "JobsPanel"},
     {"MainScreen", "Listing", "DebugPane"},
     {"MainScreen", "Listing", "PlanKeys"},
     {"PlanReader", "_PageView", "PlanKeys"},

@@ -17,6 +17,7 @@ from zhiling_tui.ui import actions
 from zhiling_tui.ui.actions import ACTIONS
 from zhiling_tui.ui.chat.transcript import Transcript
 from zhiling_tui.ui.keymap import NO_KEY
+from zhiling_tui.ui.panels.jobs import JobsPanel
 from zhiling_tui.ui.panels.outputs import decide_on_output
 from zhiling_tui.ui.panels.pending import PendingList
 from zhiling_tui.ui.panels.sessions import SessionList
@@ -117,7 +118,7 @@ class MainScreen(Workspace):
             self.composer.prompt.focus()
         elif self.composer.completions.items:
             self.composer.completions.close()
-        elif self.session.state.status != "idle":
+        elif self.session.state.works_here or self.session.state.requests:
             self.attempt(self.interrupt())
 
     async def interrupt(self) -> None:
@@ -203,6 +204,10 @@ class MainScreen(Workspace):
             self.attempt(decide_on_output(self.app, self.session, message.item))
         else:
             self.attempt(actions.changes.review(self, message.item.path))
+
+    def on_jobs_panel_wanted(self, message: JobsPanel.Wanted) -> None:
+        act = actions.jobs.stop_job if message.to_stop else actions.jobs.show_output
+        self.attempt(act(self, message.job.id))
 
     def on_plan_panel_implement(self, message: PlanPanel.Implement) -> None:
         self.attempt(actions.modes.start_plan(self, message.path, message.todos, message.fresh))

@@ -133,6 +133,7 @@ class Workspace(Screen[None]):
             self._clock.pause()
         set_title(self.panes.chat, state.title or self.project.name)
         self.panes.sessions.mark_open(Summary.of(state, self.session.elsewhere))
+        self.panes.jobs.present(state)
         self.composer.request.present(state)
         self.panes.show_round(next((asked for asked in state.requests.values() if asked.round), None))
         self.composer.redraw(f"mode.{self.mode.id}")

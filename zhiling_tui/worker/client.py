@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import time
 from collections.abc import Callable
 
@@ -202,9 +201,8 @@ class Client:
                 return offset
 
     def _look(self, offset: int) -> tuple[Owner | None, LogContents]:
-        with contextlib.suppress(OSError):
-            if self._wanted:
-                self.files.wanted_file.write_text(f"{os.uname().nodename} {time.time()}")
+        if self._wanted:
+            self.files.ask_for_hand_over()
         return self.files.owner(), self.files.read(offset)
 
     def _receive(self, event: ev.Event) -> None:

@@ -46,6 +46,20 @@ async def stop_work(main: Agent) -> None:
             await main.inbox.deliver(message)
 
 
+async def let_go_of_cluster(main: Agent, command: do.Delete) -> None:
+    """Before the session is deleted. A job that nobody follows still burns the user's allocation."""
+    if command.cluster_jobs == "cancel":
+        await main.runtime.cluster.stop_all()
+    elif command.cluster_jobs == "refuse" and (ids := one_line(", ".join(main.state.followed))):
+        raise UserError(
+            tr(
+                f"Not deleted: {ids} is still on the cluster. Cancel it first, in /jobs.",
+                f"未删除：{ids} 仍在集群上。请先在 /jobs 中取消。",
+            )
+        )
+    main.runtime.cluster.close()
+
+
 async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = None) -> Result | None:
     """`allowed` holds the permissions that came with the command."""
     record, main, project = agent.log.record, agent.parent or agent, agent.log.files.project
@@ -65,7 +79,7 @@ async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = 
         case do.Implement():
             goal, message = await asyncio.to_thread(choose_goal, project, command.plan, command.todos)
             await agent.runtime.check_ready()
-            under_way = [agent.state.goal if agent.state.status == "running" else None]
+            under_way = [agent.state.goal if agent.state.works_here else None]
             if goal in under_way + [message.goal for message in agent.state.queued.values()]:
                 return None  # it is being implemented already
             if agent.state.requests:
@@ -111,6 +125,10 @@ async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = 
             agent.jobs.start(job, by_user=True)
         case do.Recheck():
             return await recheck(main, command)
+        case do.RefreshJobs():
+            await main.runtime.cluster.refresh()
+        case do.StopJob() if command.id in main.state.followed:
+            await main.runtime.cluster.stop(command.id)
         case do.StopJob():
             await agent.jobs.stop(command.id)
         case do.SetMode():

@@ -6,6 +6,7 @@ import select
 import subprocess
 import sys
 import threading
+import time
 
 import msgspec
 
@@ -16,7 +17,7 @@ from zhiling_tui.settings.load import load_settings
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.errors import Elsewhere, Unresponsive, WorkerGone
 
-_END_S = 10
+_END_S = _TAKE_OVER_S = 10
 _starting: dict[SessionFiles, subprocess.Popen[bytes]] = {}
 _tied: dict[SessionFiles, subprocess.Popen[bytes]] = {}  # the foreground workers, which end with this process
 
@@ -67,7 +68,20 @@ def end_tied_workers() -> None:
             process.wait(_END_S)
 
 
+def _take_over_cluster_jobs(files: SessionFiles) -> None:
+    """A worker on another login node gives way when asked, if all it does is follow cluster jobs."""
+    deadline = time.monotonic() + _TAKE_OVER_S
+    if (owner := files.owner()) and not owner.here and files.read_summary().cluster_jobs:
+        state = files.fold(files.read().events)
+        while not state.works_here and (now := files.owner()) and now.host == owner.host:
+            if time.monotonic() > deadline:
+                return
+            files.ask_for_hand_over()
+            time.sleep(0.5)
+
+
 def find_worker(files: SessionFiles) -> Owner | None:
+    _take_over_cluster_jobs(files.main)
     start_worker(files)
     if (process := _starting.pop(files.main, None)) and process.stdout:
         with process.stdout:

@@ -1,6 +1,6 @@
 """What a client can ask of a worker. Each command is one JSON line and gets one `Done`.
 
-Commands begin in order. An `Exec`, a `DraftCommitMessage` or a commit may end after those that follow it.
+Commands begin in order. An `Exec`, a commit or its draft, and those on jobs may end after later ones.
 """
 
 from typing import Literal
@@ -97,7 +97,7 @@ class Interrupt(Command):
 
 
 class Stop(Command):
-    """End the turn and the jobs. A turn that only waits for an answer stays parked."""
+    """End the turn and this host's jobs. A turn that only waits for an answer stays parked."""
 
 
 class Answer(TurnCommand):
@@ -143,9 +143,13 @@ class RemoveHooks(Command):
 
 
 class StopJob(Command):
-    """Stop one background job."""
+    """Stop one background job, or cancel one on the cluster."""
 
     id: str
+
+
+class RefreshJobs(Command):
+    """Ask the scheduler now how the session's cluster jobs stand."""
 
 
 class SetMode(Command):
@@ -184,6 +188,8 @@ class Rename(Command):
 
 class Delete(Command):
     """Delete the session, with its pending changes."""
+
+    cluster_jobs: Literal["refuse", "cancel", "leave"] = "refuse"  # if some have not ended
 
 
 class Apply(Command):

@@ -28,7 +28,7 @@ from zhiling_tui.sessions.results import Applied, Result
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.check_commands import execute
-from zhiling_tui.worker.commands import dispatch, stop_work
+from zhiling_tui.worker.commands import dispatch, let_go_of_cluster, stop_work
 from zhiling_tui.worker.review_commands import commit_applied, draft_message
 
 FIRST_CLIENT_S = 30
@@ -38,7 +38,7 @@ _FOLLOW_S, _FOLLOW_AT_LEAST_S = 0.5, 5.0
 UNSAVED_S = 24 * 3600  # how long a log that cannot be written is held in memory
 BACKLOG_LIMIT = 8 * 1024 * 1024  # a client this far behind is dropped, and catches up from the log
 _decode_command = msgspec.json.Decoder(do.AnyCommand).decode
-_SlowPart = Coroutine[Any, Any, Result]  # the rest of a command, for which no other command waits
+_SlowPart = Coroutine[Any, Any, Result | None]  # the rest of a command, for which no other command waits
 
 
 async def open_session(files: SessionFiles) -> Agent:
@@ -98,15 +98,18 @@ class Worker:
     async def run_until_unneeded(self) -> None:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._changed.wait(), FIRST_CLIENT_S)
+        state = self._log.state
         self._log.listeners.add(lambda _: None if self._clients else self._changed.set())
-        while (self._clients or self._has_work()) and not self._ending:
+        while (self._clients or self._has_work() or state.on_cluster) and not self._ending:
             self._changed.clear()
+            is_watching = self._clients or state.on_cluster
             with contextlib.suppress(TimeoutError):  # a title or a sub-session may end without a word here
-                await asyncio.wait_for(self._changed.wait(), _LOOK_S if self._clients else 1)
-            if self._clients and not self._changed.is_set():
+                await asyncio.wait_for(self._changed.wait(), _LOOK_S if is_watching else 1)
+            if is_watching and not self._changed.is_set():
                 await self._hand_over_if_wanted()
         self._server.close()
         self._following.cancel()
+        self._agent.runtime.cluster.close()
         await asyncio.wait([asyncio.create_task(stop_work(self._agent))], timeout=STOP_S)
         await asyncio.to_thread(confirm_ownership)
         await self._agent.jobs.shell.close()
@@ -115,7 +118,7 @@ class Worker:
             await agent.log.close()
 
     async def _hand_over_if_wanted(self) -> None:
-        """A half-dead screen here must not keep an idle session from its user, who came back elsewhere."""
+        """Neither a half-dead screen nor a cluster job may keep the session from a user on another host."""
         with contextlib.suppress(OSError):
             wish = await asyncio.to_thread(self._log.files.wanted_file.read_text, errors="replace")
             before, self._wish = self._wish, wish
@@ -188,10 +191,14 @@ class Worker:
                 pass  # it gave the command up, and has told its user so
             case do.Exec():
                 return execute(self._agent, command)
+            case do.RefreshJobs() | do.StopJob():  # a slow scheduler must hold up no other command
+                return dispatch(client.agent, command)
             case do.DraftCommitMessage():
                 return draft_message(self._agent, command)
             case do.Delete():
                 self._agent.review.refuse_while_committing()
+                if client.agent is self._agent:
+                    await let_go_of_cluster(self._agent, command)
                 await client.agent.stop_all()
                 for agent in (*client.agent.sub_sessions.open.values(), client.agent):
                     await agent.log.close()

@@ -123,4 +123,5 @@ def run_outside(orders: "dict[str, Any]", control: int) -> int:
         signal_group(command, SIGTERM)  # so that git, say, removes its lock
         select.select([], [], [], _GRACE_S)
         end_descendants(command)
+    os.write(control, b"\0%d" % command)  # a scheduler knows a job's origin by this
     return 128 + SIGKILL if status is None else status

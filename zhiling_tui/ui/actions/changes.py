@@ -13,7 +13,7 @@ from zhiling_tui.settings.folders import remember_folder, remembered_folders
 from zhiling_tui.shell.prefixes import allowed_prefixes, set_allowed
 from zhiling_tui.ui.actions.action import action
 from zhiling_tui.ui.debug.leftovers import remove_hooks
-from zhiling_tui.ui.widgets.dialogs import Choice, confirm, pick
+from zhiling_tui.ui.widgets.dialogs import Choice, pick
 from zhiling_tui.ui.workspace import Workspace
 
 
@@ -44,22 +44,6 @@ async def switch_auto_apply(workspace: Workspace, word: str) -> str:
             "更改将不经审阅直接应用，可用 /undo 撤销。",
         )
     return tr("Changes wait for your review again.", "已恢复为先审阅、后应用。")
-
-
-@action("jobs", tr("list the background jobs, or stop one", "查看或停止后台任务"))
-async def jobs(workspace: Workspace, _: str) -> str | None:
-    choices = [
-        Choice(job, job.command, hint=tr("enter: stop", "enter：停止"))
-        for job in workspace.session.state.jobs.values()
-    ]
-    if not choices:
-        return tr("No job is running.", "没有正在运行的任务。")
-    job = await pick(workspace.app, tr("Running jobs", "运行中的任务"), choices)
-    if job and await confirm(
-        workspace.app, tr("Stop this job?", "停止这个任务？"), job.command, tr("Stop", "停止")
-    ):
-        await workspace.session.request(do.StopJob(job.id))
-    return None
 
 
 @action("sandbox", tr("see how commands run, and which never ask", "查看命令的运行方式和免询问的命令"))

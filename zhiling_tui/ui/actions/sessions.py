@@ -13,7 +13,7 @@ from zhiling_tui.base.text import one_line, printable
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.actions.action import action
 from zhiling_tui.ui.debug.leftovers import offer_to_remove_hooks
-from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, confirm, pick
+from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, pick
 from zhiling_tui.ui.workspace import Workspace
 
 _STOP_S = 8
@@ -47,16 +47,20 @@ async def delete_session(workspace: Workspace, files: SessionFiles, title: str, 
         if pending
         else ""
     )
-    if await confirm(
-        workspace.app,
-        tr("Delete this session?", "删除这个会话？"),
-        title + loss,
-        tr("Delete", "删除"),
-        careful=True,
-    ):
+    choices: list[Choice[do.Delete | None]] = [Choice(do.Delete(), tr("Delete", "删除"))]
+    if live := (await asyncio.to_thread(lambda: files.fold(files.read().events))).followed:
+        ids = one_line(", ".join(live))
+        loss += tr(f"\nStill on the cluster: {ids}.", f"\n仍在集群上的作业：{ids}。")
+        choices = [
+            Choice(do.Delete("cancel"), tr("Cancel its jobs and delete", "取消作业并删除")),
+            Choice(do.Delete("leave"), tr("Delete, and leave its jobs running", "删除，作业继续运行")),
+        ]
+    choices.append(Choice(None, tr("Keep the session", "保留会话") if live else tr("Cancel", "取消")))
+    question = tr("Delete this session?", "删除这个会话？")
+    if wish := await pick(workspace.app, question, choices, title + loss, start=len(choices) - 1):
         if files == workspace.session.files:
             await workspace.open(SessionFiles.new(workspace.project))
-        await workspace.request_of(files, do.Delete())
+        await workspace.request_of(files, wish)
 
 
 @action("retry", tr("try the failed turn again", "重试上一轮"))
@@ -82,7 +86,15 @@ async def leave(workspace: Workspace, _: str) -> None:
     back = (
         workspace.session.files.main if workspace.session.files.main in working else next(iter(working), None)
     )
-    workspace.app.exit(message=_way_back(back) if back and choice == "leave" else None)
+    lines = [_way_back(back)] if back and choice == "leave" else []
+    if ids := one_line(", ".join(workspace.session.state.followed)):
+        lines.append(
+            tr(
+                f"Still on the cluster: {ids}. See zhiling jobs.",
+                f"仍在集群上：{ids}。可用 zhiling jobs 查看。",
+            )
+        )
+    workspace.app.exit(message="\n".join(lines) or None)
 
 
 def _at_work(sessions: list[SessionFiles]) -> dict[SessionFiles, str]:
@@ -92,7 +104,7 @@ def _at_work(sessions: list[SessionFiles]) -> dict[SessionFiles, str]:
         with contextlib.suppress(UserError, OSError):
             if (owner := files.owner()) and owner.here and files.read_summary().state != "idle":
                 state = files.fold(files.read().events)
-                if state.jobs or not state.only_waiting:
+                if state.works_here:
                     working[files] = state.title
     return working
 

@@ -34,6 +34,7 @@ def _wording(name: str) -> tuple[str, tuple[str, ...] | None]:
         "run_shell": ("$", ("command",)),
         "own_command": ("!", ("command",)),
         "job": (tr("job", "任务"), ("command",)),
+        "submit_job": (tr("submit", "提交作业"), ("script",)),
         "list_jobs": (tr("list jobs", "列出任务"), ()),
         "read_job": (tr("read job", "查看任务"), ("id",)),
         "stop_job": (tr("stop job", "停止任务"), ("id",)),

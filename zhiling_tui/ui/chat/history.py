@@ -50,7 +50,7 @@ class History:
                 self._end_turn(event)
             case events.ToolStarted() | events.ToolOutput() | events.ToolFinished():
                 self._update_call(event)
-            case events.JobStarted():
+            case events.JobStarted(handle=None):
                 self._add_call(
                     events.Call(
                         event.id,
@@ -155,6 +155,8 @@ class History:
         entry.changed()
 
     def _end_job(self, event: events.JobEnded) -> None:
+        if event.id not in self._calls:  # a cluster job, which the panel has shown until now
+            self._add_call(events.Call(event.id, "job", json.dumps({"command": event.id})))
         entry, call = self._calls.get(event.id, (None, None))
         self._update_call(events.ToolFinished(event.id, event.output, event.ok, event.summary))
         if entry and call and call.call.name == "own_command":

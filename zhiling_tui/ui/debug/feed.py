@@ -2,18 +2,35 @@
 
 import asyncio
 import contextlib
+import heapq
 import json
 from collections import Counter, deque
 from collections.abc import Callable
 from pathlib import Path
 
 from zhiling_tui.base.watch import POLL_S, on_network, watch_folders
-from zhiling_tui.debug.records import count_hypotheses, is_about
-from zhiling_tui.debug.tail import Tail, debug_folder
+from zhiling_tui.debug.records import count_hypotheses, is_about, stamp_of
+from zhiling_tui.debug.tail import LogChunk, Tail, debug_folder
 from zhiling_tui.sessions.events import LogMark
 
 KEPT_LINES, _KEPT_BYTES, _READ_BYTES = 10_000, 16 * 2**20, 2**20
 _FRAME_S, _LOOK_S = 0.04, 0.4  # the watcher does not look into subfolders
+
+
+class NamedLine(bytes):
+    """A line from a file of one writer's own, such as a rank's."""
+
+    writer: str
+
+
+def _lines_of(piece: LogChunk) -> list[bytes]:
+    lines = [line for line in piece.lines if line.strip()]
+    if piece.name == "debug.log":
+        return lines
+    writer, named = Path(piece.name).stem.removeprefix("debug-"), list(map(NamedLine, lines))
+    for line in named:
+        line.writer = writer
+    return [*named]
 
 
 class Feed:
@@ -56,7 +73,7 @@ class Feed:
 
     def _read(self) -> tuple[list[bytes], Counter[str], bool]:
         pieces, counts = self._tail.read(0, _READ_BYTES), Counter[str]()
-        lines = [line for piece in pieces for line in piece.lines if line.strip()]
+        lines = list(heapq.merge(*map(_lines_of, pieces), key=stamp_of))
         count_hypotheses(lines, counts)
         return lines, counts, any(piece.skipped for piece in pieces)
 

@@ -12,7 +12,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line, printable
 from zhiling_tui.debug.records import LogRecord, parse_line
 from zhiling_tui.sessions.events import Asked
-from zhiling_tui.ui.debug.feed import Feed
+from zhiling_tui.ui.debug.feed import Feed, NamedLine
 from zhiling_tui.ui.debug.source import show_source
 from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.text.wrap import Row, cells, fit_row, wrap
@@ -110,13 +110,15 @@ class DebugPane(Listing[bytes]):
         )
 
     def draw(self, item: bytes, width: int) -> list[Row]:
-        rows = [self._row(record) for record in _parse(item)]
+        writer = one_line(item.writer, 20) if isinstance(item, NamedLine) else ""
+        rows = [self._row(record, writer) for record in _parse(item)]
         whole = len(self.items) <= _FEW or (self._paused and item is self.current)
         return [part for row in rows for part in wrap(row, width)[:_FEW]] if whole else rows
 
-    def _row(self, record: LogRecord) -> Row:
+    def _row(self, record: LogRecord, writer: str) -> Row:
         fields = (
             (record.time, "muted"),
+            (writer, "muted"),
             (record.hypothesis, self._role(record.hypothesis)),
             (record.location, "muted"),
         )

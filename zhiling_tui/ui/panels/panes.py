@@ -8,6 +8,7 @@ from textual.widget import Widget
 
 from zhiling_tui.sessions.events import Asked
 from zhiling_tui.ui.chat.transcript import Transcript
+from zhiling_tui.ui.panels.jobs import JobsPanel
 from zhiling_tui.ui.panels.pending import PendingList
 from zhiling_tui.ui.panels.sessions import SessionList
 from zhiling_tui.ui.plan.panel import PlanPanel
@@ -37,11 +38,12 @@ class Panes(Horizontal):
         self.sessions = SessionList(project)
         self.chat = Transcript()
         self.plan = PlanPanel(project)
+        self.jobs = JobsPanel()
         self.pending = PendingList()
         self.debug: Widget | None = None
         self._project, self._round, self._ran = project, "", False
         self._middle = Vertical(self.chat)
-        self._side = Vertical(self.plan, self.pending, id="side")
+        self._side = Vertical(self.plan, self.jobs, self.pending, id="side")
         self._hidden: set[Widget] = set()
 
     def compose(self) -> ComposeResult:

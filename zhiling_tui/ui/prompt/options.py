@@ -27,6 +27,8 @@ def heading(asked: Asked) -> str:
         "web": tr("Switch web access on, for all your sessions?", "开启联网？对所有会话生效"),
         "debug": tr("Reproduce the fault, then answer", "请先复现问题，再答复"),
     }[asked.kind]
+    if asked.submits:
+        text = tr("Submit this job? What it writes is not reviewed", "提交这个作业？它写入的内容不经过审阅")
     return f"{fit(one_line(asked.asker), 14)} › {text}" if asked.asker else text
 
 
@@ -82,6 +84,10 @@ def options(asked: Asked, state: SessionState) -> dict[str, str]:
         + without,
         "deny": tr("Deny", "拒绝"),
     }
+    if asked.submits:
+        labels["apply"] = tr(f"Apply the changes and submit it ({key})", f"应用更改并提交（{key}）")
+        as_they_are = tr("Submit it on the files as they are", "直接提交，不含待审阅的更改")
+        labels["allow"] = as_they_are if state.pending else tr("Submit it", "提交")
     answers = {*asked.options, "apply"} if state.pending else set(asked.options) - {"apply"}
     return offered | {option: label for option, label in labels.items() if option in answers}
 

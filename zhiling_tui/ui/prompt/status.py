@@ -60,7 +60,7 @@ def activity_label(state: SessionState, elsewhere: str) -> Row:
         elapsed = "" if state.activity else f" {elapsed}"
         doing = Segment(f"● {state.activity or tr('working', '运行中')}", style(f"mode.{state.turn_mode}"))
         return [doing, Segment(elapsed + stop, style("muted"))]
-    if count := len(state.jobs):
+    if count := len(state.jobs) + len(state.followed):
         return [
             Segment(
                 tr(f"● {count} in the background · /jobs", f"● {count} 个后台任务 · /jobs"), style("accent")

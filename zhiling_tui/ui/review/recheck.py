@@ -2,11 +2,7 @@
 
 from typing import Any, cast
 
-from rich.segment import Segment
-from textual.app import App, ComposeResult
-from textual.binding import Binding
-from textual.containers import Vertical
-from textual.strip import Strip
+from textual.app import App
 
 from zhiling_tui.api import Session
 from zhiling_tui.api import commands as do
@@ -20,9 +16,8 @@ from zhiling_tui.sessions.results import JobBegun
 from zhiling_tui.ui.review.checks import running_recheck
 from zhiling_tui.ui.review.flows import ask_how_much
 from zhiling_tui.ui.review.state import ReviewState
-from zhiling_tui.ui.text.wrap import wrap
-from zhiling_tui.ui.widgets.dialogs import Choice, Dialog, ask_text, pick, plain
-from zhiling_tui.ui.widgets.lines import Lines
+from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, pick
+from zhiling_tui.ui.widgets.output import OutputDialog
 
 
 async def recheck(app: App[Any], review: ReviewState, checks: list[Check], *, choose: bool) -> None:
@@ -73,43 +68,17 @@ async def _ask_what(
     return wish
 
 
-class _OutputPane(Lines):
-    """A command's output, shown from its end."""
-
-    text = ""
-    rows_below = 0
-
-    def rows(self, width: int, height: int) -> list[Strip]:
-        lines = self.text.expandtabs().split("\n")
-        rows = [row for line in lines for row in wrap([Segment(printable(line))], width) or [[]]]
-        self.rows_below = max(0, min(self.rows_below, len(rows) - height))
-        return [Strip(row) for row in rows[: len(rows) - self.rows_below][-height:]]
-
-
-class RecheckDialog(Dialog[None]):
+class RecheckDialog(OutputDialog):
     """The output of a check that review started. Closing it leaves the check running."""
 
-    DEFAULT_CSS = "RecheckDialog > Vertical { width: 120; height: 80%; }"
-    BINDINGS = [
-        Binding("s", "stop", show=False),
-        Binding("enter,q", "dismiss", show=False),
-        Binding("up,k", "scroll(1)", show=False),
-        Binding("down,j", "scroll(-1)", show=False),
-        Binding("pageup", "scroll(15)", show=False),
-        Binding("pagedown", "scroll(-15)", show=False),
-    ]
-
     def __init__(self, session: Session) -> None:
-        super().__init__("")
-        self._session, self._pane = session, _OutputPane()
-        self._job = self._command = ""
+        super().__init__()
+        self._session = session
+        self._job = self._command = self._output = ""
         self._endings: dict[str, ev.JobEnded] = {}
 
     def follow(self, job: str, command: str) -> None:
         self._job, self._command = job, command
-
-    def body(self) -> ComposeResult:
-        yield self._pane
 
     def on_mount(self) -> None:
         self._show()
@@ -123,7 +92,7 @@ class RecheckDialog(Dialog[None]):
         if isinstance(event, ev.JobEnded):
             self._endings[event.id] = event
         elif isinstance(event, ev.ToolOutput) and event.call == self._job:
-            self._pane.text = event.text
+            self._output = event.text
         else:
             return
         if self.is_mounted and self.is_attached:
@@ -133,18 +102,11 @@ class RecheckDialog(Dialog[None]):
         outcome = tr("is running", "运行中")
         if ending := self._endings.get(self._job):
             # The last line is worded for the model.
-            self._pane.text = ending.output.rpartition("\n[")[0]
+            self._output = ending.output.rpartition("\n[")[0]
             runs = (run for run in reversed(self._session.state.checks) if run.command == self._command)
             run = next(runs, None)
             outcome = outcome_of(run) if run and run.status is not None else ending.summary
-        frame = self.query_one(Vertical)
-        frame.border_title = plain(f"{one_line(self._command, 50)} {outcome}")
-        frame.border_subtitle = plain(self.keys())
-        self._pane.redraw(streaming=True)
-
-    def action_scroll(self, rows: int) -> None:
-        self._pane.rows_below += rows
-        self._pane.redraw()
+        self.show(f"{one_line(self._command, 50)} {outcome}", self._output)
 
     async def action_stop(self) -> None:
         try:

@@ -1,0 +1,1 @@
+"""Jobs on a cluster: submitting them, following them, and finding them again."""
