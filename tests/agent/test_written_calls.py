@@ -64,6 +64,11 @@ async def test_the_model_is_asked_once_to_make_the_call(engine, model):
     assert engine.state.last_turn.outcome == "done" and engine.pending == {"a": b"y"}
 
 
+async def test_a_call_in_json_that_is_written_again_is_run(engine):
+    await engine.turn(JSON, f"Sorry, here it is:\n```json\n{JSON}\n```", "Done.")
+    assert engine.state.last_turn.outcome == "done" and len(engine.pending) == 1
+
+
 async def test_a_model_that_keeps_writing_calls_fails_the_turn(engine):
     await engine.turn(JSON, '{"name": "Bash", "input": {"command": "ls"}}')
     assert engine.state.last_turn.outcome == "failed" and not engine.pending

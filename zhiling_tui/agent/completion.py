@@ -12,7 +12,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.media.store import for_model
 from zhiling_tui.providers.errors import empty_reply
 from zhiling_tui.providers.messages import ModelSaid, Request, TooLarge, ToolSchema, UserSaid
-from zhiling_tui.providers.written_calls import writes_call, written_call_error
+from zhiling_tui.providers.written_calls import calls_in_json, writes_call, written_call_error
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.tools.registry import Toolset
 from zhiling_tui.tools.shell import run_shell, run_shell_schema
@@ -43,7 +43,7 @@ class ReplyRequester:
             )
             self._record(ev.Notice(again, "warning"))
             self._record(ev.Note(_CALL_PROPERLY))
-            reply = await self._reply()
+            reply = await self._reply(was_asked=True)
             if await self._is_written_call(reply):
                 raise written_call_error()
         return reply.calls
@@ -54,7 +54,8 @@ class ReplyRequester:
             writes_call, reply.text, lambda name: own_tool_name(name, known) in known
         )
 
-    async def _reply(self) -> ModelSaid:
+    async def _reply(self, *, was_asked: bool = False) -> ModelSaid:
+        """Once it `was_asked` whether it meant a written call, writing it again says that it did."""
         conversation = self._conversation
         if self._may_compact_early and is_nearly_full(conversation):
             try:
@@ -69,6 +70,8 @@ class ReplyRequester:
                 raise
             await compact(conversation, error.window)
             reply = await with_retries(conversation.log, self._request)
+        if was_asked and await self._is_written_call(reply):
+            reply.calls = calls_in_json(reply.text)
         known, project = conversation.toolset.known, conversation.log.files.project
         reply.calls = await asyncio.to_thread(lambda: [understood(c, known, project) for c in reply.calls])
         for call in reply.calls:

@@ -1,10 +1,13 @@
-"""Recognising a tool call that arrived as text. It is never run, since it may be a quotation."""
+"""Recognising a tool call that arrived as text. It may be a quotation, so the model is asked first."""
 
+import json
 import re
 from collections.abc import Callable
 
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import storable
 from zhiling_tui.providers.messages import ProviderError
+from zhiling_tui.sessions.events import Call
 
 _MARKUP = re.compile(
     r"<(tool_calls?|tool_use|function_calls?)>\s*([\[{<]|[\w.-]+\s*(<arg_key>|[({]|</))|"
@@ -57,6 +60,22 @@ def _has_call(text: str, is_tool: Callable[[str], bool], as_code: bool) -> bool:
         if has_arguments or found["key"].startswith("tool") or (is_whole_reply and "description" not in text):
             names.append(found["name"])
     return bool(_MARKUP.search(text)) or any(map(is_tool, set(names)))
+
+
+def calls_in_json(text: str) -> list[Call]:
+    """Those that stand on lines of their own, as a name and its arguments. None unless all can be read."""
+    calls, end = [], 0
+    for start in re.finditer(r"(?:^|<tool_call>)\s*(?=\{)", text, re.MULTILINE):
+        if start.end() >= end:
+            try:
+                value, end = json.JSONDecoder(strict=False).raw_decode(text, start.end())
+            except (ValueError, RecursionError):
+                return []
+            arguments = value.get("arguments", value.get("parameters"))
+            if not (isinstance(value.get("name"), str) and isinstance(arguments, dict)):
+                return []
+            calls.append(Call("", storable(value["name"]), json.dumps(arguments)))
+    return calls
 
 
 def written_call_error() -> ProviderError:
