@@ -5,9 +5,14 @@ import pytest
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.media.charts.chart import Chart
-from zhiling_tui.media.charts.reduce import reduced
+from zhiling_tui.media.charts.child import draw_file
+from zhiling_tui.media.charts.preview import Series
 from zhiling_tui.media.charts.shape import shape
 from zhiling_tui.media.charts.table import read_table
+
+
+def listed(values):
+    return [None if np.isnan(value) else value for value in values.tolist()]
 
 
 @pytest.fixture
@@ -16,7 +21,10 @@ def read(tmp_path):
         path, chart = tmp_path / "data", Chart(kind, **options)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         table = read_table(path, chart)
-        return reduced(shape(table, chart)), table.report()
+        plot = shape(table, chart)
+        plot.frame.series = [Series(name, x.tolist(), listed(y)) for name, x, y in plot.series]
+        plot.frame.cells = [listed(row) for row in plot.cells]
+        return plot.frame, table.report()
 
     return read
 
@@ -137,12 +145,15 @@ def test_bars_histograms_and_heat_maps(read):
 
 
 @pytest.mark.parametrize("kind", ["line", "scatter", "heatmap"])
-def test_reducing_keeps_spikes(read, kind):
+def test_reducing_keeps_spikes(tmp_path, kind):
     values = np.random.default_rng(1).random(30_000).round(3)
     values[[777, 20_001]] = 50, -50
-    preview, report = read("t,v\n" + "".join(f"{n},{v}\n" for n, v in enumerate(values)), kind, y=["v"])
-    kept = [row[0] for row in preview.cells] or preview.series[0].y
-    assert (min(kept), max(kept)) == (-50, 50) and len(kept) < 3100 and "Used 30,000 of" in report
+    (tmp_path / "d").write_text("t,v\n" + "".join(f"{n},{v}\n" for n, v in enumerate(values)))
+    drawn = draw_file(tmp_path / "d", Chart(kind, y=["v"]))
+    # A series is in shares of its axis, which has a margin of 5% at each end.
+    kept = [row[0] for row in drawn.preview.cells] or [y * 110 - 55 for y in drawn.preview.series[0].y if y]
+    assert (round(min(kept)), round(max(kept))) == (-50, 50) and len(kept) < 3100
+    assert "Used 30,000 of" in drawn.report
 
 
 def test_any_text_is_drawn_or_refused(read):

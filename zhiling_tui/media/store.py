@@ -22,15 +22,27 @@ def is_picture(head: bytes) -> bool:
 def keep(folder: Path, data: bytes, preview: Preview | None = None) -> str:
     """Returns the key. A chart needs only its preview, so it may be SVG or PDF. Call it from a thread."""
     key = hashlib.sha256(data).hexdigest()
-    copy, text = folder / f"{key}.picture", folder / f"{key}.preview"
-    if not copy.exists() and (is_picture(data) or not (preview or text.exists())):
-        small = _small_copy(data)
+    if preview:
+        keep_preview(folder, key, preview)
+    if is_picture(data) or not is_kept(folder, key):
+        keep_copy(folder, key, data)
+    return key
+
+
+def is_kept(folder: Path, key: str) -> bool:
+    return any((folder / f"{key}.{kind}").exists() for kind in ("preview", "picture"))
+
+
+def keep_copy(folder: Path, key: str, picture: bytes) -> None:
+    """Also how a PDF or an SVG looks, under that file's key."""
+    if not (copy := folder / f"{key}.picture").exists():
+        small = _small_copy(picture)
         private_folder(folder)
         write_atomically(copy, small, mode=0o600)
-    if preview:
-        private_folder(folder)
-        write_atomically(text, msgspec.json.encode(preview), mode=0o600)
-    return key
+
+
+def keep_preview(folder: Path, key: str, preview: Preview) -> None:
+    write_atomically(private_folder(folder) / f"{key}.preview", msgspec.json.encode(preview), mode=0o600)
 
 
 def for_model(folder: Path, key: str) -> tuple[str, bytes] | None:

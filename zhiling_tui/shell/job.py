@@ -55,6 +55,7 @@ class Job:
     background: bool = False
     network: bool = False  # in the sandbox, it has the host's network
     setup: ShellSetup | None = None
+    first: str = ""  # shell lines that come between the user's set-up and the command
     by_user: bool = False  # outside it has their aliases, and in the sandbox its writes are dropped
     interactive: bool = False
     streams: Sequence[int] = ()  # see `Launch`
@@ -151,7 +152,8 @@ class Job:
         except Exception as error:
             self.stop(f"It could not be started ({(cause := explain(error))})", cause)
         else:
-            self._prelude, self.environment = prelude.script, prelude.environment
+            self._prelude = "\n".join(filter(None, (prelude.script, self.first)))
+            self.environment = prelude.environment
             self.remarks.for_model += prelude.for_model
             self.remarks.for_user += prelude.for_user
 

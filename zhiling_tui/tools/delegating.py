@@ -25,7 +25,7 @@ async def delegate_image(context: ToolContext, task: str) -> Result:
 
 @tool(Effect.DELEGATE)
 async def delegate_plot(context: ToolContext, task: str) -> Result:
-    """Have a data file drawn as a chart, or a picture shown to the user. Name the files and columns."""
+    """Have data drawn as a chart or a paper's figure, or a picture shown. Name the files and columns."""
     return await _delegate(context, "plot", task)
 
 

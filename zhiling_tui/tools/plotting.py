@@ -1,13 +1,39 @@
-"""Drawing charts."""
+"""Drawing charts, and describing the figures that scripts draw."""
 
 import asyncio
+import contextlib
+from collections.abc import AsyncIterator
 from pathlib import PurePath
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.media.charts.chart import FORMATS, Aggregate, Chart, Decimal, Delimiter, Kind
+from zhiling_tui.shell.job import Job
+from zhiling_tui.shell.temporary import TemporaryFolders
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.pictures import show
 from zhiling_tui.tools.tool import Effect, Result, tool
+
+
+@contextlib.asynccontextmanager
+async def describing_figures(context: ToolContext, job: Job) -> AsyncIterator[None]:
+    """Only in the plot sub-session: other commands must run exactly as they would for the user."""
+    if context.base_mode != "plot":
+        yield
+        return
+    from zhiling_tui.media.figures.capture import collect, prepare
+
+    folder = context.log.files.folder / f"figures-{job.id}"
+    seen = str(folder)
+    if job.sandbox:
+        seen = f"/tmp/.{folder.name}"
+        folder = (await asyncio.to_thread(lambda: TemporaryFolders(context.changes).follow(seen)))[
+            1
+        ] or folder
+    job.first = await asyncio.to_thread(prepare, folder, seen)
+    try:
+        yield
+    finally:
+        await asyncio.to_thread(collect, folder, context.log.files.media)
 
 
 @tool(Effect.WRITE, for_modes=["plot"])

@@ -9,6 +9,7 @@ from zhiling_tui.providers.messages import ToolSchema
 from zhiling_tui.settings.keys import child_environment, refuse_hidden_key
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.network_approval import approve_network
+from zhiling_tui.tools.plotting import describing_figures
 from zhiling_tui.tools.real_files_approval import approve_real_files
 from zhiling_tui.tools.tool import Effect, Result, tool
 
@@ -75,7 +76,8 @@ async def run_shell(
             f"Started job {job.id}.{unseen} You will be told when it ends.",
             summary=tr("in the background", "后台运行"),
         )
-    await context.jobs.run(job, context.call.id)
+    async with describing_figures(context, job):
+        await context.jobs.run(job, context.call.id)
     return Result(job.report, job.ok, job.summary)
 
 

@@ -96,20 +96,20 @@ class OrderlyApp(App[None], inherit_bindings=False, inherit_css=False):
         raise NotImplementedError
 
     def write_to_terminal(self, sequence: str) -> None:
-        if self._device:
-            self._device.write(sequence)
+        if self.device:
+            self.device.write(sequence)
 
     def use_mouse(self, on: bool) -> None:
         self.mouse_on = on
-        if self._device:
-            self._device.use_mouse(on)
+        if self.device:
+            self.device.use_mouse(on)
 
     def action_suspend_process(self) -> None:
-        if self._device:
-            self._device.suspend()
+        if self.device:
+            self.device.suspend()
 
     @property
-    def _device(self) -> Device | None:
+    def device(self) -> Device | None:
         return self._driver.device if isinstance(self._driver, _Driver) else None
 
     # Textual has no hook for where a text box may wrap, so its pattern is swapped while this app runs.
@@ -181,7 +181,7 @@ class OrderlyApp(App[None], inherit_bindings=False, inherit_css=False):
 
     def _display(self, screen: Screen[Any], update: RenderableType | None) -> None:
         """Textual would send whole rows of a pane, however little differs and however full the link is."""
-        if (device := self._device) and self._running and not self._batch_count:
+        if (device := self.device) and self._running and not self._batch_count:
             if isinstance(update, LayoutUpdate):
                 for y, strips in enumerate(update.strips):
                     device.grid.put(0, y, [segment for strip in strips for segment in strip])
@@ -215,7 +215,7 @@ def rebind(classes: Iterable[type[DOMNode]], nodes: Iterable[DOMNode]) -> None:
 def repaint_rows(widget: Widget, rows: list[int], render: Callable[[int], Strip]) -> None:
     """Straight to the terminal if nothing lies over them, which costs half as much as Textual's way."""
     app, screen, (x, top, width, _) = widget.app, widget.screen, widget.content_region
-    device = app._device if isinstance(app, OrderlyApp) else None
+    device = app.device if isinstance(app, OrderlyApp) else None
     regions = [Region(0, y, width, 1) for y in rows]
     settled = screen is app.screen and not (app._batch_count or screen._layout_required or app._notifications)
     region, clip = screen._compositor.visible_widgets.get(widget, (None, None))

@@ -11,7 +11,6 @@ from zhiling_tui.base.text import printable
 from zhiling_tui.media.charts.chart import Chart
 from zhiling_tui.media.charts.figure import render
 from zhiling_tui.media.charts.make import DrawnChart
-from zhiling_tui.media.charts.reduce import reduced
 from zhiling_tui.media.charts.shape import shape
 from zhiling_tui.media.charts.table import read_table
 
@@ -22,8 +21,8 @@ def draw_file(source: Path, chart: Chart) -> DrawnChart:
         plot = shape(table, chart)
     except Refusal as refusal:
         raise Refusal(f"{refusal}\n{table.report()}") from None
-    picture, notes = render(plot, chart.format)
-    return DrawnChart(picture, reduced(plot), printable("\n".join([table.report(), *notes])))
+    picture, preview, notes = render(plot, chart.format)
+    return DrawnChart(picture, preview, printable("\n".join([table.report(), *notes])))
 
 
 def main() -> None:

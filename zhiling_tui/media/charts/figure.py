@@ -6,13 +6,16 @@ import math
 from typing import Any
 
 import matplotlib
+import msgspec
 import numpy as np
 from matplotlib import dates, font_manager, ticker
 from matplotlib.figure import Figure
 from rich.cells import cell_len
 
+from zhiling_tui.media.charts.preview import Preview
 from zhiling_tui.media.charts.shape import Plot
 from zhiling_tui.media.charts.ticks import number
+from zhiling_tui.media.figures.artists import describe
 
 _FONT = "DejaVu Sans"  # comes with matplotlib
 _CHINESE_FONTS = ("Sans CJK SC", "Sans SC", "PingFang", "YaHei", "Sans CJK", "Hei", "Hiragino", "CJK", "Song")
@@ -33,8 +36,8 @@ _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}  # the same da
 _MANY = 20_000  # more points than this go into SVG and PDF as pixels
 
 
-def render(plot: Plot, format: str) -> tuple[bytes, list[str]]:
-    """The file, and notes for the model."""
+def render(plot: Plot, format: str) -> tuple[bytes, Preview, list[str]]:
+    """The file, its preview, and notes for the model."""
     frame = plot.frame
     texts = [frame.title, frame.x_label, frame.y_label, frame.value_label, *frame.x_names, *frame.y_names]
     names = [name for name, _, _ in plot.series] if len(plot.series) > 1 else []
@@ -59,11 +62,12 @@ def render(plot: Plot, format: str) -> tuple[bytes, list[str]]:
             axes.set_xticks(places, labels, **slant)
         file = io.BytesIO()
         figure.savefig(file, format=format, metadata=_UNDATED.get(format))
+        preview = msgspec.convert(describe(figure) or frame, Preview)
     note = (
         f"No installed font has {missing[:20]!r}, so the file shows boxes there. Use English labels, "
         "or tell the user to install a font such as Noto Sans CJK."
     )
-    return file.getvalue(), [note] if missing else []
+    return file.getvalue(), preview, [note] if missing else []
 
 
 def _fonts(text: str) -> tuple[list[str], str]:

@@ -1,5 +1,6 @@
 """A picture that can be drawn at any size: a chart as its text preview, anything else as cells."""
 
+import contextlib
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
@@ -56,19 +57,32 @@ class InlinePicture:
             self.loaded = True
 
     def _load(self) -> None:
-        from zhiling_tui.media.store import for_model, preview_of
+        from zhiling_tui.media.store import for_model, is_picture, preview_of
 
         self.preview = preview_of(self._folder, self._key)
         if self.preview:
             return
         from zhiling_tui.media.pixels import decode
 
-        if self._read:
-            self.decoded = decode(self._read(), _PIXELS)
-        elif copy := for_model(self._folder, self._key):
+        copy = for_model(self._folder, self._key)
+        if self._read and (is_picture(data := self._read()) or not copy):
+            self.decoded = decode(data, _PIXELS)
+        elif copy:
             self.decoded = decode(copy[1], _PIXELS)
         else:
             self.problem = _gone()
+
+    def full_size(self) -> "DecodedImage | None":
+        """For a terminal that shows pixels. Call it from a thread."""
+        from zhiling_tui.media.pixels import decode
+        from zhiling_tui.media.store import LONGEST_SIDE, for_model, is_picture
+
+        with contextlib.suppress(Refusal, OSError):
+            if self._read and is_picture(data := self._read()):
+                return decode(data, LONGEST_SIDE)
+            if copy := for_model(self._folder, self._key):
+                return decode(copy[1], LONGEST_SIDE)
+        return None
 
     @property
     def caption(self) -> str:

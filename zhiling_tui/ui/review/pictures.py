@@ -19,7 +19,7 @@ _WIDEST = 110
 
 def pictures_of(changeset: Changeset, diff: FileDiff, media: Path) -> list[InlinePicture]:
     """Loaded, so call it from a thread."""
-    from zhiling_tui.media.store import preview_of
+    from zhiling_tui.media.store import is_kept
 
     found: dict[str, InlinePicture] = {}
     for name, version in ((tr("before", "更改前"), diff.before), (tr("after", "更改后"), diff.after)):
@@ -27,7 +27,7 @@ def pictures_of(changeset: Changeset, diff: FileDiff, media: Path) -> list[Inlin
             file = changeset.blob_path(version)
             with file.open("rb") as opened:
                 head = opened.read(12)
-            if (diff.kind in ("binary", "large") and format_of(head)) or preview_of(media, version.blob):
+            if (diff.kind in ("binary", "large") and format_of(head)) or is_kept(media, version.blob):
                 label = name if diff.before and diff.after else diff.change.path
                 found[version.blob] = InlinePicture(label, media, version.blob, file.read_bytes)
                 found[version.blob].load()

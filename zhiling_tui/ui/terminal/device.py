@@ -2,10 +2,13 @@
 
 import asyncio
 import contextlib
+import fcntl
 import os
 import select
 import signal
+import struct
 import subprocess
+import termios
 import time
 from collections.abc import Callable, Iterable, Iterator
 
@@ -48,7 +51,8 @@ class Device:
         self._out = _open_for_writing()
         self._input, self._pacing = Input(), Pacing()
         self._unsent = bytearray()
-        self._extra = ""
+        self._extra = self._reports = ""
+        self._reported = asyncio.Event()
         self._cursor_shown: tuple[int, int] | None = None
         self._silence: asyncio.TimerHandle | None = None
         self._patience: asyncio.TimerHandle | None = None
@@ -113,6 +117,33 @@ class Device:
         """Something that draws nothing, such as a title."""
         self._extra += sequence
         self.show()
+
+    async def ask(self, queries: str) -> str:
+        """The terminal's answers. The last query must be for its attributes, which all terminals give."""
+        self._reports = ""
+        self._reported.clear()
+        self.repaint(queries)  # one that does not know a query may print it
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._reported.wait(), _GIVE_UP_S)
+        return self._reports
+
+    def cell_size(self) -> tuple[int, int] | None:
+        """In pixels, where the terminal has told the kernel."""
+        rows, columns, width, height = struct.unpack("4H", fcntl.ioctl(0, termios.TIOCGWINSZ, bytes(8)))
+        return (width // columns, height // rows) if 0 < columns < width and 0 < rows < height else None
+
+    def repaint(self, before: str = "", over: str = "") -> None:
+        """Draw the whole screen afresh. `over` goes on top of it, and must lie where nothing changes."""
+        self.grid.cleared()
+        self._cursor_shown = None
+        self.write(before + _CLEAR + self.grid.changes(self.grid.stale) + over)
+
+    async def drained(self) -> None:
+        """Until the terminal has read what was written, or seems gone."""
+        self._reported.clear()
+        self.write("\x1b[c")
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._reported.wait(), _GIVE_UP_S)
 
     def show(self) -> None:
         """Send what has changed. While the link is full, that is only the cursor's row, where keys echo."""
@@ -186,6 +217,11 @@ class Device:
 
     def _deliver(self, tokens: Iterable[Token]) -> None:
         for token in tokens:
+            if token.kind == "report":
+                self._reports = self._reports[-1000:] + token.text
+                if token.text.startswith("\x1b[?"):
+                    self._reported.set()
+                continue
             if token.kind != "answer":
                 self._on_token(token)
                 continue

@@ -9,9 +9,10 @@ _PASTE_END, _ANSWER = b"\x1b[201~", b"\x1b[0n"
 _TOKEN = re.compile(
     rb"(?P<paste>\x1b\[200~)"
     rb"|\x1b\[M(?P<old_mouse>...)"
+    rb"|(?P<traits>\x1b\[\?[\d;]*c|\x1b\[6;\d+;\d+t)"
     rb"|(?P<sequence>\x1b\[\[[A-E]|\x1b\[(?![M\[])[0-?]*[ -/]*[@-~]|\x1bO\d?[A-Za-z])"
     rb"|(?P<report>\x1b[\]P_][^\x07\x1b]*(?:\x07|\x1b\\))"
-    rb"|(?P<unfinished>\x1b(?:\[M.{0,2}|\[\[|\[[0-?]*[ -/]*|O)?\Z)"
+    rb"|(?P<unfinished>\x1b(?:\[M.{0,2}|\[\[|\[[0-?]*[ -/]*|O|(?:P>\||_Gi=)[^\x1b]*\x1b?)?\Z)"
     rb"|(?P<alt>\x1b[ -~](?=\x1b|\Z)|\x1b[\r\x7f]|\x1b\x1b\[[A-D])"  # with more text behind, it was Escape
     rb"|(?P<text>[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f]+)"
     rb"|.",
@@ -33,7 +34,7 @@ class Token(NamedTuple):
     A `key` is one character or sequence. A `burst` came too fast to be typed, yet not as a paste.
     """
 
-    kind: Literal["key", "paste", "burst", "answer", "invalid"]
+    kind: Literal["key", "paste", "burst", "answer", "report", "invalid"]
     text: str = ""
 
 
@@ -89,7 +90,9 @@ class Input:
             yield Token("key", f"\x1b[<{0 if released else button};{x};{y}{'m' if released else 'M'}")
         elif data == _ANSWER:
             yield Token("answer")
-        elif kind != "report":
+        elif kind in ("report", "traits"):
+            yield Token("report", data.decode("latin-1"))
+        else:
             yield from (Token("key", key) for key in _plain_keys(data.decode()))
 
     def _text(self, text: str) -> Iterator[Token]:
