@@ -14,7 +14,7 @@ from benchmarks.figures import Broken, Samples, Skipped, Stalled, markdown
 from benchmarks.programs import PEERS
 
 USUAL = ["screen", "scale", "link", "review", "commands", "live", "environment", "workloads"]
-USUAL += ["cluster", "debug", "pdf"]
+USUAL += ["cluster", "debug", "pdf", "library"]
 NAMES = [*USUAL, "stress", "view", "tasks"]
 
 

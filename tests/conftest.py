@@ -20,6 +20,7 @@ from zhiling_tui.sessions.store import SessionFiles, sessions_folder
 from zhiling_tui.settings.presets import presets
 
 os.environ["ZHILING_LANG"] = "en"
+os.environ["ZHILING_OCR"] = "off"  # it takes seconds a page, so a test that wants it says so
 os.environ["ZHILING_CLUSTER"] = "off"  # no test finds the host's own scheduler
 # Git reads no settings of the host, and is not led to another repository by a hook that runs the tests.
 for variable in [name for name in os.environ if name.startswith("GIT_")]:

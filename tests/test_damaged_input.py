@@ -16,6 +16,7 @@ from pathlib import Path
 import msgspec
 import pytest
 from PIL import Image
+from zhiling_tui.media.charts.reduce import reduced
 
 from tests.support.model import chunk
 from tests.support.pdfs import pdf, put
@@ -34,7 +35,6 @@ from zhiling_tui.debug.cleanup import hooks_on_disk
 from zhiling_tui.debug.digest import digest
 from zhiling_tui.media.charts.chart import Chart
 from zhiling_tui.media.charts.preview import draw
-from zhiling_tui.media.charts.reduce import reduced
 from zhiling_tui.media.charts.shape import shape
 from zhiling_tui.media.charts.table import read_table
 from zhiling_tui.media.store import keep

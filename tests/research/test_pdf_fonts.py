@@ -5,7 +5,7 @@ import pytest
 from tests.support.model import call
 from tests.support.pdfs import pdf, put
 from zhiling_tui.research.pdf import cache
-from zhiling_tui.research.pdf.gaps import MISSING_FONT
+from zhiling_tui.research.pdf.doubts import MISSING_FONT
 from zhiling_tui.sessions.events import Notice
 
 SPREAD = "".join(put(72 + 10 * n, 200, character) for n, character in enumerate("人人都能读到这一行"))

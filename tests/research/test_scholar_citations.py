@@ -10,7 +10,9 @@ from markdown_it import MarkdownIt
 
 from tests.support.model import call
 from zhiling_tui.base.language import choose_language
-from zhiling_tui.research.citations import finding
+from zhiling_tui.research.citations.entries import in_bibtex
+from zhiling_tui.research.citations.latex import in_latex
+from zhiling_tui.research.citations.markdown import in_markdown
 from zhiling_tui.research.citations.passages import Source
 from zhiling_tui.research.citations.verdicts import Verdict, table
 from zhiling_tui.research.scholar import bibtex, requests, services
@@ -208,20 +210,26 @@ async def test_files_pages_and_quotations(run, engine, project):
         '"The treatment lowered mortality by 125%" [a b.pdf, p. 2]': "mortality by 12.5%",
         '"lowered mortality" ([the paper](a%20b.pdf#page=1))': "wrong. “lowered mortality” stands at p. 2",
         'See [a b.pdf, p. 1]: "the moon is cheese".': "wrong. “the moon is cheese” is not in",
-        'It is "odd". Still it holds (a b.pdf, pp. 1-2).': "verified. The place exists",
+        'It is "odd". Still it holds (a b.pdf, pp. 1-2).': "exists. The place exists",
         "> lowered mortality in children [a b.pdf, p. 2]": "wrong",
         "A claim [a b.pdf, p. 3]": "wrong. No such place",
         "A claim, see gone.pdf, p. 3.": "wrong. There is no such file",
         "文中说“温度升高了3.5度，随后下降”（笔记.txt，第 2 行）。": "verified. The quotation",
         "文中说“温度升高了35度”[笔记.txt:2]": "wrong",
+        "据 [a b.pdf，第 2 页]，“an invented sentence”": "wrong",
+        '[a b.pdf, p. 2] reports that it "lowered mortality".': "verified",
+        "As [a b.pdf, p. 1] puts it:\n> the moon is cheese": "wrong",
+        "See [the notes](nope.md).": "wrong. There is no such file",
+        "See [the notes](笔记.txt#标题).": "exists",
+        '"cats purr" (Smith et al., 2020)': "unchecked",
         '"a secret" [../private.txt, line 1]': "unchecked. The file is outside",
     }
     await run("write_file", path="r.md", content="\n\n".join([*cases, "```\n[code.pdf, p. 1]\n```"]))
     found = verdicts(await run("check_citations", path="r.md"))
     assert len(found) == len(cases)
-    for index, expected in enumerate(cases.values()):
-        assert expected in found[1 + 2 * index]
-    assert engine.events(ev.ToolFinished)[-1].markdown.count("✗ wrong") == 7
+    for (_, row), expected in zip(sorted(found.items()), cases.values(), strict=True):
+        assert expected in row
+    assert engine.events(ev.ToolFinished)[-1].markdown.count("✗ wrong") == 10
 
 
 REFERENCES = """As shown (arXiv:1706.03762), "cats purr" (doi:10.1000/cats(1)).
@@ -246,6 +254,100 @@ async def test_ids_titles_and_retractions(run, project):
     output = await run("check_citations", path="r.md")
     assert outcomes(output) == ["unchecked"] + ["verified"] * 2 + ["wrong"] * 4 + ["unchecked"] * 2
     assert "belongs to “Cats & DNA” (Müller, 2020)" in output and "Retracted" in verdicts(output)[6]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("据 [a.pdf]，“甲”，而 [b.pdf] 指出“乙”。", [["甲"], ["乙"]]),
+        ('[a.pdf] says "x", [b.pdf] says "y".', [["x"], ["y"]]),
+        ('"x" [a.pdf] and "y" as in [b.pdf].', [["x"], ["y"]]),
+        ('"x", "y" [a.pdf; b.pdf]', [["x", "y"], ["x", "y"]]),
+        ('It holds [a.pdf]. "x" is another matter. So [b.pdf]', [[], []]),
+        ("“甲。”据 [a.pdf]，此说有误。", [[]]),
+        ('Li et al. [a.pdf], e.g. "x"', [["x"]]),
+    ],
+)
+def test_a_quotation_goes_with_its_own_citation(text, expected):
+    assert [citation.quotes for citation in in_markdown(text)] == expected
+
+
+NUMBERED = """已有研究指出“lowered mortality by 12.5%”[1]2。
+
+文献[1]称“the moon is cheese”。
+
+“Cats purr”[2]
+
+另见[1-2]和[9]，而 x[7] 不是引用。
+
+参考文献
+[1] 王某. 某研究[J]. 某学报, 2019, 1(2): 3-4. papers/a.pdf
+[2] MUELLER L, CAT L. Cats & DNA[J]. Felis, 2020: 1-9. DOI:10.1000/cats(1).
+[3] SMITH J, MÜLLER L. Cats & DNA[J]. Felis, 2020. DOI:10.1000/cats(1).
+[4] Łucja Müller (2012). Cats & DNA. doi:10.1000/cats(1)
+[5] Müller, Ł. (2021). Cats & DNA. doi:10.1000/cats(1)
+"""
+
+
+async def test_numbered_references_with_their_authors_and_years(run, project):
+    (project / "papers").mkdir()
+    (project / "papers/a.pdf").write_bytes(PAPER)
+    (project / "r.md").write_text(NUMBERED)
+    found = verdicts(await run("check_citations", path="r.md"))
+    expected = {
+        1: "verified",
+        3: "wrong",
+        5: "unchecked. Its entry names no PDF",
+        7: "[9]: wrong",
+        11: "verified",
+    }
+    expected |= {
+        10: "",
+        12: "wrong. The first author is not SMITH",
+        13: "wrong. The year",
+        14: "unchecked. The year",
+    }
+    assert found.keys() == expected.keys() and all(words in found[line] for line, words in expected.items())
+
+
+async def test_latex_across_its_files(run, project):
+    (project / "paper/parts").mkdir(parents=True)
+    (project / "paper/a_1.pdf").write_bytes(PAPER)
+    (project / "paper/main.tex").write_text(
+        "\\input{parts/one}\n% \\cite{commented}\n5\\% \\citep[see][]{cats, nosuchkey}\n"
+        "\\input{main}\\include{gone}\n\\bibliography{refs}\n"
+    )
+    (project / "paper/parts/one.tex").write_text(
+        "It ``lowered mortality by\n% a remark\n12.5\\%''~\\cite[p.~2]{a}.\n\n"
+        "\\textcite{a} write:\n\\begin{quote}\nthe moon is cheese\n\\end{quote}\n"
+    )
+    (project / "paper/refs.bib").write_text(
+        "@misc{a, file={:a\\_1.pdf:PDF}}\n"
+        '@article{cats, title={Cats \\& DNA}, author={M{\\"u}ller, L. and Lab, Cat},'
+        " year=2020, doi={10.1000/cats(1)}}\n"
+        "@misc{a, title={Again}}\n"
+    )
+    rows = (await run("check_citations", path="paper/main.tex")).splitlines()
+    for words in (
+        "line 3, nosuchkey: wrong",
+        "line 3, paper/refs.bib: a: wrong. The key is repeated",
+        "line 5, paper/parts/one.tex: a: wrong. “the moon is cheese”",
+        "line 3, paper/parts/one.tex: a: verified",
+        "line 2, paper/refs.bib: cats: 10.1000/cats(1): verified",
+        "line 4, gone: unchecked",
+    ):
+        assert any(row.startswith(words) for row in rows), rows
+    assert "commented" not in str(rows) and "2 verified, 3 wrong" in rows[0]
+    assert "0 wrong" in await run("check_citations", path="paper/parts/one.tex")
+    assert "repeated" in await run("check_citations", path="paper/refs.bib")
+
+
+def test_a_sentence_may_run_on_past_a_table_and_a_page():
+    first = "The first sentence is whole.\n\nThe fit of the model was good, and it gives\n\n| a | 1 |\n\n7"
+    source = Source([first, "Journal of Tests\n\nFig. 2. A figure.\n\nthe best results."], is_paged=True)
+    assert source.find("it gives the best results", 1, 1) == 1
+    assert not source.find("sentence is whole the best results", 1, 1)
+    assert not source.find("it gives best results", 1, 1)
 
 
 async def test_an_outage_makes_no_citation_wrong(run, project, indexes):
@@ -314,10 +416,21 @@ def test_a_broken_entry_does_not_hide_the_next():
 
 def test_any_text_parses_and_any_title_makes_a_whole_entry():
     choose = random.Random(7)
-    pieces = [*'{}()[]"“”\\$%#@,=|>\n ', "@a{", "@comment{", "t=", "a.pdf", ", p. 1", "10.1000/x", "中"]
+    pieces = [
+        *'{}()[]"“”\\$%#@,=|>\n ',
+        "@a{",
+        "@comment{",
+        "t=",
+        "a.pdf",
+        ", p. 1",
+        "\\cite{",
+        "[1]",
+        "10.1000/x",
+        "中",
+    ]
     for _ in range(300):
         text = "".join(choose.choices(pieces, k=choose.randrange(25)))
-        finding.in_markdown(text), finding.in_bibtex(text)
+        in_markdown(text), in_bibtex(text), in_latex("a.tex", {"a.tex": text}.get)
         [entry] = bibtex.parse(bibtex.entry_for(Work(" ".join(text.split()), [], "2020"), "key"))
         assert entry.complete and entry.fields["year"] == "2020", text
 

@@ -11,7 +11,8 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import printable
 from zhiling_tui.cli.output import say
 from zhiling_tui.research.pdf import cache
-from zhiling_tui.research.pdf.gaps import font_warning
+from zhiling_tui.research.pdf.convert import progress_text
+from zhiling_tui.research.pdf.doubts import warning_for
 
 
 def pdf(arguments: Namespace) -> int:
@@ -30,14 +31,14 @@ def pdf(arguments: Namespace) -> int:
 
 
 def _fill(path: Path, high: bool) -> Path:
-    def progress(done: int, total: int) -> None:
-        _show(tr(f"Page {done} of {total}", f"第 {done} 页，共 {total} 页"))
+    def progress(done: int, total: int, is_ocr: bool) -> None:
+        _show(progress_text(done, total, is_ocr))
 
     try:
         pages = asyncio.run(cache.pages(path, path, high=high, progress=progress))
     finally:
         _show("")
-    if warning := font_warning(path.name, pages):
+    if warning := warning_for(path.name, pages):
         say(warning)
     for quality in (True, high):
         if cache.is_current(file := cache.cache_file(path, high=quality), path):

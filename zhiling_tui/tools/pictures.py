@@ -1,6 +1,7 @@
 """Making and showing pictures."""
 
 import asyncio
+import hashlib
 from itertools import count
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
@@ -14,16 +15,18 @@ from zhiling_tui.research.web.marking import failures_as_data
 from zhiling_tui.sessions.events import Picture
 from zhiling_tui.shell.temporary import TemporaryFolders
 from zhiling_tui.tools.context import ToolContext
+from zhiling_tui.tools.pdfs import page_picture
 from zhiling_tui.tools.tool import Effect, Result, tool
 
 if TYPE_CHECKING:
     from zhiling_tui.media.charts.preview import Preview
 
 
-async def show(context: ToolContext, path: str, data: bytes, preview: "Preview | None" = None) -> None:
-    """Put a picture into the chat."""
+async def show(context: ToolContext, path: str, data: bytes, preview: "Preview | None" = None) -> str:
+    """Put a picture into the chat. Returns its key."""
     folders = await asyncio.to_thread(TemporaryFolders, context.changes)
-    context.log.record(Picture(folders.as_commands_see(path), await _keep(context, data, preview)))
+    context.log.record(Picture(folders.as_commands_see(path), key := await _keep(context, data, preview)))
+    return key
 
 
 async def _keep(context: ToolContext, data: bytes, preview: "Preview | None" = None) -> str:
@@ -80,8 +83,10 @@ def _save(context: ToolContext, wanted: PurePosixPath, data: bytes) -> str:
 
 
 @tool(Effect.READ, for_modes=["plot", "image"])
-async def show_media(context: ToolContext, path: str) -> Result:
-    """Show the user an existing picture: PNG, JPEG, GIF, WebP, BMP or TIFF."""
+async def show_media(context: ToolContext, path: str, page: int = 1) -> Result:
+    """Show the user a picture (PNG, JPEG, GIF, WebP, BMP or TIFF), a figure that a script has just saved, or
+    a `page` of a PDF."""
+    from zhiling_tui.media.store import for_model, keep_copy
 
     def read() -> bytes:
         source = context.changes.source(path)
@@ -90,5 +95,14 @@ async def show_media(context: ToolContext, path: str) -> Result:
         return source.read_bytes()
 
     await context.ask_if_outside(path)
-    await show(context, path, await asyncio.to_thread(read))
-    return Result(f"Showed {path} to the user.")
+    data, media = await asyncio.to_thread(read), context.log.files.media
+    if path.lower().endswith(".pdf"):
+        picture, total = await page_picture(context, path, page)
+        if total == 1:  # a figure, whose preview goes by the file's own key
+            await asyncio.to_thread(lambda: keep_copy(media, hashlib.sha256(data).hexdigest(), picture))
+        else:
+            data = picture
+    key = await show(context, path, data)
+    copy = await asyncio.to_thread(for_model, media, key)
+    is_seen = copy and context.base_mode == "plot"  # it must look at its figure before it reports
+    return Result(f"Showed {path} to the user.", images=[key] if is_seen else [])

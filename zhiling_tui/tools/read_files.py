@@ -9,6 +9,8 @@ from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes.history.output import read_history
 from zhiling_tui.changes.operations import browse
 from zhiling_tui.changes.operations.notebook import CELL_HELP
+from zhiling_tui.research.arrays import describe_arrays
+from zhiling_tui.research.office.convert import is_office_file, office_text
 from zhiling_tui.tools import pdfs
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.read_tracker import keep_if_picture
@@ -33,16 +35,30 @@ async def _stoppable(work: Callable[[threading.Event], str]) -> Result:
 
 @tool(Effect.READ)
 async def read_file(
-    context: ToolContext, path: str, offset: int = 1, limit: int | None = None, column: int = 1
+    context: ToolContext,
+    path: str,
+    offset: int = 1,
+    limit: int | None = None,
+    column: int = 1,
+    as_image: bool = False,
 ) -> Result:
-    """Read a file as numbered lines: `limit` lines from line `offset`. A PDF goes by page. Also shows you
-    a picture."""
+    """Read a file as numbered lines: `limit` lines from line `offset`. Reads Office files and pictures too. A
+    PDF goes by page; `as_image` shows you one."""
     await context.ask_if_outside(path)
     if path.lower().endswith(".pdf"):
+        if as_image:
+            return await pdfs.read_page_as_image(context, path, offset)
         return await pdfs.read_pdf(context, path, offset, limit)
+    if is_office_file(path):
+        text = await office_text(await asyncio.to_thread(context.changes.source, path), path)
+        return Result(await asyncio.to_thread(browse.page_of_text, path, text, offset, limit, column))
+    if path.lower().endswith((".npy", ".npz")):
+        return Result(await asyncio.to_thread(lambda: describe_arrays(context.changes.source(path), path)))
     if key := await asyncio.to_thread(_picture_at, context, path):
         return Result(f"{path} is a picture. It follows.", images=[key])
     page = await asyncio.to_thread(context.read_tracker.read, context.changes, path, offset, limit, column)
+    if as_image:
+        return Result(f"{page.text}\n[This is text. as_image is for a PDF's pages.]")
     return Result(f"{page.text}\n[{CELL_HELP}]" if "⟦cell " in page.text[:200] else page.text)
 
 
@@ -69,7 +85,7 @@ async def search(
 ) -> Result:
     """Find lines matching a regex, under `path` and in files matching `glob`, with `context` lines around."""
     if path and path.lower().endswith(".pdf"):
-        cure = ", or search the file that convert_pdf makes" if tool_context.base_mode == "research" else ""
+        cure = ", or use search_library" if tool_context.base_mode == "research" else ""
         raise Refusal(f"A PDF cannot be searched. Read it with read_file{cure}.")
     await tool_context.ask_if_outside(path or ".")
     find = partial(browse.search, context=context, ignore_case=ignore_case, files_only=files_only)

@@ -14,6 +14,7 @@ from zhiling_tui.tools import (
     debugging,
     delegating,
     jobs,
+    library,
     pdfs,
     pictures,
     planning,
@@ -28,7 +29,7 @@ from zhiling_tui.tools import (
 from zhiling_tui.tools.tool import Effect, Tool
 
 _MODULES = [read_files, ask_user, write_files, shell, jobs, cluster, planning, delegating, debugging, board]
-_MODULES += [pdfs, scholar, web, pictures, plotting, skills]
+_MODULES += [pdfs, library, scholar, web, pictures, plotting, skills]
 TOOLS = {tool.name: tool for module in _MODULES for tool in vars(module).values() if isinstance(tool, Tool)}
 _WRITES_PATCHES = re.compile(r"(?<![a-z0-9])(gpt-?(4|5|[6-9]|oss)|codex|o[34](?![a-z0-9]))", re.IGNORECASE)
 _PARTS_OF_A_PATCH = ("write_file", "edit_file", "delete_file", "move_file")

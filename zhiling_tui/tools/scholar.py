@@ -76,7 +76,7 @@ async def save_source(
 
 @tool(Effect.READ, for_modes=["research"])
 async def check_citations(context: ToolContext, path: str) -> Result:
-    """Check citations in a Markdown or BibTeX file: files, pages, quotations, ids, titles, retractions."""
+    """Check the citations in a Markdown, LaTeX or BibTeX file: quotations, pages, keys, ids, retractions."""
     from zhiling_tui.research.citations.check import check
     from zhiling_tui.research.citations.verdicts import summary, table
 
@@ -93,6 +93,8 @@ async def check_citations(context: ToolContext, path: str) -> Result:
     )
     outcomes = [each.outcome for each in verdicts]
     counts = ", ".join(f"{outcomes.count(word)} {word}" for word in ("verified", "wrong", "unchecked"))
+    if exists := outcomes.count("exists"):
+        counts += f", {exists} where only the place exists, which says nothing about the claim"
     shown = as_data(rows) if context.settings.web_access else rows
     output = f"{counts}. The user sees these as a table.\n{shown}"
     return Result(output, summary=summary(verdicts), markdown=table(verdicts))

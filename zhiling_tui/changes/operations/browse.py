@@ -58,9 +58,19 @@ def read_page(
     changeset: Changeset, path: str, offset: int = 1, limit: int | None = None, column: int = 1
 ) -> FilePage:
     """The first line is shown from `column` on."""
+    return _read_page(path, _source(changeset, path), offset, limit, column)
+
+
+def page_of_text(path: str, text: str, offset: int, limit: int | None, column: int) -> str:
+    """Of the text that a binary file was converted to."""
+    with tempfile.NamedTemporaryFile(prefix="zhiling-") as file:
+        Path(file.name).write_text(text, "utf-8")
+        return _read_page(path, Path(file.name), offset, limit, column).text
+
+
+def _read_page(path: str, source: Path, offset: int, limit: int | None, column: int) -> FilePage:
     first = max(offset, 1)
     limit = min(limit, PAGE_LINES) if limit and limit > 0 else PAGE_LINES
-    source = _source(changeset, path)
     deadline = time.monotonic() + TIME_LIMIT
     with open_text(path, source) as file:
         streamed = source.stat().st_size > EDIT_LIMIT
@@ -110,7 +120,7 @@ def _part_of_line(line: str, number: int, skipped: int) -> str:
 def project_files(changeset: Changeset, stop: threading.Event | None = None) -> Iterator[str]:
     """Paths relative to the project, found as they are asked for."""
     project = os.path.join(changeset.project, "")
-    return (path[len(project) :] for path in walk(project, project, _pending(changeset), stop))
+    return (path[len(project) :] for path in walk(project, project, pending_files(changeset), stop))
 
 
 def list_files(
@@ -158,7 +168,8 @@ def search(
     return f"{page}\n[Context is limited to {MOST_CONTEXT} lines.]" if context > MOST_CONTEXT else page
 
 
-def _pending(changeset: Changeset) -> Pending:
+def pending_files(changeset: Changeset) -> Pending:
+    """What stands in for each pending path, by its absolute path; None for one that is removed."""
     pending: Pending = {}
     for path, built in outputs.covering(changeset):
         stand_in = str(changeset.outputs_folder / path) if stat.S_ISREG(built.st_mode) else None
@@ -233,7 +244,7 @@ def _request(changeset: Changeset, start: Path, glob: str | None, pattern: str |
         raise Refusal(f"That pattern is over {PATTERN_LIMIT} characters. Use a shorter one.")
     project, rg = str(changeset.project), shutil.which("rg")
     return ScanRequest(
-        project, str(start), _pending(changeset), glob, pattern, rg and os.path.abspath(rg), language()
+        project, str(start), pending_files(changeset), glob, pattern, rg and os.path.abspath(rg), language()
     )
 
 

@@ -1,5 +1,7 @@
 """A file's bytes as the model reads them, and the bytes that its edits make."""
 
+import os
+
 from zhiling_tui.base.encoding import Decoded, decode
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes.operations.notebook import open_notebook
@@ -85,8 +87,31 @@ def written_encoding_note(before: bytes, after: bytes) -> str:
     return note
 
 
+_HOW_TO_LOOK = {
+    ".h5 .hdf5 .h5ad": "`h5ls -r`, or h5py",
+    ".nc .nc4": "`ncdump -h`, or xarray",
+    ".parquet .feather .arrow": "pyarrow or pandas, for its schema and first rows",
+    ".mat": "scipy.io.whosmat, or h5py for version 7.3",
+    ".pt .pth .ckpt": "torch.load(path, weights_only=True), since a plain load can run code",
+    ".pkl .pickle .joblib": "`python -m pickletools`, since loading it can run code",
+    ".safetensors": "safetensors.safe_open, for its keys and shapes",
+    ".db .sqlite .sqlite3": "`sqlite3 -readonly FILE .schema`",
+    ".zip .whl .jar": "`python -m zipfile -l`",
+    ".tar .tgz .gz .xz .bz2 .zst": "`tar -tf`, or `zcat | head` for a single file",
+    ".fits .fit": "astropy.io.fits.info",
+    ".doc .ppt .odt .odp .wps": "`soffice --headless --convert-to pdf --outdir /tmp`, and read the PDF",
+}
+
+
 def binary_refusal(path: str, size: int) -> Refusal:
-    return Refusal(f"{path} is a binary file of {size:,} bytes. It cannot be read or edited as text.")
+    ending = os.path.splitext(path)[1].lower()
+    how = next(
+        (how for endings, how in _HOW_TO_LOOK.items() if ending in endings.split()), "`file` or `xxd | head`"
+    )
+    return Refusal(
+        f"{path} is a binary file of {size:,} bytes. It cannot be read or edited as text. "
+        f"To look into it, run a command: {how}."
+    )
 
 
 def _check_text(text: str) -> None:

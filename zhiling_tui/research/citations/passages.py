@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from functools import cached_property
 from itertools import accumulate
@@ -14,15 +14,18 @@ _NOTE_MARK = re.compile(r"(?:(?<=[A-Za-z]{4})|(?<=[.,;:。\u4e00-\u9fff]))\^\{\[
 # A number is one piece, with its sign, point and power, so that 10 is not found in 110, 0.10, -10 or 10³.
 _PIECE = re.compile(
     r"(?P<number>(?:(?<![A-Za-z0-9)%-])-)?(?:(?<![\w.)])\.)?\d+(?:[.,]\d+)*(?:(?<=10)(?<!\d10)\^\{?-?\d+)?)"
-    r"|[^\W\d_]+|[%‰<>=≤≥≠≈±+×]"
+    r"|[^\W\d_]+|[%‰<>=≤≥≠≈±+×\ufffd]"
 )
+_SENTENCE_END = re.compile(r"[.!?。！？][\"”’)）]*$")
+_SHORTEST_PROSE, _PROBE = 30, 4  # in characters
 _GAP = re.compile(r"\[?(?:\.\s?\.\s?\.|…+)\]?")
 
 
 class Source:
     """The pages of a PDF or the lines of a file, numbered from 1."""
 
-    def __init__(self, parts: list[str]) -> None:
+    def __init__(self, parts: list[str], is_paged: bool = False) -> None:
+        self._is_paged = is_paged
         self.parts = [_tidied(part) for part in parts]
         keys = [_key(part) for part in self.parts]
         self._key = "".join(keys)
@@ -37,28 +40,54 @@ class Source:
     @cached_property
     def _without_note_marks(self) -> "Source":
         parts = [_NOTE_MARK.sub("", part) for part in self.parts]
-        return self if parts == self.parts else Source(parts)
+        return self if parts == self.parts else Source(parts, self._is_paged)
 
     def _find(self, quote: str, first: int, last: int) -> int | None:
         head, *rest = [key for part in _GAP.split(quote) if (key := _key(_tidied(part)))] or [""]
-        start = self._next(head, self._starts[first - 1])
-        if not head or start is None or start >= self._starts[last]:
+        if not head or not (found := self._next(head, self._starts[first - 1], self._starts[last] - 1)):
             return None
-        at = start + len(head)
+        start, at = found
         for key in rest:
-            found = self._next(key, at)
             # What an ellipsis leaves out must end by the next page, or some paragraphs further.
-            if found is None or found > max(self._starts[min(last + 1, len(self.parts))], at + 2000):
+            if not (
+                found := self._next(key, at, max(self._starts[min(last + 1, len(self.parts))], at + 2000))
+            ):
                 return None
-            at = found + len(key)
+            at = found[1]
         return bisect_right(self._starts, start)
 
-    def _next(self, key: str, at: int) -> int | None:
-        while (at := self._key.find(key, at)) >= 0:
-            if not (self._inside_word(at) or self._inside_word(at + len(key))):
-                return at
+    def _next(self, key: str, at: int, latest: int) -> tuple[int, int] | None:
+        """Where it first starts, from `at` to `latest`, and where it ends."""
+        probe = key[:_PROBE] if self._paragraphs[1] else key
+        while 0 <= (at := self._key.find(probe, at)) <= latest:
+            if (end := self._end_of(key, at)) and not (self._inside_word(at) or self._inside_word(end)):
+                return at, end
             at += 1
         return None
+
+    def _end_of(self, key: str, at: int) -> int | None:
+        """A sentence that a figure, a table or a page's end interrupts goes on in a later paragraph."""
+        if self._key.startswith(key, at):
+            return at + len(key)
+        starts, open_ends = self._paragraphs
+        for end in open_ends[bisect_right(open_ends, at) : bisect_left(open_ends, at + len(key))]:
+            if self._key.startswith(key[: end - at], at):
+                next_page_end = self._starts[min(bisect_left(self._starts, end) + 1, len(self.parts))]
+                later = starts[bisect_right(starts, end) : bisect_left(starts, next_page_end)]
+                return next(filter(None, (self._end_of(key[end - at :], start) for start in later)), None)
+        return None
+
+    @cached_property
+    def _paragraphs(self) -> tuple[list[int], list[int]]:
+        """Where each starts, and where those end that stop in the middle of a sentence."""
+        starts, open_ends = [], []
+        for part, at in zip(self.parts, self._starts, strict=False):
+            for paragraph in part.split("\n\n") if self._is_paged else ():
+                starts.append(at)
+                at += len(_key(text := paragraph.strip()))
+                if len(text) > _SHORTEST_PROSE and text[0] not in "#|`[" and not _SENTENCE_END.search(text):
+                    open_ends.append(at)
+        return starts, open_ends
 
     def _inside_word(self, at: int) -> bool:
         """So that "possible" is not found in "impossible". Chinese has no such edges."""

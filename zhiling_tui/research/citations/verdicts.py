@@ -8,9 +8,9 @@ from typing import Literal
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 
-Outcome = Literal["wrong", "unchecked", "verified"]
+Outcome = Literal["wrong", "unchecked", "exists", "verified"]
 _MOST_ALIKE = 3
-_ORDER: tuple[Outcome, ...] = ("wrong", "unchecked", "verified")
+_ORDER: tuple[Outcome, ...] = ("wrong", "unchecked", "exists", "verified")
 # Only what could be taken for markup, since `zhiling run` prints the table as it is. A link is broken at
 # its closing bracket: a backslash before the opening one would start a formula.
 _MARKUP = re.compile(r"[\\`*|$]|(?<![^\W_])_|_(?![^\W_])|\](?=\()|<(?! )|&(?=#?\w+;)|~(?=~)|(?<=~)~")
@@ -32,17 +32,18 @@ def worst_first(verdicts: list[Verdict]) -> list[Verdict]:
 
 def summary(verdicts: list[Verdict]) -> str:
     counts = Counter(verdict.outcome for verdict in verdicts)
-    wrong, unchecked, verified = (counts[outcome] for outcome in _ORDER)
+    wrong, unchecked, exists, verified = (counts[outcome] for outcome in _ORDER)
     return tr(
         f"{verified} verified, {wrong} wrong, {unchecked} unchecked",
         f"{verified} 条已核实，{wrong} 条有误，{unchecked} 条未核查",
-    )
+    ) + tr(f", {exists} only exist", f"，{exists} 条仅确认存在") * bool(exists)
 
 
 def table(verdicts: list[Verdict]) -> str:
     names = {
         "wrong": tr("**✗ wrong**", "**✗ 有误**"),
         "unchecked": tr("? unchecked", "? 未核查"),
+        "exists": tr("○ exists", "○ 仅存在"),
         "verified": tr("✓ verified", "✓ 已核实"),
     }
     rows = [tr("| Line | Citation | Verdict | Detail |", "| 行 | 引用 | 结论 | 说明 |"), "|--:|---|---|---|"]

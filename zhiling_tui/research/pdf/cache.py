@@ -11,9 +11,11 @@ from pathlib import Path
 from zhiling_tui.base.encoding import decode
 from zhiling_tui.base.files import write_atomically
 from zhiling_tui.research.pdf.convert import SIZE_LIMIT, Progress, check_size, convert, no_progress
+from zhiling_tui.research.pdf.doubts import has_ocr, has_unread
 
 _OURS = "<!-- made by zhiling"
-_VERSION = 2  # raise it to have every file of ours made again
+_OCR_TRIED = "<!-- OCR was at hand -->\n"
+_VERSION = 3  # raise it to have every file of ours made again
 _MARKER = re.compile(r"^<!-- *page:? *(\d{1,4}) *-->[ \t]*$", re.MULTILINE | re.IGNORECASE)
 
 
@@ -36,13 +38,14 @@ async def pages(
     if not high:
         text = await asyncio.to_thread(_read, file)
     header = await asyncio.to_thread(_header, source, pdf.name)
-    if text.startswith(header):
+    with_ocr = await asyncio.to_thread(has_ocr)
+    if text.startswith(header) and not (with_ocr and _OCR_TRIED not in text and has_unread([text])):
         return _split(text)
     made = await convert(source, pdf.name, high=high, progress=progress)
     # A line of the PDF must not pass for a marker.
     made = [_MARKER.sub(r"\\\g<0>", page) for page in made]
     if project is None or pdf.is_relative_to(project):
-        await asyncio.to_thread(_write, file, header, made, high)
+        await asyncio.to_thread(_write, file, header + _OCR_TRIED * with_ocr, made, high)
     return made
 
 
@@ -51,6 +54,12 @@ async def pages_of_bytes(data: bytes) -> list[str]:
         source = Path(folder, "fetched.pdf")
         await asyncio.to_thread(source.write_bytes, data)
         return await convert(source, "PDF", high=True)
+
+
+def has_unknown_pages(pdf: Path) -> bool:
+    """Whether its text is another program's, with no marks between the pages."""
+    text = _read(cache_file(pdf, high=True))
+    return bool(text.strip()) and not (text.startswith(_OURS) or _MARKER.search(text) or "\f" in text.strip())
 
 
 def marked(number: int, page: str) -> str:

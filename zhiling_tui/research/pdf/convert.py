@@ -1,15 +1,18 @@
 """Converting in a child process, which can hang or crash on a hostile file without harm."""
 
 import asyncio
+import base64
 import json
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from zhiling_tui.base.child import child_command, child_process
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
+from zhiling_tui.research.pdf.doubts import OCR_PAGES, has_ocr, how_to_get_ocr
 
-Progress = Callable[[int, int], None]  # pages done, pages in all
+Progress = Callable[[int, int, bool], None]  # the page, the pages in all, and whether it is OCR
 
 TIME_LIMIT = 300.0
 SIZE_LIMIT_MB = 500
@@ -17,8 +20,14 @@ SIZE_LIMIT = SIZE_LIMIT_MB * 2**20
 PAGE_LIMIT = 9999
 
 
-def no_progress(done: int, total: int) -> None:
+def no_progress(done: int, total: int, is_ocr: bool) -> None:
     pass
+
+
+def progress_text(done: int, total: int, is_ocr: bool) -> str:
+    if is_ocr:
+        return tr(f"OCR: page {done} of {total}", f"文字识别：第 {done} 页，共 {total} 页")
+    return tr(f"Converting page {done} of {total}", f"正在转换第 {done} 页，共 {total} 页")
 
 
 def check_size(source: Path, name: str) -> None:
@@ -28,22 +37,40 @@ def check_size(source: Path, name: str) -> None:
         raise _problem(name, "large")
 
 
-async def convert(source: Path, name: str, *, high: bool, progress: Progress = no_progress) -> list[str]:
-    command = child_command("zhiling_tui.research.pdf.child", seconds=TIME_LIMIT)
+async def convert(
+    source: Path, name: str, *, high: bool, progress: Progress = no_progress, ocr: bool = True
+) -> list[str]:
+    with_ocr = ocr and await asyncio.to_thread(has_ocr)
+    return list(await _ask(source, name, "high" if high else "std", "ocr" if with_ocr else "", progress))
+
+
+async def render(source: Path, name: str, number: int) -> tuple[bytes, int]:
+    """One page as PNG, or nothing if there is no such page, and how many there are."""
+    await asyncio.to_thread(check_size, source, name)
+    picture, total = await _ask(source, name, "picture", str(number), no_progress)
+    return base64.b64decode(picture), total
+
+
+async def _ask(source: Path, name: str, task: str, option: str, progress: Progress) -> Any:
+    seconds = TIME_LIMIT * (1 + OCR_PAGES * (option == "ocr"))
+    command = child_command("zhiling_tui.research.pdf.child", seconds=seconds)
+    is_ocr = False
     try:
         async with (
-            child_process(*command, source, "high" if high else "std", limit=SIZE_LIMIT) as child,
-            asyncio.timeout(TIME_LIMIT),
+            child_process(*command, source, task, option, limit=SIZE_LIMIT) as child,
+            asyncio.timeout(TIME_LIMIT) as limit,
         ):
             assert child.stdout
             while (line := await child.stdout.readline()).endswith(b"\n"):
                 kind, value = json.loads(line)
-                if kind == "pages":
-                    return list(value)
+                if kind == "result":
+                    return value
                 if kind == "problem":
                     raise _problem(name, value)
                 progress(*value)
-        raise _problem(name, "damaged")
+                if is_ocr := value[2]:  # each such page has the whole time
+                    limit.reschedule(asyncio.get_running_loop().time() + TIME_LIMIT)
+        raise _problem(name, "ocr" if is_ocr else "damaged")
     except TimeoutError:
         raise _problem(name, "slow") from None
 
@@ -52,8 +79,14 @@ def _problem(name: str, kind: str) -> UserError:
     causes = {
         "missing": tr("no such file. Check the path.", "没有这个文件。请检查路径。"),
         "scanned": tr(
-            "it has no text, as in a scanned document. Run OCR on it first, for example with ocrmypdf.",
-            "其中没有文字，可能是扫描件。请先做文字识别（如使用 ocrmypdf）。",
+            "it has no text, as in a scanned document. "
+            "A model that can see can read its pages with read_file(as_image=true). ",
+            "其中没有文字，可能是扫描件。能识图的模型可用 read_file(as_image=true) 按图片读取。",
+        )
+        + ("" if has_ocr() else how_to_get_ocr()),
+        "ocr": tr(
+            "OCR stopped, perhaps for lack of memory: it needs 1 GB. ZHILING_OCR=off goes without it.",
+            "文字识别中断，可能是内存不足（需要 1 GB）。设置 ZHILING_OCR=off 可跳过识别。",
         ),
         "encrypted": tr(
             "it is encrypted. Save a copy without the password.", "文件已加密。请另存一份不带密码的副本。"

@@ -15,7 +15,7 @@ def keep_undrawn_text(page: Any) -> None:
     from pypdfium2 import raw
 
     for text in page.get_objects([raw.FPDF_PAGEOBJ_TEXT]):
-        if _is_embedded(text):
+        if is_embedded(raw.FPDFTextObj_GetFont(text)):
             continue
         left, bottom, right, top = text.get_bounds()
         if min(right - left, top - bottom) < _NO_WIDTH:
@@ -24,24 +24,15 @@ def keep_undrawn_text(page: Any) -> None:
             raw.FPDFPageObj_Transform(text, 1, 0, 0, 1, 0, 0)  # has it measured again
 
 
-def has_unknown_characters(text_page: Any) -> bool:
-    """Whether some characters are only glyph numbers in a font that is not there."""
+def is_embedded(font: Any) -> bool:
     from pypdfium2 import raw
 
-    page = text_page.raw
-    return any(
-        raw.FPDFText_HasUnicodeMapError(page, index) == 1
-        and not _is_embedded(raw.FPDFText_GetTextObject(page, index))
-        for index in range(text_page.count_chars())
-    )
+    return bool(raw.FPDFFont_GetIsEmbedded(font)) or is_type3(font)
 
 
-def _is_embedded(text: Any) -> bool:
+def is_type3(font: Any) -> bool:
+    """Such a font, as old TeX makes, is drawn in the PDF itself, so no other font stands in for it."""
     from pypdfium2 import raw
 
-    font, size = raw.FPDFTextObj_GetFont(text), ctypes.c_size_t()
-    if raw.FPDFFont_GetIsEmbedded(font):
-        return True
-    # A Type 3 font, as old TeX makes, is drawn in the PDF itself, so no other font stands in for it.
-    raw.FPDFFont_GetFontData(font, None, 0, size)
+    raw.FPDFFont_GetFontData(font, None, 0, size := ctypes.c_size_t())
     return size.value == 0

@@ -3,10 +3,12 @@
 import ctypes
 import math
 import re
+from bisect import bisect_left
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from zhiling_tui.research.pdf.graphics import Graphics, Rule
 from zhiling_tui.research.pdf.text import clean, is_cjk
 
 _BOLD = re.compile(rb"bold|black|demi|-medi|bx\d|cmb\d|simhei|heiti|(?-i:TB$)", re.IGNORECASE)
@@ -25,6 +27,12 @@ class Run:
     bold: bool
     mono: bool
     text: str
+    font: bytes = b""  # of its first character
+    is_float: bool = False  # it stands for a whole table or figure, and its text is Markdown
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return (self.left + self.right) / 2, self.y - 0.3 * self.size
 
     @property
     def width(self) -> float:
@@ -34,14 +42,23 @@ class Run:
 Row = list[Run]
 
 
-def read_runs(text_page: Any) -> list[list[Run]]:
-    """The runs of each direction of writing, turned upright; the direction with most text is first."""
+@dataclass
+class Direction:
+    """What a page has in one direction of writing, turned upright."""
+
+    runs: list[Run]
+    graphics: Graphics
+
+
+def read_runs(text_page: Any, graphics: Graphics, corrections: dict[int, str]) -> list[Direction]:
+    """The direction with most text is first."""
     from pypdfium2 import raw
 
     page, box = text_page.raw, raw.FS_RECTF()
     found: dict[int, list[Run]] = defaultdict(list)
     run, script, space, band, votes = None, "", -1, None, 0
-    turn, y, size, bold, mono = 0, 0.0, 1.0, False, False
+    turn, y, size, bold, mono, font = 0, 0.0, 1.0, False, False, b""
+    verticals, last_middle = graphics.verticals(), 0.0
     for index in range(text_page.count_chars()):
         code = raw.FPDFText_GetUnicode(page, index)
         if code in (9, 10, 13, 32, 160):
@@ -49,20 +66,27 @@ def read_runs(text_page: Any) -> list[list[Run]]:
             continue
         if code == 2 and raw.FPDFText_IsHyphen(page, index):
             code = ord("-")
-        character = chr(code) if code <= 0x10FFFF else "\ufffd"
+        if not (character := corrections.get(index, chr(min(code, 0x10FFFF)))):
+            continue
         raw.FPDFText_GetLooseCharBox(page, index, box)
         if turn or band != (box.top, box.bottom):  # asking for every character would be slow
             band, before = (box.top, box.bottom), turn
-            turn, y, size, bold, mono = _style(raw, page, index)
+            turn, y, size, font = _style(raw, page, index)
+            bold, mono = bool(_BOLD.search(font)), bool(_MONO.search(font))
             if turn != before:
-                run = None
+                run, verticals = None, graphics.turned(turn).verticals()
         left, right = (box.left, box.right) if turn % 2 == 0 else (box.bottom, box.top)
         if turn > 1:
             left, right = -right, -left
+        if verticals and _is_ruled_between(verticals, last_middle, (left + right) / 2, y - 0.3 * size):
+            run = None
+        last_middle = (left + right) / 2
         em = max(size, run.size) if run else size
         if run and abs(y - run.y) < 0.6 * em and -em < left - run.right < _GAP * em:
             gap = (left - run.right) / em
-            spaced = gap > 0.2 or (space >= 0 and gap > 0.08)
+            spaced = gap > 0.2 or (
+                space >= 0 and gap > (-0.2 if run.text[-1] == "f" else 0.08)
+            )  # f overhangs
             if spaced and is_cjk(character) and is_cjk(run.text[-1]):
                 spaced = space >= 0 and not raw.FPDFText_IsGenerated(page, space)
             # Unmarked, ten cubed would read as 103.
@@ -85,17 +109,23 @@ def read_runs(text_page: Any) -> list[list[Run]]:
                 run.bold &= bold
                 run.mono &= mono
         else:
-            run, script, votes = Run(left, right, y, size, bold, mono, character), "", 1
+            run, script, votes = Run(left, right, y, size, bold, mono, character, font), "", 1
             found[turn].append(run)
         space = -1
     for runs in found.values():
         for run in runs:
             run.text = clean(run.text)
-    return sorted(found.values(), key=lambda runs: -sum(len(run.text) for run in runs))
+    directions = [Direction(runs, graphics.turned(turn)) for turn, runs in found.items()]
+    return sorted(directions, key=lambda direction: -sum(len(run.text) for run in direction.runs))
 
 
-def _style(raw: Any, page: Any, index: int) -> tuple[int, float, float, bool, bool]:
-    """Quarter turns, baseline, size, and whether the font is bold and monospaced."""
+def _is_ruled_between(verticals: list[Rule], left: float, right: float, y: float) -> bool:
+    between = verticals[bisect_left(verticals, (left,)) : bisect_left(verticals, (right,))]
+    return any(rule.start < y < rule.end for rule in between)
+
+
+def _style(raw: Any, page: Any, index: int) -> tuple[int, float, float, bytes]:
+    """Quarter turns, baseline, size, and the font's name."""
     matrix, x, y = raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
     name = ctypes.create_string_buffer(128)
     raw.FPDFText_GetMatrix(page, index, matrix)
@@ -108,7 +138,7 @@ def _style(raw: Any, page: Any, index: int) -> tuple[int, float, float, bool, bo
         raw.FPDFText_GetLooseCharBox(page, index, box)
         size = max(10.0 if size < 1.01 else size, box.top - box.bottom)
     baseline = (-y.value, x.value, y.value, -x.value)[turn]
-    return turn, baseline, size, bool(_BOLD.search(name.value)), bool(_MONO.search(name.value))
+    return turn, baseline, size, name.value
 
 
 def rows_of(runs: list[Run]) -> list[Row]:
@@ -123,3 +153,25 @@ def rows_of(runs: list[Run]) -> list[Row]:
             rows.append([run])
             main = run
     return [sorted(row, key=lambda run: run.left) for row in rows]
+
+
+def whole(row: Row) -> Run:
+    """The row as one run."""
+    main = max(row, key=lambda run: run.width)
+    text = " ".join(run.text for run in row)
+    return replace(main, left=row[0].left, right=max(run.right for run in row), text=text)
+
+
+def touching_joined(row: Row) -> Row:
+    """Neighbours that the file stores apart."""
+    joined = [row[0]]
+    for run in row[1:]:
+        last = joined[-1]
+        gap = (run.left - last.right) / last.size
+        if gap > 0.5:
+            joined.append(run)
+            continue
+        level = abs(run.y - last.y) < 0.1 * last.size
+        tight = (level and abs(gap) < 0.1) or (is_cjk(last.text[-1]) and is_cjk(run.text[0]))
+        joined[-1] = replace(whole([last, run]), text=last.text + ("" if tight else " ") + run.text)
+    return joined

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import Any
 
 _LIGATURE = re.compile("[\ufb00-\ufb06\u2f00-\u2fd5]")  # and radicals, which some fonts give for characters
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
@@ -14,9 +15,17 @@ def clean(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text).replace("\xad", "-")
 
 
-def plain(text: str) -> str:
-    """PDFium's text of a page, where U+FFFE stands for a hyphen and the line break after it."""
-    return clean(text.replace("\r\n", "\n").replace("\ufffe", "-\n")).strip()
+def plain(text_page: Any, corrections: dict[int, str]) -> str:
+    """PDFium's text of a page. U+FFFE, or U+0002, stands for a hyphen and the line break after it."""
+    from pypdfium2 import raw
+
+    if corrections:
+        codes = (raw.FPDFText_GetUnicode(text_page.raw, at) for at in range(text_page.count_chars()))
+        text = "".join(corrections.get(at, chr(min(code, 0x10FFFF))) for at, code in enumerate(codes))
+    else:
+        text = text_page.get_text_range()
+    text = re.sub("[\ufffe\x02]", "-\n", text.replace("\r\n", "\n"))
+    return re.sub(r"\n\s*\n", "\n", clean(text)).strip()
 
 
 def is_cjk(character: str) -> bool:

@@ -49,6 +49,7 @@ def _wording(name: str) -> tuple[str, tuple[str, ...] | None]:
         "read_git": ("git", ("args",)),
         "update_todo": (tr("todo", "待办"), ("id", "status")),
         "convert_pdf": (tr("convert", "转换"), ("path",)),
+        "search_library": (tr("search the library", "检索文库"), ("query",)),
         "check_citations": (tr("check citations", "核查引用"), ("path",)),
         "scholar_search": (tr("search papers", "检索文献"), ("query",)),
         "save_source": (tr("save source", "保存文献"), None),

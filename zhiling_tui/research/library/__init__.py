@@ -1,0 +1,1 @@
+"""Searching a folder of papers, notes and Office files."""

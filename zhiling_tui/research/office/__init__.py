@@ -1,0 +1,1 @@
+"""Reading Word, PowerPoint and Excel files as text."""
