@@ -99,7 +99,7 @@ async def test_a_command_is_allowed_and_taken_off_on_the_screen(no_sandbox, work
         await user.choose("down")
         await user.sees("ran twice", "allowed for this session")
         await user.send("/sandbox")
-        await user.sees("Allowed without asking", "in this session")
+        await user.sees("Permissions, rules and hooks", "in this session")
         await user.press("enter")
         await until(lambda: not user.app.workspace.session.state.allowed_commands)
         await user.send("again")

@@ -92,6 +92,6 @@ async def test_sandbox_lists_the_commands_that_never_ask_and_takes_one_off(works
     set_allowed(project, "squeue", True)
     async with workspace() as user:
         await user.send("/sandbox")
-        await user.sees("Allowed without asking", "git fetch …", "squeue …")
+        await user.sees("Permissions, rules and hooks", "git fetch …", "squeue …")
         await user.press("down", "enter")
         await until(lambda: allowed_prefixes(project) == ["git fetch"])

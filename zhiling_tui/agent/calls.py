@@ -126,6 +126,7 @@ def _tool_context(conversation: Conversation, call: ev.Call) -> ToolContext:
         reload=runtime.reload,
         remove_hooks=runtime.review.remove_hooks,
         delegate=conversation.delegate,
+        rules=runtime.configuration.rules,
     )
 
 

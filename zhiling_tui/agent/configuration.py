@@ -16,7 +16,10 @@ from zhiling_tui.modes.custom import CustomModes
 from zhiling_tui.modes.mode import SUB_SESSION_IDS, normalise
 from zhiling_tui.settings.keys import child_environment, known_keys
 from zhiling_tui.settings.load import load_settings
+from zhiling_tui.settings.rules import KNOWN_TOOLS, Rule
 from zhiling_tui.settings.schema import Settings
+from zhiling_tui.settings.trust import reminders
+from zhiling_tui.settings.user_hooks import UserHook
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Configuration:
     set_by_project: dict[str, str]
     skills: dict[str, Skill]
     on_cluster: bool  # this host can submit jobs
+    rules: list[Rule]
+    hooks: list[UserHook]
 
     @property
     def environment(self) -> dict[str, str]:
@@ -56,6 +61,8 @@ def load_configuration(project: Path, last: Configuration | None = None) -> Conf
         *custom.warnings,
         *about_skills,
         *_doubts_about_tools(loaded.settings, modes),
+        *_unsupported([*loaded.policy.unsupported, *_rules_for_no_tool(loaded.policy.rules)]),
+        *reminders(project, loaded.untrusted),
     ]
     return Configuration(
         loaded.settings,
@@ -66,7 +73,25 @@ def load_configuration(project: Path, last: Configuration | None = None) -> Conf
         loaded.set_by_project,
         skills,
         slurm.is_available(),
+        loaded.policy.rules,
+        loaded.policy.hooks,
     )
+
+
+def _unsupported(found: list[str]) -> list[str]:
+    names = tr("; ", "；").join(dict.fromkeys(found))
+    text = tr(f"Found, but not supported and so ignored: {names}.", f"以下内容暂不支持，已忽略：{names}。")
+    return [text] if found else []
+
+
+def _rules_for_no_tool(rules: list[Rule]) -> list[str]:
+    """A slip in a tool's name would leave open what the user meant to close."""
+    doubtful = [r for r in rules if r.kind != "allow" and r.tool not in KNOWN_TOOLS and "mcp_" not in r.tool]
+    if not doubtful:
+        return []
+    from zhiling_tui.tools.registry import TOOLS
+
+    return [f"{rule.kind}: {rule}" for rule in doubtful if not rule.names([*TOOLS, *KNOWN_TOOLS])]
 
 
 def _doubts_about_tools(settings: Settings, modes: Modes) -> Iterator[str]:

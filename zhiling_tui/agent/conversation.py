@@ -52,6 +52,7 @@ class Conversation:
             has_skills=bool(configuration.skills),
             in_repository=repository_top(self.log.files.project) is not None,
             on_cluster=self.runtime.configuration.on_cluster,
+            rules=configuration.rules,
         )
 
     def start_job(self, job: Job) -> None:

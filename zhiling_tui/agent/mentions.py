@@ -1,6 +1,7 @@
 """`@path` in a message: the file's first page or given lines, a picture, or a folder's listing go with it."""
 
 import contextlib
+import os
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -40,6 +41,7 @@ def attach_mentions(
     attached, images = [], []
     for path, first, limit in mentions[:MOST_FILES]:
         try:
+            changes.require_open(path)
             if is_folder_in_view(changes, changes.locate(path)):
                 attached.append(f'<folder path="{path}">\n{list_files(changes, None, path=path)}\n</folder>')
             elif key := keep_if_picture(media, changes.source(path)):
@@ -85,6 +87,8 @@ def _is_in_project(changes: Changeset, path: str) -> bool:
     with contextlib.suppress(Refusal, OSError):
         place = changes.locate(path)
         if place.is_relative_to(changes.project):
+            if changes.closed and os.path.isfile(place):  # so that the model is told why it is not attached
+                return True
             return is_folder_in_view(changes, place) or bool(changes.source(path))
     return False
 

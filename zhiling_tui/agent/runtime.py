@@ -18,6 +18,7 @@ from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.settings.endpoint import choose_endpoint
 from zhiling_tui.settings.redaction import redact
+from zhiling_tui.settings.rules import closed_paths
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.shell.jobs import Shell
 from zhiling_tui.shell.setup import ShellSetup
@@ -33,6 +34,7 @@ class Runtime:
         self.model = Model()
         self.project_context = ProjectContext()
         self.changes = Changeset(log.files.project, log.files.changes)
+        self.changes.closed = closed_paths(configuration.rules)
         self.review = Review(self.changes, log)
         setup = ShellSetup(self.changes, lambda: (self.configuration.settings, self.configuration.keys))
         self.permissions = Permissions()
@@ -56,6 +58,7 @@ class Runtime:
     async def reload(self) -> Settings:
         project = self.log.files.project
         self.configuration = await asyncio.to_thread(load_configuration, project, self.configuration)
+        self.changes.closed = closed_paths(self.configuration.rules)
         choose_language(self.configuration.settings.language)
         for log in self._logs:
             log.keys = self.configuration.keys

@@ -40,6 +40,7 @@ def modes(arguments: Namespace) -> int:
         has_skills=skilled,
         in_repository=in_git,
         on_cluster=configuration.on_cluster,
+        rules=configuration.rules,
     )
     listed = [
         (mode, [tool.name for tool in toolset(mode).tools]) for mode in configuration.modes.by_id.values()

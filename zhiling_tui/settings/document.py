@@ -23,6 +23,9 @@ DEPTH_LIMIT = 32
 ALIAS_LIMIT = 24  # aliases of aliases multiply
 FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _LEADING_TABS = re.compile(r"^\t+", re.MULTILINE)
+_STRING = r'("(?:\\.|[^"\\])*")'
+_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?\*/", re.DOTALL)
+_LAST_COMMA = re.compile(_STRING + r"|,(?=\s*[]}])", re.DOTALL)
 _WORDS = {"yes": "true", "on": "true", "是": "true", "开": "true"} | dict.fromkeys(
     ("no", "off", "否", "关"), "false"
 )
@@ -60,6 +63,7 @@ class SettingsDocument:
     def _parse(self) -> dict[Any, Any]:
         try:
             if self.path.suffix.lower() == ".json":
+                self.text = _strict_json(self.text)
                 data = json.loads((self.text.strip() and self.text) or "{}", strict=False)
             else:
                 try:
@@ -185,6 +189,13 @@ class SettingsDocument:
         return UsageError(
             tr(f"{place} is {shown}; it must be {expected}.", f"{place} 的值是 {shown}，应为{expected}。")
         )
+
+
+def _strict_json(text: str) -> str:
+    """Without comments and trailing commas, and with every line where it was."""
+    for loose in (_COMMENT, _LAST_COMMA):
+        text = loose.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    return text
 
 
 def _uses_tabs(text: str) -> bool:

@@ -10,6 +10,7 @@ from zhiling_tui.base.errors import UsageError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import config_home
 from zhiling_tui.settings.document import SettingsDocument, plain_key, read_source
+from zhiling_tui.settings.policy import Policy, load_policy
 from zhiling_tui.settings.schema import McpServer, ProjectMcpServer, Settings
 from zhiling_tui.settings.trust import is_trusted, needs_trust
 
@@ -23,6 +24,7 @@ class Loaded:
     untrusted: dict[str, Any]  # what the project sets, and does not count yet
     set_by_project: dict[str, str]  # the place of each key, spelled plainly
     custom_modes: list[tuple[SettingsDocument, list[Any]]]  # each file's `customAgentModes`
+    policy: Policy
 
 
 def settings_folders(project: Path) -> tuple[Path, Path]:
@@ -48,6 +50,10 @@ def _shared_servers(project: Path) -> tuple[dict[str, McpServer], str, list[str]
             return {}, "", []
         document = SettingsDocument(path, read_source(path))
         ours = {key: value for key, value in document.data.items() if plain_key(key) == "mcpservers"}
+        if not ours and all(isinstance(server, dict) for server in document.data.values()):
+            ours = {
+                "mcpServers": document.data.get("servers", document.data)
+            }  # the bare form, or an editor's
         servers = document.fields(Settings, ours).get("mcp_servers", {})
         return servers, document.place(["mcpServers"]), document.warnings
     except (UsageError, OSError) as error:
@@ -61,6 +67,10 @@ def load_settings(project: Path) -> Loaded:
         (user_file, user.pop("custom_agent_modes", [])),
         (project_file, local.pop("custom_agent_modes", [])),
     ]
+    for name in ("permissions", "hooks", "disable_all_hooks"):
+        user.pop(name, None)
+        local.pop(name, None)
+    policy = load_policy(project, user_file, project_file)
     as_typed = {plain_key(key): str(key) for key in project_file.data}
     places = {plain_key(name): project_file.place([as_typed[plain_key(name)]]) for name in local}
     shared, shared_place, shared_warnings = _shared_servers(project)
@@ -71,7 +81,7 @@ def load_settings(project: Path) -> Loaded:
     untrusted = {name: value for name, value in local.items() if needs_trust(name, value, user)}
     if untrusted and is_trusted(project, untrusted):
         untrusted = {}
-    warnings = user_file.warnings + project_file.warnings + shared_warnings
+    warnings = user_file.warnings + project_file.warnings + shared_warnings + policy.warnings
     set_by_project = {}
     for name, value in local.items():
         place = places[plain_key(name)]
@@ -85,4 +95,6 @@ def load_settings(project: Path) -> Loaded:
         else:
             set_by_project[plain_key(name)] = place
             user[name] = user.get(name, {}) | value if isinstance(value, dict) else value
-    return Loaded(Settings(**user), warnings, untrusted, set_by_project, custom_modes)
+    settings = Settings(**user)
+    settings.additional_directories += policy.folders
+    return Loaded(settings, warnings, untrusted | policy.untrusted, set_by_project, custom_modes, policy)

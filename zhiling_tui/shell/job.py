@@ -228,6 +228,7 @@ class Job:
                 self.output.clear()
         pending = {change.path for change in await asyncio.to_thread(self.changes.changes)}
         self.remarks.add_harvest(harvest, pending)
+        self.remarks.add_closed(sandbox.closed, self.changes.project)
         self.remarks.add_git_revert(self.command, harvest, pending)
         if sandbox.is_in_use and any("cache" not in row for row in harvest.built):
             self.remarks.for_model.append("A job that is already running needs a restart to see that output.")

@@ -3,11 +3,13 @@
 import os
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.changes.applying.outside import Difference
 from zhiling_tui.changes.layers.harvest import Harvest
 from zhiling_tui.changes.wording import listed, named
+from zhiling_tui.shell.closed import MOST_FOLDERS, ClosedFiles
 
 _GIT_REVERTS = re.compile(r"\bgit (checkout(?! -b)|restore|reset --hard|clean)\b")
 
@@ -30,6 +32,7 @@ class Remarks:
             ),
             (harvest.raced, "Also changed on disk while it ran, so held for the user to check: {}."),
             (harvest.unreadable, "Left as they are, since they cannot be read and so not restored: {}."),
+            (harvest.denied, "Not kept, since the user's rules deny editing them: {}."),
             (harvest.left_out, "Not kept, since what is written in .git lasts for one command: {}."),
         )
         self.for_model += [sentence.format(named(paths, 20)) for paths, sentence in told if paths]
@@ -50,6 +53,22 @@ class Remarks:
                 tr(
                     f"A command and an edit both changed {names}. Check it in review.",
                     f"命令与编辑同时改动了 {names}，请在审阅中检查。",
+                )
+            )
+
+    def add_closed(self, closed: ClosedFiles, project: Path) -> None:
+        """A covered file gives no error, so the model could take it for empty."""
+        if names := [
+            path.removeprefix(f"{project}/") for path in closed.hidden if path.startswith(f"{project}/")
+        ]:
+            self.for_model.append(f"The user's rules close these, so they look empty: {named(names, 5)}.")
+        if closed.is_incomplete:
+            self.for_user.append(
+                tr(
+                    f"Deny rules were applied to commands in the first {MOST_FOLDERS:,} folders only. "
+                    "Name deeper files by their path, as in Read(./data/keys/**).",
+                    f"对命令而言，deny 规则只覆盖了前 {MOST_FOLDERS:,} 个文件夹。"
+                    "更深处的文件请写明路径，如 Read(./data/keys/**)。",
                 )
             )
 

@@ -16,6 +16,7 @@ from zhiling_tui.changes.layers.round_trip import restore_what_git_forgets
 from zhiling_tui.changes.layers.survey import Layers
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.shell.backend import CommandBackend
+from zhiling_tui.shell.closed import ClosedFiles
 from zhiling_tui.shell.courier import Courier
 from zhiling_tui.shell.exposure import lay_out
 from zhiling_tui.shell.git_scratch import GitScratch
@@ -50,6 +51,7 @@ class Sandbox:
             (folder / name).mkdir(exist_ok=True)
         outputs.recount(changeset, changeset.outputs)
         self.layer = PendingLayer(changeset, folder)
+        self.closed = ClosedFiles(changeset)
 
     @property
     def is_in_use(self) -> bool:
@@ -74,6 +76,7 @@ class Sandbox:
             seen = {change.path: change.proposed for change in changeset.all_changes()}
             layers = Layers(pending, folder / "upper", seen, time.time_ns())
             layout, environment = lay_out(self._project, self.folder, layers, slot, environment)
+            layout = self.closed.add_to(layout)
             if network:
                 layout, environment = with_network(layout, environment)
             git = GitScratch(self._project, folder, command)
@@ -106,5 +109,6 @@ class Sandbox:
             restore_what_git_forgets(self._project, run.layers)
         if run.layers.delivered or os.listdir(run.layers.upper):
             harvest = Harvester(self._changeset, self.layer, run.layers).harvest(label)
+            self.closed.drop_writes(harvest, set(run.layers.seen))
         harvest.left_out += lost
         return harvest

@@ -16,6 +16,7 @@ from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.sessions.requests import Requests
 from zhiling_tui.settings.folders import remember_folder
 from zhiling_tui.settings.redaction import redact
+from zhiling_tui.settings.rules import Kind, Rule
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.shell.job import Job
 from zhiling_tui.shell.jobs import Jobs
@@ -52,6 +53,8 @@ class ToolContext:
     reload: Callable[[], Awaitable[Settings]]
     remove_hooks: Callable[[], Awaitable[str]]
     delegate: Callable[[str, str, str], Awaitable[tuple[str, bool]]]
+    rules: list[Rule]
+    ruling: Kind | None = None  # what the user's rules and hooks say of this call
     write_checks: list[WriteCheck] = field(default_factory=list)  # attached in pipeline.py
 
     @property
@@ -61,6 +64,11 @@ class ToolContext:
     @property
     def label(self) -> str:
         return OUTSIDE_PLAN if self.planning else ""
+
+    @property
+    def is_ruled_allowed(self) -> bool:
+        """A request that was made before a restart still gets its answer."""
+        return self.ruling == "allow" and self.call.id not in self.requests.resumed
 
     def redact(self, text: str) -> str:
         return redact(text, self.keys)
@@ -102,7 +110,7 @@ class ToolContext:
     async def ask_if_outside(self, path: str) -> None:
         """Reading outside the project needs the user's leave."""
         place = await asyncio.to_thread(self.changes.locate, path)
-        if place.is_relative_to(self.project):
+        if place.is_relative_to(self.project) or self.is_ruled_allowed:
             return
         probed, began = self.jobs.shell.probed, self.log.events[0]
         since = began.time if isinstance(began, ev.Session) and probed and not probed.on else None

@@ -30,6 +30,7 @@ class McpTool(Tool):
     def __init__(self, connection: McpConnection, listed: Listed) -> None:
         super().__init__(self._call, Effect.READ if listed.read_only else Effect.RUN, None, None)
         self.name = tool_name(connection.name, listed.name)
+        self.foreign_name = f"mcp__{connection.name}__{listed.name}"
         self.server_modes = connection.server.for_modes
         description = listed.description.strip()[:DESCRIPTION_LIMIT] or listed.name
         self.accepted, self._server_names = with_safe_parameters(plain_schema(listed.schema))
@@ -47,15 +48,16 @@ class McpTool(Tool):
             raise Refusal(f"The arguments must be one JSON object. Call {self.name} again.")
         return {"arguments": {self._server_names.get(name, name): value for name, value in given.items()}}
 
-    def _asks(self, planning: bool) -> bool:
+    def _asks(self, context: ToolContext) -> bool:
         allow = self._connection.server.allow
         names = allow if isinstance(allow, list) else [allow]
         allowed = allow is True or self._listed.name in names or self.name in names
-        return not allowed or (planning and not self._listed.read_only)
+        allowed = context.is_ruled_allowed or (allowed and context.ruling != "ask")
+        return not allowed or (context.planning and not self._listed.read_only)
 
     async def _call(self, context: ToolContext, arguments: dict[str, Any]) -> Result:
         server = one_line(self._connection.name)
-        if self._asks(context.planning):
+        if self._asks(context):
             shown = json.dumps(arguments, ensure_ascii=False, indent=2)
             await context.request("tool", f"{server}: {one_line(self._listed.name)}\n{shown}", [ALLOW, DENY])
         try:

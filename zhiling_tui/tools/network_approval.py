@@ -9,11 +9,11 @@ from zhiling_tui.tools.context import ALLOW, ALWAYS, DENY, SESSION, ToolContext
 async def approve_network(context: ToolContext, command: str) -> None:
     """Returns once it may run. Leave to use the network is never leave to run outside."""
     shell, prefix = context.jobs.shell, prefix_of(command)
-    if context.planning:
+    if context.planning or context.ruling == "ask":
         await context.request("network", command, [ALLOW, DENY])
         return
     if context.call.id not in context.requests.resumed:
-        if context.shell_allowed or shell.network_allowed:
+        if context.shell_allowed or shell.network_allowed or context.ruling == "allow":
             return
         if prefix in await asyncio.to_thread(allowed_prefixes, context.project, network=True):
             return

@@ -10,7 +10,9 @@ from zhiling_tui.changes.syntax.remark import syntax_remark
 from zhiling_tui.debug.added import vetted
 from zhiling_tui.guidance.agents_md import nested_guidance, unheard
 from zhiling_tui.tools.context import ToolContext
+from zhiling_tui.tools.foreign import foreign_calls
 from zhiling_tui.tools.read_files import read_file
+from zhiling_tui.tools.ruling import ask_if_ruled, judge
 from zhiling_tui.tools.temporary_files import run_with_shared_tmp
 from zhiling_tui.tools.tool import Effect, Result, Tool
 from zhiling_tui.tools.write_files import apply_patch, edit_file, write_file
@@ -21,6 +23,10 @@ async def run_tool(tool: Tool, context: ToolContext) -> Result:
     arguments = tool.parse(context.call.arguments)
     _before(tool, context)
     remark = await asyncio.to_thread(_respell_path, tool, context, arguments)
+    if context.rules:
+        calls = await asyncio.to_thread(foreign_calls, tool, arguments, context.changes)
+        await asyncio.to_thread(judge, tool, context, calls)
+        await ask_if_ruled(tool, context)
     result = await run_with_shared_tmp(tool, context, arguments)
     result.output += remark
     await _after(tool, context, arguments, result)

@@ -7,22 +7,26 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.shell.prefixes import allowed_prefixes, prefix_of, set_allowed
 from zhiling_tui.tools.context import ALLOW, ALWAYS, APPLY, DENY, SESSION, ToolContext
+from zhiling_tui.tools.ruling import refuse_closed_words
 
 
 async def approve_real_files(context: ToolContext, command: str, *, submits: bool = False) -> None:
     """Returns once the command may run on the real files. A remembered answer does not cover old files."""
-    never_remembered = context.planning or submits
+    await asyncio.to_thread(refuse_closed_words, context.changes, command)
+    always_asks = context.planning or context.ruling == "ask"
+    never_remembered = always_asks or submits
     prefix = "" if never_remembered else prefix_of(command)
     resumed = context.call.id in context.requests.resumed
     if not resumed:
         await context.auto_apply()
-        if context.shell_allowed and not context.planning:
+        if context.shell_allowed and not always_asks:
             return
     pending = await context.count_pending()
     if prefix:
         remembered = prefix in await asyncio.to_thread(allowed_prefixes, context.project)
     else:
         remembered = not never_remembered and context.jobs.shell.is_allowed(command)
+    remembered |= context.ruling == "allow" and not always_asks
     if remembered and not (resumed or pending):
         return
     if prefix:

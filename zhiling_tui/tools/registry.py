@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.modes.mode import Mode
+from zhiling_tui.settings.rules import Rule, withdrawing_rule
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.tools import (
     ask_user,
@@ -26,6 +27,7 @@ from zhiling_tui.tools import (
     web,
     write_files,
 )
+from zhiling_tui.tools.foreign import names_of
 from zhiling_tui.tools.tool import Effect, Tool
 
 _MODULES = [read_files, ask_user, write_files, shell, jobs, cluster, planning, delegating, debugging, board]
@@ -47,6 +49,7 @@ class Toolset:
     model: str = ""
     in_repository: bool = False
     on_cluster: bool = False
+    rules: Sequence[Rule] = ()
 
     @property
     def known(self) -> dict[str, Tool]:
@@ -82,6 +85,8 @@ class Toolset:
             return "the session that started this one is read-only now"
         if self.parent_mode and tool.effect is Effect.DELEGATE:
             return "a sub-session cannot delegate. Do the work yourself"
+        if rule := withdrawing_rule(self.rules, names_of(tool)):
+            return f"the user's rule {rule} denies it"
         if not self.mode.listed_in(for_modes):
             return f"it is not offered in {self.mode.id} mode"
         if own and tool.for_modes is None and self.parent_mode and not self.parent_mode.listed_in(for_modes):

@@ -7,7 +7,7 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.cluster import slurm
 from zhiling_tui.providers.messages import ToolSchema
 from zhiling_tui.settings.keys import child_environment, refuse_hidden_key
-from zhiling_tui.tools.context import ToolContext
+from zhiling_tui.tools.context import ALLOW, DENY, ToolContext
 from zhiling_tui.tools.network_approval import approve_network
 from zhiling_tui.tools.plotting import describing_figures
 from zhiling_tui.tools.real_files_approval import approve_real_files
@@ -51,11 +51,13 @@ async def run_shell(
     refuse_hidden_key(command)
     environment = child_environment(context.settings, context.keys)
     asked = context.requests.resumed.get(context.call.id)
-    asked_for_outside = asked is not None and asked.kind != "network"
+    asked_for_outside = asked is not None and asked.kind == "command"
     asked_for_outside |= slurm.only_calls_scheduler(command)
     sandbox = None if outside or asked_for_outside else await context.jobs.shell.sandbox(environment)
     if sandbox and network:
         await approve_network(context, command)
+    elif sandbox and context.ruling == "ask":
+        await context.request("tool", f"run_shell\n{command}", [ALLOW, DENY])
     if sandbox is None:
         if asked and not asked_for_outside:  # the answer was about a sandbox, which this worker lacks
             await context.rejoin_request()

@@ -46,6 +46,7 @@ class Tool:
     """A function that the model can call, with its schema and the conditions for offering it."""
 
     is_builtin = True
+    foreign_name = ""  # what other agents call an MCP tool
     server_modes: object = None  # the `for_modes` of its MCP server, which its own cannot widen
 
     def __init__(

@@ -99,7 +99,9 @@ class MainScreen(Workspace):
 
     async def _ask_before_work(self) -> None:
         if self.configuration.untrusted:
-            await actions.modes.trust(self, "")
+            from zhiling_tui.ui.settings.trusting import ask_for_trust
+
+            await ask_for_trust(self, again=False)
         if self.setup.endpoint is None:
             await actions.modes.choose_model(self, "")
 

@@ -1,6 +1,8 @@
 """Running a git command that only reads, and a page of what it prints."""
 
 import contextlib
+import os
+import re
 import subprocess
 import tempfile
 import threading
@@ -17,6 +19,9 @@ from zhiling_tui.changes.history.stand_in import build_stand_in
 from zhiling_tui.changes.operations.browse import LINE_WIDTH, PAGE_BYTES, PAGE_LINES, TIME_LIMIT
 from zhiling_tui.changes.operations.line_reader import tidy
 from zhiling_tui.changes.store import Changeset
+from zhiling_tui.settings.closed_paths import closing_rule
+
+_LONGEST_NAME = 80  # characters, of which any fit into a file's name
 
 
 def read_history(
@@ -27,6 +32,10 @@ def read_history(
     if not (top := repository_top(project)):
         raise Refusal("The project is not in a git repository.")
     command, *arguments = parse_arguments(text, top, project)
+    for word in arguments:  # a path, or one in a commit, as in `HEAD:.env` and `-L1,9:.env`
+        for path in (word, str(top / word.partition(":")[2]), word.rpartition(":")[2]):
+            if max(map(len, path.split("/"))) <= _LONGEST_NAME:
+                changeset.require_open(path)
     sees_files = command in ("diff", "status", "blame")
     if command in ("diff", "status"):  # to look into a submodule, git starts another git with its settings
         arguments.insert(0, "--ignore-submodules=dirty")
@@ -35,8 +44,27 @@ def read_history(
         options = {"cwd": project, "env": environment, "stderr": subprocess.STDOUT}
         lines = child_lines([*git, command, *arguments], b"", TIME_LIMIT, stop, **options)
         with contextlib.closing(lines):
-            rows = _page(lines, offset) or ["No more output." if offset else "No output."]
+            rows = _page(_without_closed(lines, changeset, top), offset) or [
+                "No more output." if offset else "No output."
+            ]
     return "\n".join([*rows, *(_blind_spots(changeset, top) if sees_files else ())])
+
+
+def _without_closed(lines: Iterator[bytes], changeset: Changeset, top: Path) -> Iterator[bytes]:
+    """Leave out the patches of files that the user's rules close."""
+    is_closed = False
+    for line in lines:
+        if changeset.closed and line.lstrip(b"|*/\\ ").startswith(b"diff --"):
+            text = os.fsdecode(line).strip().replace('"', "")
+            names = re.split(" [ab]/", text)[1:] or text.split()[2:]
+            places = (str(folder / name) for name in names for folder in (top, changeset.project))
+            if is_closed := any(closing_rule(changeset.closed, place) for place in places):
+                yield line
+                yield b"[Left out: the user's rules deny this file.]\n"
+        elif line.startswith(b"commit "):
+            is_closed = False
+        if not is_closed:
+            yield line
 
 
 def _page(lines: Iterator[bytes], offset: int) -> list[str]:

@@ -36,6 +36,7 @@ class Harvest:
     built: list[str] = field(default_factory=list)  # output rows
     left_out: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
+    denied: list[str] = field(default_factory=list)  # by the user's rules, and so dropped
 
 
 class Harvester:

@@ -32,6 +32,7 @@ from zhiling_tui.changes.operations.scan_report import ScanReport
 from zhiling_tui.changes.operations.walk import walk
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import is_folder
+from zhiling_tui.settings.closed_paths import Denied
 
 PAGE_LINES = 2000
 PAGE_BYTES = 50_000
@@ -197,7 +198,11 @@ def _source(changeset: Changeset, path: str) -> Path:
     try:
         return changeset.source(path)
     except Refusal as refusal:
-        if os.path.lexists(place) or not place.is_relative_to(changeset.project):
+        if (
+            isinstance(refusal, Denied)
+            or os.path.lexists(place)
+            or not place.is_relative_to(changeset.project)
+        ):
             raise
         similar = _similar_paths(changeset, place.relative_to(changeset.project))
         raise Refusal(
@@ -243,9 +248,11 @@ def _request(changeset: Changeset, start: Path, glob: str | None, pattern: str |
     if max(len(pattern or ""), len(glob or "")) > PATTERN_LIMIT:
         raise Refusal(f"That pattern is over {PATTERN_LIMIT} characters. Use a shorter one.")
     project, rg = str(changeset.project), shutil.which("rg")
-    return ScanRequest(
+    request = ScanRequest(
         project, str(start), pending_files(changeset), glob, pattern, rg and os.path.abspath(rg), language()
     )
+    request.closed = [(each.pattern.root, each.pattern.glob) for each in changeset.closed if each.to_reading]
+    return request
 
 
 def _page(request: ScanRequest, offset: int, stop: threading.Event | None) -> str:

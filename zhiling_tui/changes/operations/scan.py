@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -20,6 +20,7 @@ from zhiling_tui.changes.operations.ignore_rules import Pending
 from zhiling_tui.changes.operations.line_reader import CHUNK, open_text, tidy
 from zhiling_tui.changes.operations.scan_report import ScanReport
 from zhiling_tui.changes.operations.walk import compile_glob, walk
+from zhiling_tui.settings.closed_paths import ClosedPath, PathPattern, closing_rule
 
 _WIDTH = 300
 _BATCH = 500
@@ -51,6 +52,7 @@ class ScanRequest:
     context: int = 0
     ignore_case: bool = False
     files_only: bool = False
+    closed: list[tuple[str, str]] = field(default_factory=list)  # the patterns that rules close
 
     def name(self, path: str) -> str:
         return storable(path.removeprefix(os.path.join(self.project, ""))).replace("\n", "\\n")
@@ -75,6 +77,7 @@ class _Scan:
     def __init__(self, request: ScanRequest) -> None:
         self._request = request
         self._is_wanted = _glob_test(request)
+        self._closed = [ClosedPath(PathPattern(*pattern), True, "") for pattern in request.closed]
         self.report = ScanReport()
 
     def listing(self) -> Iterator[str]:
@@ -108,6 +111,9 @@ class _Scan:
             yield request.start
             return
         for path in walk(request.project, request.start, request.pending, on_skip=self._skip):
+            if self._closed and closing_rule(self._closed, path):
+                self._skip("denied", path)
+                continue
             is_folder_link = self._is_link(path) and os.path.isdir(path)
             if is_folder_link:
                 self._skip(self._kind_of_link(path), f"{path}/")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 _MOST_NAMES = 8
 _WORDING = {
+    "denied": "denied by the user's rules",
     "link": "links, which are followed only when given as `path`",
     "pdf": "PDFs, which read_file reads",
     "unreadable": "unreadable",

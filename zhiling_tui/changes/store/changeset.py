@@ -22,6 +22,7 @@ from zhiling_tui.changes.store.overlay_format import (
 )
 from zhiling_tui.changes.store.paths import parent_of, parents_of
 from zhiling_tui.changes.store.records import Change, Comment
+from zhiling_tui.settings.closed_paths import ClosedPath, Denied, closing_rule
 
 __all__ = ["Change", "Changeset", "Comment"]
 
@@ -31,6 +32,8 @@ _LONGEST_NAME, _LONGEST_PATH = 255, 4000
 
 class Changeset(Ledger):
     """The pending view of a project: the disk, plus one session's changes."""
+
+    closed: list[ClosedPath] = []
 
     def select(self, paths: list[str] | None, *, discarding: bool = False) -> list[Change]:
         """The changes at or below the paths that the user named, with those that are linked to them."""
@@ -86,9 +89,18 @@ class Changeset(Ledger):
             raise Refusal(f"{path} is in .git, which cannot be changed. Use a git command.")
         return relative
 
+    def require_open(self, path: str, *, editing: bool = False) -> None:
+        """Raise if a rule closes the path, or where it leads."""
+        for follow in (False, True) if self.closed else ():
+            place = self.locate(path, follow=follow)
+            name = f"{place}/" if os.path.isdir(place) else str(place)
+            if closed := closing_rule(self.closed, name, editing=editing):
+                raise Denied(path, closed.rule)
+
     def source(self, path: str) -> Path:
         """The file on disk that holds this path's bytes in the pending view."""
         with self.lock:
+            self.require_open(path)
             file = self.locate(path)
             self._require_file(path, file)
             change = self._changes.get(self._relative(file) or "")
@@ -120,6 +132,7 @@ class Changeset(Ledger):
 
     def write(self, path: str, data: bytes, label: str = "") -> Change | None:
         with self.lock:
+            self.require_open(path, editing=True)
             relative = self.writable(path)
             if path.endswith("/"):
                 raise Refusal(f"{path} names a folder. Give the path of a file.")

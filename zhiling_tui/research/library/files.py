@@ -11,6 +11,7 @@ from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.wording import named
 from zhiling_tui.research.office.convert import is_office_file
 from zhiling_tui.research.pdf.cache import cache_file
+from zhiling_tui.settings.closed_paths import closing_rule
 
 MOST_DOCUMENTS, MOST_ENTRIES = 5000, 200_000
 NOTES = (".md", ".markdown", ".txt", ".rst", ".tex", ".org", ".bib")
@@ -49,10 +50,12 @@ def library_files(changes: Changeset, path: str) -> Listing:
         for file, held in pending_files(changes).items():
             inner = Path(file).relative_to(start).parts if file.startswith(os.path.join(start, "")) else ["."]
             sources[file] = held or "" if not any(map(_is_skipped, inner)) else ""
-    found = Listing()
+    found, denied = Listing(), []
     for file, source in sorted(sources.items()):
         name = file.removeprefix(project)
-        if source and name.lower().endswith(_NOT_READ):
+        if source and closing_rule(changes.closed, os.path.realpath(file)):
+            denied.append(name)
+        elif source and name.lower().endswith(_NOT_READ):
             left_out.append(name)
         elif source and (name.lower().endswith((".pdf", *NOTES)) or is_office_file(name)):
             place = changes.locate(file) if os.path.islink(source) else Path(file)
@@ -62,6 +65,8 @@ def library_files(changes: Changeset, path: str) -> Listing:
                 found.files.append(Document(name, place, Path(source), (*stamp, *_cache_stamp(place))))
     if len(found.files) > MOST_DOCUMENTS:
         raise Refusal(f"{path} holds over {MOST_DOCUMENTS:,} documents. Name a folder in it.")
+    if denied:
+        found.notes.append(f"Not read, since the user's rules deny it: {named(denied, 10)}.")
     if left_out:
         names = named([each.removeprefix(project) for each in left_out], 10)
         found.notes.append(

@@ -10,6 +10,7 @@ from zhiling_tui.base.paths import project_state
 from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions.events import SandboxProbed
 from zhiling_tui.settings.folders import remember_folder, remembered_folders
+from zhiling_tui.settings.rules import KINDS
 from zhiling_tui.shell.prefixes import allowed_prefixes, set_allowed
 from zhiling_tui.ui.actions.action import action
 from zhiling_tui.ui.debug.leftovers import remove_hooks
@@ -50,7 +51,7 @@ async def switch_auto_apply(workspace: Workspace, word: str) -> str:
 async def sandbox(workspace: Workspace, _: str) -> str | None:
     state = workspace.session.state
     summary, hint = _how_commands_run(state.sandbox), tr("enter: ask again", "enter：恢复询问")
-    choices: list[Choice[tuple[str, bool] | Path | do.Command]] = []
+    choices: list[Choice[tuple[str, bool] | Path | do.Command | None]] = []
     for network, scope in (
         (False, tr("in this project", "本项目")),
         (True, tr("network, in this project", "联网，本项目")),
@@ -66,9 +67,16 @@ async def sandbox(workspace: Workspace, _: str) -> str | None:
     ]
     folders = await asyncio.to_thread(remembered_folders, project_state(workspace.project))
     choices += [Choice(Path(folder), one_line(folder), tr("read", "可读取"), hint) for folder in folders]
+    configuration = workspace.configuration
+    for kind in KINDS:
+        rules = (rule for rule in configuration.rules if rule.kind == kind)
+        choices += [Choice(None, one_line(f"{kind} {rule.text}"), "", rule.place) for rule in rules]
+    choices += [Choice(None, one_line(str(hook)), "", hook.place) for hook in configuration.hooks]
     if not choices:
         return summary
-    chosen = await pick(workspace.app, tr("Allowed without asking", "免询问的命令和文件夹"), choices, summary)
+    chosen = await pick(
+        workspace.app, tr("Permissions, rules and hooks", "权限、规则与钩子"), choices, summary
+    )
     if isinstance(chosen, do.Command):
         await workspace.session.request(chosen)
     elif isinstance(chosen, Path):

@@ -90,6 +90,6 @@ async def settings(workspace: Workspace, _: str) -> None:
 
 @action("trust", tr("trust this project's settings", "信任此项目的设置"))
 async def trust(workspace: Workspace, _: str) -> str | None:
-    from zhiling_tui.ui.settings.preferences import ask_for_trust
+    from zhiling_tui.ui.settings.trusting import ask_for_trust
 
-    return await ask_for_trust(workspace)
+    return await ask_for_trust(workspace, again=True)

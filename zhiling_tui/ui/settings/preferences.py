@@ -12,12 +12,11 @@ from zhiling_tui.base.paths import config_home, private_folder
 from zhiling_tui.modes.custom import INSTRUCTIONS_LIMIT, POLICIES, ModeDefinition, new_mode_file
 from zhiling_tui.modes.mode import MAIN_IDS, Mode, builtin, normalise
 from zhiling_tui.settings.load import settings_file
-from zhiling_tui.settings.trust import describe, trust
 from zhiling_tui.tools.registry import Toolset
 from zhiling_tui.tools.tool import Effect
 from zhiling_tui.ui.terminal.editor import edit_bytes, edit_file
 from zhiling_tui.ui.theme import Palette, colours_of, load_theme, theme_files, themes_folder
-from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, confirm, pick
+from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, pick
 from zhiling_tui.ui.workspace import Workspace
 
 Step = Callable[[], Awaitable[object]]
@@ -278,27 +277,3 @@ async def _edit_mode(workspace: Workspace, mode_id: str) -> None:
 
     source = workspace.configuration.modes.stored(mode_id).source
     await _menu(workspace, mode_id, tr(f"Saved in {source}", f"保存在 {source}"), rows)
-
-
-async def ask_for_trust(workspace: Workspace) -> str | None:
-    if not (guarded := workspace.configuration.untrusted):
-        return tr("Nothing in this project's settings waits for trust.", "此项目的设置中没有需要信任的内容。")
-    warning = tr(
-        "These could send your code or keys elsewhere. Trust them only if you know where they come from.",
-        "这些设置可能把你的代码或密钥发往别处。确认来源可靠后再信任。",
-    )
-    lines = describe(guarded)
-    if len(lines) + sum(map(len, lines)) // 60 > 8:
-        raise UserError(
-            tr(
-                "This project's settings are too long to show here. Read them, then run `zhiling trust`.",
-                "此项目的设置过长，无法在此显示。请阅读后运行 `zhiling trust`。",
-            )
-        )
-    title = tr("Trust this project's settings?", "信任此项目的设置吗？")
-    if await confirm(
-        workspace.app, title, "\n".join([warning, "", *lines]), tr("Trust", "信任"), careful=True
-    ):
-        await asyncio.to_thread(trust, workspace.project, guarded)
-        await workspace.setup.reload()
-    return None
