@@ -42,8 +42,8 @@ def test_the_project_wins_a_clash_and_the_catalogue_leaves_out_the_users_own_com
     )
     skills, _ = find_skills(project)
     assert catalogue(skills).splitlines()[1:] == ["- notes: Take notes", "- ship: Ship it"]
-    assert invoked(skills, "/wipe the cache").endswith("\nrm the cache")
-    assert invoked(skills, "/wiper") == invoked(skills, "please /wipe") == ""
+    assert invoked(skills, "/wipe the cache", project, "").endswith("\nrm the cache")
+    assert invoked(skills, "/wiper", project, "") == invoked(skills, "please /wipe", project, "") == ""
 
 
 def test_a_bad_skill_is_a_warning_and_the_rest_load(project, home):

@@ -39,13 +39,13 @@ class Command:
     def __init__(self, project):
         self.project = project
 
-    def start(self, *arguments):
+    def start(self, *arguments, stdin=subprocess.DEVNULL):
         command = [sys.executable, "-P", "-m", "zhiling_tui", *arguments]
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        pipes = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(command, cwd=self.project, text=True, **pipes)
 
     def __call__(self, *arguments, status=0, input=""):
-        process = self.start(*arguments)
+        process = self.start(*arguments, stdin=subprocess.PIPE)
         out, err = process.communicate(input, timeout=60)
         assert "Traceback" not in err and "Unexpected error" not in err, err
         assert process.returncode == status, err

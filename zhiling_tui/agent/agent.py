@@ -10,9 +10,11 @@ from zhiling_tui.agent.inbox import Inbox
 from zhiling_tui.agent.job_news import JobNews
 from zhiling_tui.agent.permissions import Allowed, Permissions
 from zhiling_tui.agent.runtime import Runtime
+from zhiling_tui.agent.slash import expand
 from zhiling_tui.agent.subsessions import SubSessions
 from zhiling_tui.agent.titles import write_title
 from zhiling_tui.agent.turn import give_receipt, run_compaction, run_turn
+from zhiling_tui.agent.turn_hooks import submit_prompt
 from zhiling_tui.base.errors import UsageError, UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
@@ -96,10 +98,15 @@ class Agent:
             await self.runtime.cluster.resume()
 
     async def send(
-        self, text: str, mode_id: str = "", goal: ev.Goal | None = None, allowed: Allowed | None = None
+        self,
+        text: str,
+        mode_id: str = "",
+        goal: ev.Goal | None = None,
+        allowed: Allowed | None = None,
+        attached: str = "",
     ) -> None:
         """Start a turn with a message, or queue it if one is running. With no mode, the session's is used."""
-        if not text.strip() or len(text) > MESSAGE_LIMIT:
+        if not text.strip() or len(text) + len(attached) > MESSAGE_LIMIT:
             raise UsageError(
                 tr(
                     f"A message has 1 to {MESSAGE_LIMIT:,} characters. Put longer text in a file.",
@@ -110,7 +117,10 @@ class Agent:
         modes, mode_id = self.runtime.configuration.modes, mode_id or self.state.mode
         mode = modes.stored(mode_id) if self.parent else modes.named(mode_id)
         allowed = allowed or Allowed()
-        message = self.inbox.receive(text, mode.id, goal, allowed)
+        if not (self.parent or goal):  # it is the user's own text
+            added = [await submit_prompt(self.runtime, text), await expand(self._conversation, text)]
+            attached = "\n\n".join(filter(None, [attached, *added]))
+        message = self.inbox.receive(text, mode.id, goal, allowed, attached)
         await self.runtime.scoped_apply.admit(allowed, behind_a_turn=self._turn is not None)
         prepared = await self.inbox.prepare(message) if self._turn is None else None
         if prepared and self._turn is None:  # a job's end may have started a turn meanwhile
@@ -207,6 +217,8 @@ class Agent:
             self._start_turn(self.inbox.record(following))
         elif done and self._job_news.unheard:
             self._start_turn(allowed_for_news)
+        elif not self.parent and ending.outcome != "interrupted":
+            self.runtime.hooks.notify("idle_prompt", tr("Zhiling is waiting for you", "智灵已结束本轮"))
 
     def _end_turn(self, ending: ev.TurnEnded) -> None:
         """Give each open call a result, and close the turn."""
@@ -218,6 +230,8 @@ class Agent:
             )
             self.log.record(ev.ToolFinished(call, output, False, tr("stopped", "已停止")))
         self.log.record(ending)
+        if not self.parent:
+            self.runtime.hooks.ends_turn = None
         self._turn = None
 
     async def _job_ended(self, job: Job, wakes: bool) -> None:

@@ -91,6 +91,8 @@ class CallRunner:
                 self._log.record(ev.ToolStarted(call.id))
             elif self._effect(call) is not Effect.DELEGATE:  # a sub-session rejoins its own request
                 await context.rejoin_request()
+            if context.hooks.ends_turn is not None:
+                raise Refusal("Not run: the user's hook ended the turn.")
             tool = self._conversation.toolset.tool(call.name)
             # After a kill, only the log can tell that this call must not run again.
             if not await self._log.flush() and tool.effect is Effect.RUN:
@@ -127,6 +129,8 @@ def _tool_context(conversation: Conversation, call: ev.Call) -> ToolContext:
         remove_hooks=runtime.review.remove_hooks,
         delegate=conversation.delegate,
         rules=runtime.configuration.rules,
+        hooks=runtime.hooks,
+        unattended=runtime.permissions.turn.unattended,
     )
 
 

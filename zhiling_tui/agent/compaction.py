@@ -8,6 +8,7 @@ from datetime import date
 from zhiling_tui.agent.context import messages_from
 from zhiling_tui.agent.conversation import Conversation
 from zhiling_tui.agent.retries import with_retries
+from zhiling_tui.agent.turn_hooks import start_session
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
@@ -109,6 +110,8 @@ async def compact(conversation: Conversation, window: int = 0) -> None:
     ]
     text = "\n\n".join(parts)
     record(ev.Compacted(text, keep, _tokens(text) + sum(sizes[len(sizes) - keep :])))
+    if conversation.is_main:
+        await start_session(conversation.runtime, "compact")
 
 
 async def _summary(conversation: Conversation, messages: list[Message], room: int) -> str:
@@ -151,10 +154,11 @@ def _own_words(events: list[ev.Event], window: int) -> str:
 
 def _started_skills(conversation: Conversation, kept: list[Message], room: int) -> list[str]:
     """The text of each skill that the user or the model has started, unless a kept message holds it."""
+    skills, files = conversation.runtime.configuration.skills, conversation.log.files
     events, loads, texts = conversation.log.events, set(), []
     for event in events[: len(events) - len(_since(events, ev.Requested))]:
         if isinstance(event, ev.UserMessage):
-            texts.append(invoked(conversation.runtime.configuration.skills, event.text))
+            texts.append(invoked(skills, event.text, files.project, files.id))
     for event in events:
         if isinstance(event, ev.Replied):
             loads |= {call.id for call in event.calls if call.name == use_skill.name}

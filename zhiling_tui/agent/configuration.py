@@ -10,15 +10,17 @@ from zhiling_tui.base.errors import UsageError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import one_line
 from zhiling_tui.cluster import slurm
+from zhiling_tui.guidance.agents_md import outside_imports
+from zhiling_tui.guidance.commands import find_commands
 from zhiling_tui.guidance.skills import Skill, find_skills
 from zhiling_tui.modes.catalog import Modes
 from zhiling_tui.modes.custom import CustomModes
 from zhiling_tui.modes.mode import SUB_SESSION_IDS, normalise
 from zhiling_tui.settings.keys import child_environment, known_keys
 from zhiling_tui.settings.load import load_settings
-from zhiling_tui.settings.rules import KNOWN_TOOLS, Rule
+from zhiling_tui.settings.rules import KNOWN_TOOLS, Rule, closed_paths
 from zhiling_tui.settings.schema import Settings
-from zhiling_tui.settings.trust import reminders
+from zhiling_tui.settings.trust import IMPORTS, is_trusted, reminders
 from zhiling_tui.settings.user_hooks import UserHook
 
 
@@ -36,6 +38,7 @@ class Configuration:
     on_cluster: bool  # this host can submit jobs
     rules: list[Rule]
     hooks: list[UserHook]
+    commands: dict[str, Skill]  # all that `/name` can start, skills included
 
     @property
     def environment(self) -> dict[str, str]:
@@ -53,15 +56,26 @@ def load_configuration(project: Path, last: Configuration | None = None) -> Conf
         return replace(
             last, warnings=[explain(error) + tr(" The last good settings stay.", "仍沿用上一次正确的设置。")]
         )
-    custom = CustomModes(loaded, last.modes.custom if last else None)
+    custom = CustomModes(project, loaded, last.modes.custom if last else None)
     modes = Modes(custom)
     skills, about_skills = find_skills(project)
+    commands, about_commands = find_commands(project, skills)
+    imports = {IMPORTS: outside_imports(project, closed_paths(loaded.policy.rules))}
+    if imports[IMPORTS] and not is_trusted(project, imports):
+        loaded.untrusted |= imports
+    unsupported = [
+        *loaded.policy.unsupported,
+        *_rules_for_no_tool(loaded.policy.rules),
+        *(f"{key} (.claude/agents)" for key in custom.ignored_keys),
+        *(f"{key} (commands, skills)" for each in commands.values() for key in each.ignored_keys),
+    ]
     warnings = [
         *loaded.warnings,
         *custom.warnings,
         *about_skills,
+        *about_commands,
         *_doubts_about_tools(loaded.settings, modes),
-        *_unsupported([*loaded.policy.unsupported, *_rules_for_no_tool(loaded.policy.rules)]),
+        *_unsupported(unsupported),
         *reminders(project, loaded.untrusted),
     ]
     return Configuration(
@@ -75,6 +89,7 @@ def load_configuration(project: Path, last: Configuration | None = None) -> Conf
         slurm.is_available(),
         loaded.policy.rules,
         loaded.policy.hooks,
+        commands,
     )
 
 

@@ -11,7 +11,6 @@ from zhiling_tui.agent.permissions import Allowed, Permissions
 from zhiling_tui.agent.runtime import Runtime
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes.store.checkpoints import mark
-from zhiling_tui.guidance.skills import invoked
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.tools.read_tracker import ReadTracker
@@ -37,9 +36,11 @@ class Inbox:
         self._read_tracker = read_tracker
         self._sent: dict[str, _Sent] = {}
 
-    def receive(self, text: str, mode_id: str, goal: ev.Goal | None, allowed: Allowed) -> ev.Queued:
+    def receive(
+        self, text: str, mode_id: str, goal: ev.Goal | None, allowed: Allowed, attached: str
+    ) -> ev.Queued:
         """A new message, which the caller then queues or delivers."""
-        message = ev.Queued(os.urandom(4).hex(), text, mode_id, goal)
+        message = ev.Queued(os.urandom(4).hex(), text, mode_id, goal, attached)
         self._sent[message.id] = _Sent(text, allowed)
         return message
 
@@ -79,8 +80,8 @@ class Inbox:
         parts, images = await asyncio.to_thread(
             attach_mentions, runtime.changes, self._read_tracker, files.media, typed
         )
-        if skill := await asyncio.to_thread(invoked, configuration.skills, message.text):
-            parts.append(skill)
+        if message.attached:
+            parts.append(message.attached)
         if message.goal:
             parts.append(await asyncio.to_thread(briefing, files.project, message.goal))
         if reminder := configuration.modes.stored(message.mode).reminder:

@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 
 from zhiling_tui.agent.review import Review
+from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.changes.applying.apply import apply
 from zhiling_tui.changes.store import Changeset
@@ -19,17 +20,26 @@ class Allowed:
 
     apply: bool = False
     shell: bool = False
+    unattended: bool = False
+    steps_left: int | None = None  # requests to the model
     held: set[str] = field(default_factory=set)  # paths that others changed meanwhile, kept for review
 
     @property
     def anything(self) -> bool:
-        return self.apply or self.shell
+        return self.apply or self.shell or self.unattended or self.steps_left is not None
 
     def shares_turn_with(self, other: "Allowed") -> bool:
         return self is other or not (self.anything or other.anything)
 
     def revoke(self) -> None:
-        self.apply = self.shell = False
+        self.apply = self.shell = self.unattended = False
+        self.steps_left = None
+
+    def take_step(self) -> None:
+        if self.steps_left == 0:
+            raise UserError(tr("Stopped: --max-steps was reached.", "已停止：达到了 --max-steps 的上限。"))
+        if self.steps_left:
+            self.steps_left -= 1
 
 
 class Permissions:

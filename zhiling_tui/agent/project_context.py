@@ -7,6 +7,7 @@ from zhiling_tui.guidance.agents_md import standing_guidance
 from zhiling_tui.guidance.skills import catalogue
 from zhiling_tui.sessions.events import Notice
 from zhiling_tui.sessions.log import SessionLog
+from zhiling_tui.settings.rules import closed_paths
 from zhiling_tui.tools.mcp import McpTools
 
 
@@ -20,7 +21,10 @@ class ProjectContext:
     async def refresh(self, log: SessionLog, configuration: Configuration) -> None:
         """Once a turn, so that the requests within one keep the same start."""
         project = log.files.project
-        parts = await asyncio.to_thread(standing_guidance, project), catalogue(configuration.skills)
+        parts = (
+            await asyncio.to_thread(standing_guidance, project, closed_paths(configuration.rules)),
+            catalogue(configuration.skills),
+        )
         self.guidance = "\n\n".join(filter(None, parts))
         for warning in await self.mcp.refresh(
             project, configuration.settings, configuration.environment, log.files.folder

@@ -22,6 +22,7 @@ from zhiling_tui.settings.rules import closed_paths
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.shell.jobs import Shell
 from zhiling_tui.shell.setup import ShellSetup
+from zhiling_tui.user_hooks.runner import HookRunner
 
 
 class Runtime:
@@ -42,7 +43,9 @@ class Runtime:
             log, lambda: self.configuration.environment, self.permissions.add_cluster_job
         )
         self.shell = Shell(self.changes, log, setup, self.cluster.adopt)
+        self.hooks = HookRunner(log, self.shell, lambda: self.configuration)
         self.scoped_apply = ScopedApply(self.review, log)
+        self.has_started = False  # whether this worker has run the SessionStart hooks
         self._logs: list[SessionLog] = []
 
     def add_conversation(self, log: SessionLog) -> None:

@@ -8,6 +8,7 @@ from zhiling_tui.agent.completion import ReplyRequester
 from zhiling_tui.agent.conversation import Conversation
 from zhiling_tui.agent.environment import record_environment
 from zhiling_tui.agent.implement import check_goal
+from zhiling_tui.agent.turn_hooks import end_if_told, must_go_on, start_session
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.files import own_folder
 from zhiling_tui.checks.receipt import latest_turn, receipt
@@ -30,17 +31,25 @@ async def run_turn(conversation: Conversation) -> None:
         await asyncio.to_thread(own_folder, conversation.log.files.project, "debug")
     if conversation.is_main:
         await runtime.project_context.refresh(conversation.log, runtime.configuration)
+        if not runtime.has_started:
+            runtime.has_started = True
+            await start_session(runtime, "resume" if conversation.state.environment else "startup")
     await record_environment(conversation.log, runtime.configuration)
     requester, runner = ReplyRequester(conversation), CallRunner(conversation)
     calls: list[ev.Call] = []  # a resumed turn finds its calls in the log
+    continuations = 0
     while True:
         await runner.run_open_calls(calls)
+        end_if_told(runtime)
         for message in inbox.steering():
             await inbox.deliver(message)
         await runtime.review.announce()
+        runtime.permissions.turn.take_step()
         calls = await requester.ask()
         if not (calls or await _remind(conversation) or conversation.job_news.unheard or inbox.steering()):
-            break
+            if not await must_go_on(conversation, continuations):
+                break
+            continuations += 1
     if conversation.is_main:
         await runtime.auto_apply()
 

@@ -1,6 +1,8 @@
 """The command line's grammar. A `handler` names a function in this package as `module.function`."""
 
 import argparse
+import contextlib
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from zhiling_tui import __version__
@@ -98,7 +100,36 @@ def _add_turn(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help=tr("return when the turn ends, and leave its jobs running", "本轮结束即返回，任务继续运行"),
     )
+    parser.add_argument(
+        "--unattended",
+        action="store_true",
+        help=tr("decline every question and request at once", "无人值守：立即拒绝所有提问和请求"),
+    )
+    parser.add_argument(
+        "--max-steps",
+        metavar="N",
+        type=_above_zero(int),
+        help=tr("stop after this many requests to the model", "向模型请求这么多次后停止"),
+    )
+    parser.add_argument(
+        "--timeout",
+        metavar="SECONDS",
+        type=_above_zero(float),
+        help=tr("stop after this long", "超过这么多秒后停止"),
+    )
     _add_json(parser)
+
+
+def _above_zero(kind: type[float]) -> Callable[[str], float]:
+    def convert(text: str) -> float:
+        with contextlib.suppress(ValueError):
+            if 0 < (number := kind(text)) < 10**9:
+                return number
+        raise argparse.ArgumentTypeError(
+            tr(f"{text} is not a count above 0", f"{text} 不是大于 0 的有效数值")
+        )
+
+    return convert
 
 
 def _add_plan(plan: argparse.ArgumentParser) -> None:
@@ -307,6 +338,12 @@ def _commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPar
             tr("show and free what is stored, by project", "按项目查看和清理占用的空间"),
             session=False,
         )
+    )
+    command(
+        "acp",
+        "editors.acp",
+        tr("serve an editor over the Agent Client Protocol", "通过 Agent Client Protocol 接入编辑器"),
+        session=False,
     )
     command("trust", "settings.trust", tr("let this project's own settings count", "信任此项目自带的设置"))
     command(

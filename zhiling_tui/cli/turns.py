@@ -12,23 +12,23 @@ import msgspec
 from zhiling_tui.agent.model_in_use import other_model_warning
 from zhiling_tui.api import Session, start_worker
 from zhiling_tui.api import commands as do
-from zhiling_tui.base.encoding import decode
-from zhiling_tui.base.errors import UsageError, UserError
+from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import count_files, count_hooks, tr
 from zhiling_tui.base.text import one_line, printable, storable
 from zhiling_tui.cli.choose import required_session, session_to_open
+from zhiling_tui.cli.outcome import Outcome
 from zhiling_tui.cli.output import print_json, say
+from zhiling_tui.cli.piped import piped_attachment, read_input
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.state import SessionState
 from zhiling_tui.sessions.store import SessionFiles
 
 WAITING = 3
 _GIVE_UP_S = 1  # after ctrl+c, for the worker to take the message, so that its turn can be interrupted
-_INPUT_LIMIT = 16 * 1024 * 1024
 
 
 def run(arguments: Namespace) -> int:
-    text = _read_input() if arguments.prompt == "-" else storable(arguments.prompt)
+    text, attached = (read_input(), "") if arguments.prompt == "-" else (arguments.prompt, piped_attachment())
     commands: list[do.Command] = []
     mode = ""
     if arguments.mode is not None:
@@ -36,7 +36,8 @@ def run(arguments: Namespace) -> int:
         commands.append(do.SetMode(mode))
     if arguments.model:
         commands.append(do.SetModel(arguments.model))
-    return drive(session_to_open(arguments), arguments, do.Send(text, mode, cancel_request=True), commands)
+    message = do.Send(storable(text), mode, cancel_request=True, attached=storable(attached))
+    return drive(session_to_open(arguments), arguments, message, commands)
 
 
 def reply(arguments: Namespace) -> int:
@@ -44,22 +45,11 @@ def reply(arguments: Namespace) -> int:
     return drive(required_session(arguments), arguments, answer)
 
 
-def _read_input() -> str:
-    data = sys.stdin.buffer.read(_INPUT_LIMIT + 1)
-    if len(data) > _INPUT_LIMIT or (decoded := decode(data)) is None:
-        raise UsageError(
-            tr(
-                "Standard input is binary or over 16 MB. Save it in the project and name the file instead.",
-                "标准输入是二进制内容或超过 16 MB。请存为项目中的文件，再在消息里写明文件名。",
-            )
-        )
-    return decoded.text.replace("\r\n", "\n").strip("\n")
-
-
 def drive(
     files: SessionFiles, arguments: Namespace, command: do.TurnCommand, before: Sequence[do.Command] = ()
 ) -> int:
     command.apply, command.allow_shell = arguments.apply, arguments.allow_shell
+    command.unattended, command.max_steps = arguments.unattended, arguments.max_steps
     start_worker(files)
     return asyncio.run(_drive(files, arguments, command, before))
 
@@ -83,16 +73,25 @@ async def _drive(
         loop.remove_signal_handler(signal.SIGINT)  # a second ctrl+c waits for nothing
         loop.call_later(_GIVE_UP_S, give_up_unless_taken)
 
+    def on_timeout() -> None:
+        seconds = f"{arguments.timeout:g}"
+        failures.append(
+            ev.TurnEnded("failed", tr(f"Timed out after {seconds} s.", f"已超时（{seconds} 秒）。"))
+        )
+        on_signal()
+
     def give_up_unless_taken() -> None:
         if not taken.is_set():
-            session.give_up(UserError(tr("Interrupted.", "已中断。")))
+            session.give_up(UserError(failures[0].error if failures else tr("Interrupted.", "已中断。")))
 
-    printer = _Printer()
-    session.listeners += [note_failure, _print_event if arguments.json else printer.show]
+    printer, outcome = _Printer(), Outcome()
+    session.listeners += [note_failure, outcome.note, _print_event if arguments.json else printer.show]
     with contextlib.closing(session):
         await session.connect()
         printer.calls |= session.state.open_calls
         loop.add_signal_handler(signal.SIGINT, on_signal)
+        if arguments.timeout:
+            loop.call_later(arguments.timeout, on_timeout)
         for setting in before:
             await session.request(setting)
         if warning := other_model_warning(arguments.configuration.settings, session.state):
@@ -102,9 +101,10 @@ async def _drive(
         if not isinstance(command, do.Answer):
             queued_as += list(session.state.queued)[-1:]
         await _wait_or_stop(session, interrupted, arguments.detach)
-    return _conclude(
-        session.state, failures[0] if failures else session.state.last_turn, interrupted.is_set()
-    )
+    ending = failures[0] if failures else session.state.last_turn
+    if arguments.json:
+        print_json(await outcome.as_event(session, ending))
+    return _conclude(session.state, ending, interrupted.is_set())
 
 
 async def _wait_or_stop(session: Session, interrupted: asyncio.Event, detach: bool) -> None:

@@ -1,12 +1,10 @@
 """Skills: folders with a SKILL.md, named in the system prompt and loaded when they are wanted."""
 
-import contextlib
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-import yaml
 
 from zhiling_tui.base.encoding import read_text
 from zhiling_tui.base.errors import UserError, explain
@@ -14,14 +12,15 @@ from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import config_home
 from zhiling_tui.base.text import one_line, storable
 from zhiling_tui.guidance.agents_md import spellings
+from zhiling_tui.guidance.arguments import INLINE_COMMAND, fill, takes_all
+from zhiling_tui.settings.front_matter import items, split_loosely, word
 
 FILE_LIMIT = 256_000  # bytes
 SKILL_HEADING = "[The skill"
 _DESCRIPTION_LIMIT = 1024
 _CATALOGUE_LIMIT = 8000
+_UNSUPPORTED = ("disallowed-tools", "model", "context", "agent", "hooks")
 _NAME = re.compile(r"\w[\w.-]{0,63}")
-_FRONT_MATTER = re.compile(r"---+[^\S\n]*\n(.*?)^(?:---+|\.\.\.)[^\S\n]*$", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"^([A-Za-z][\w-]*)[^\S\n]*[:：]", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,29 @@ class Skill:
     body: str
     folder: Path
     for_model: bool  # otherwise only the user can start it
+    has_files: bool = True  # a command file has no folder of its own
+    argument_names: tuple[str, ...] = ()
+    allowed_tools: tuple[str, ...] = ()  # for its inline commands; only from the user's own files
+    ignored_keys: tuple[str, ...] = ()
 
-    @property
-    def instructions(self) -> str:
+    def fill(self, text: str, typed: str, project: Path, session: str) -> str:
+        known = {"SKILL_DIR": self.folder, "PROJECT_DIR": project, "SESSION_ID": session}
+        variables = {f"CLAUDE_{name}": storable(str(value)) for name, value in known.items()}
+        return fill(text, typed, self.argument_names, variables)
+
+    def started_with(self, typed: str, project: Path, session: str, outputs: Sequence[str] = ()) -> str:
+        """Its text for the model. Inline commands give way to their `outputs`, if those are given."""
+        parts = [self.body]
+        if outputs:
+            parts = INLINE_COMMAND.split(self.body)[::3]
+        filled = (self.fill(part, typed, project, session) for part in parts)
+        body = "".join(part + output for part, output in zip(filled, [*outputs, ""], strict=True))
+        if typed and not takes_all(self.body):
+            body += f"\n\nARGUMENTS: {typed}"
+        if not self.has_files:
+            return f"[The command /{self.name}: follow it.]\n{body}"
         where = f"Its own files are in {storable(str(self.folder))}; read them with use_skill's `file`."
-        return f"{SKILL_HEADING} {self.name}: follow it. {where}]\n{self.body}"
+        return f"{SKILL_HEADING} {self.name}: follow it. {where}]\n{body}"
 
 
 def find_skills(project: Path) -> tuple[dict[str, Skill], list[str]]:
@@ -50,7 +67,7 @@ def find_skills(project: Path) -> tuple[dict[str, Skill], list[str]]:
     for place in dict.fromkeys([*(project / place for place in (".zhiling/skills", *shared)), *users]):
         for file in _skill_files(place):
             try:
-                skill = _load(file, None if place in users else project)
+                skill = load_skill(file, None if place in users else project)
                 skills.setdefault(skill.name, skill)
             except (OSError, UserError) as error:
                 warnings.append(tr("A skill was skipped: ", "已跳过一个技能：") + explain(error))
@@ -67,12 +84,12 @@ def catalogue(skills: dict[str, Skill]) -> str:
     return "\n".join(["When a task fits one of these skills, first load it with use_skill:", *lines])
 
 
-def invoked(skills: dict[str, Skill], text: str) -> str:
-    """What to attach to a message that starts with `/name`."""
+def invoked(skills: dict[str, Skill], text: str, project: Path, session: str) -> str:
+    """The text of the skill that a message starts with `/name`."""
     match = re.fullmatch(r"\s*/(\S+)(.*)", text, re.DOTALL)
     if not match or not (skill := skills.get(match[1].lower())):
         return ""
-    return skill.instructions.replace("$ARGUMENTS", match[2].strip())
+    return skill.started_with(match[2].strip(), project, session)
 
 
 def _skill_files(place: Path) -> list[Path]:
@@ -84,7 +101,8 @@ def _skill_files(place: Path) -> list[Path]:
     return [file for file in found if file]
 
 
-def _load(file: Path, within: Path | None) -> Skill:
+def load_skill(file: Path, within: Path | None, name: str = "") -> Skill:
+    """A project's file must lie `within` it. With no `name`, the file or its folder gives one."""
     folder = Path(os.path.realpath(file.parent))
     if within and not all(place.is_relative_to(within) for place in (folder, Path(os.path.realpath(file)))):
         raise UserError(
@@ -93,9 +111,9 @@ def _load(file: Path, within: Path | None) -> Skill:
                 f"{file} 链接到了项目之外。请把它复制进项目，或放到 ~/.agents/skills。",
             )
         )
-    fields, body = _split(read_text(file, FILE_LIMIT).strip())
-    names = (re.sub(r"\s+", "-", name.lower()) for name in (_word(fields, "name"), file.parent.name))
-    name = next(filter(_NAME.fullmatch, names), "")
+    fields, body = split_loosely(read_text(file, FILE_LIMIT).strip())
+    names = (re.sub(r"\s+", "-", name.lower()) for name in (word(fields, "name"), file.parent.name))
+    name = name or next(filter(_NAME.fullmatch, names), "")
     description = fields.get("description") or body.partition("\n")[0].lstrip("# ")
     if not name or not description:
         raise UserError(
@@ -104,28 +122,14 @@ def _load(file: Path, within: Path | None) -> Skill:
                 f"{file} 需要 name（字母、数字、连字符）和 description，请在文件开头补上。",
             )
         )
-    hidden = _word(fields, "disable-model-invocation").lower() in ("true", "yes", "on", "1")
-    return Skill(name, one_line(description, _DESCRIPTION_LIMIT), body, folder, not hidden)
-
-
-def _split(text: str) -> tuple[dict[str, str], str]:
-    """Key by key, since much front matter is not valid YAML as a whole."""
-    match = _FRONT_MATTER.match(text)
-    if not match:
-        return {}, text
-    _, *parts = _KEY.split(match[1])
-    pairs = zip(parts[::2], parts[1::2], strict=True)
-    return {key.lower().replace("_", "-"): _value(raw) for key, raw in pairs}, text[match.end() :].strip()
-
-
-def _value(raw: str) -> str:
-    raw = re.sub(r"\n#.*", "", raw).strip()
-    if raw.startswith(('"', "'")) and len(raw) < _DESCRIPTION_LIMIT * 8:
-        with contextlib.suppress(yaml.YAMLError, ValueError, OverflowError, RecursionError):
-            if isinstance(quoted := yaml.load(raw, yaml.BaseLoader), str):
-                raw = quoted
-    return " ".join(re.sub(r"\A[|>][-+\d]*[^\S\n]*(#.*)?(\n|\Z)", "", raw).split())
-
-
-def _word(fields: dict[str, str], key: str) -> str:
-    return fields.get(key, "").partition(" #")[0]
+    hidden = word(fields, "disable-model-invocation").lower() in ("true", "yes", "on", "1")
+    return Skill(
+        name,
+        one_line(f"{description} {fields.get('argument-hint', '')}", _DESCRIPTION_LIMIT),
+        body,
+        folder,
+        for_model=not hidden,
+        argument_names=tuple(items(fields, "arguments")),
+        allowed_tools=() if within else tuple(items(fields, "allowed-tools")),
+        ignored_keys=tuple(key for key in _UNSUPPORTED if word(fields, key) not in ("", "inherit")),
+    )

@@ -3,14 +3,13 @@
 import asyncio
 import contextlib
 import importlib
-import json
 import logging
 import os
 import re
 import shutil
 import sys
 import time
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,28 +17,20 @@ from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import private_folder
 from zhiling_tui.base.text import one_line
+from zhiling_tui.mcp import sign_in
+from zhiling_tui.mcp.content import Content, content_of
+from zhiling_tui.mcp.offers import Listed, Prompt, list_prompts, list_resources, list_tools
 from zhiling_tui.mcp.schema import safe_name
 from zhiling_tui.settings.redaction import redact
 from zhiling_tui.settings.schema import McpServer, ProjectMcpServer
 
 START_LIMIT_S = 120  # `npx` and `uvx` download on first use
-TOOL_LIMIT = 500
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 _GUARD = str(Path(__file__).with_name("guard.py"))
 
 
 class CallFailed(Exception):
     """A tool call to which the MCP server gave no result."""
-
-
-@dataclass(frozen=True)
-class Listed:
-    """A tool as an MCP server lists it."""
-
-    name: str
-    description: str
-    schema: dict[str, Any]
-    read_only: bool
 
 
 class McpConnection:
@@ -51,6 +42,7 @@ class McpConnection:
         self.name = name
         self.server = server
         self.listed: list[Listed] = []  # kept while the server is down, so that a call can start it again
+        self.prompts: list[Prompt] = []
         self.problem = ""
         self.failed_at = 0.0
         self.settled = asyncio.Event()  # the last start has succeeded or failed
@@ -58,6 +50,7 @@ class McpConnection:
         self._environment = environment
         self._log = log_folder / f"{safe_name(f'mcp-{name}')}.log"
         self._secrets: set[str] = set()
+        self._is_unauthorised = False
         self._client: Any = None
         self._task: asyncio.Task[None] | None = None
         self._leave = asyncio.Event()
@@ -77,8 +70,39 @@ class McpConnection:
             if self._task.done():  # else another call has started it again
                 self.settled.set()
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> tuple[str, bool]:
-        """The result's text, and whether it is a success. Never sent twice: the first may have acted."""
+    async def call(self, tool: Listed, arguments: dict[str, Any]) -> Content:
+        async def send(client: Any) -> Content:
+            if not tool.is_ours:
+                result = await client.call_tool(tool.name, arguments)
+                return content_of(result.content, result.structured_content, not result.is_error)
+            if uri := arguments.get("uri"):
+                return content_of((await client.read_resource(str(uri))).contents)
+            return Content("\n".join(await list_resources(client)))
+
+        return await self._request(send)
+
+    async def get_prompt(self, name: str, arguments: dict[str, str]) -> Content:
+        async def send(client: Any) -> Content:
+            return content_of([each.content for each in (await client.get_prompt(name, arguments)).messages])
+
+        return await self._request(send)
+
+    async def sign_in(self, pasted: str) -> str:
+        """With nothing `pasted` yet, returns the address for the user to open."""
+        try:
+            async with asyncio.timeout(START_LIMIT_S):
+                if not pasted:
+                    return await sign_in.begin(self._expanded(self.server.url))
+                await sign_in.finish(pasted)
+        except Exception as error:
+            cause = self._cause(error)
+            raise UserError(
+                tr(f"Not signed in: {cause}. Try again in /mcp.", f"登录失败：{cause}。请在 /mcp 中重试。")
+            ) from None
+        return ""
+
+    async def _request(self, send: Callable[[Any], Awaitable[Content]]) -> Content:
+        """Never sent twice: the first may have acted."""
         if self._leave.is_set():
             await self.close()
         self.start()
@@ -92,7 +116,7 @@ class McpConnection:
         seconds = timeout / 1000 if timeout >= 1000 else timeout  # other clients write milliseconds
         try:
             async with asyncio.timeout(seconds):
-                result = await self._client.call_tool(tool, arguments)
+                return await send(self._client)
         except TimeoutError:
             self._leave.set()
             raise CallFailed(f"no answer came in {seconds:g} s, and it may have acted") from None
@@ -100,7 +124,6 @@ class McpConnection:
             if not isinstance(error, MCPError) or error.code == CONNECTION_CLOSED or self.server.url:
                 self._leave.set()
             raise CallFailed(self._cause(error)) from None
-        return _text(result), not result.is_error
 
     async def _hold(self) -> None:
         """The SDK must be entered and left in one task."""
@@ -112,7 +135,7 @@ class McpConnection:
                 limit = await stack.enter_async_context(asyncio.timeout(START_LIMIT_S))
                 transport = await (self._remote(stack) if self.server.url else self._local(stack))
                 client = await stack.enter_async_context(Client(transport, validate_tool_results=False))
-                self.listed = await _list_tools(client)
+                self.listed, self.prompts = await list_tools(client), await list_prompts(client)
                 limit.reschedule(None)
                 self._client, self.problem = client, ""
                 self.settled.set()
@@ -123,6 +146,8 @@ class McpConnection:
                     self._leave.set()
         except Exception as error:
             self.problem, self.failed_at = self._cause(error), time.monotonic()
+            if self._is_unauthorised:
+                self.problem = tr("it wants a key, or a sign-in through /mcp", "需要密钥，或在 /mcp 中登录")
         finally:
             self.settled.set()
 
@@ -150,11 +175,18 @@ class McpConnection:
         from mcp.client.streamable_http import streamable_http_client
 
         url, headers = self._expanded(self.server.url), self._expanded_values(self.server.headers)
+        auth, self._is_unauthorised = await sign_in.stored_auth(url), False
         if self.server.type.lower() == "sse":
-            return sse_client(url, headers)
+            return sse_client(url, headers, auth=auth)
+
+        async def note_status(response: Any) -> None:
+            self._is_unauthorised = response.status_code == 401
+
         web = await asyncio.to_thread(
             httpx2.AsyncClient,
             headers=headers,
+            auth=auth,
+            event_hooks={"response": [note_status]},
             timeout=httpx2.Timeout(10, read=START_LIMIT_S + self.server.timeout),
             trust_env=httpx2.URL(url).host not in ("localhost", "127.0.0.1", "::1"),  # no proxy for these
         )
@@ -205,39 +237,3 @@ def _load_sdk() -> None:
         logging.getLogger(name).addHandler(logging.NullHandler())
     for module in ("mcp.client.stdio", "mcp.client.sse", "mcp.client.streamable_http"):
         importlib.import_module(module)
-
-
-async def _list_tools(client: Any) -> list[Listed]:
-    found: dict[str, Listed] = {}
-    cursor = None
-    while client.server_capabilities.tools is not None and len(found) < TOOL_LIMIT:
-        page = await client.list_tools(cursor=cursor)
-        for tool in page.tools:
-            read_only = bool(tool.annotations and tool.annotations.read_only_hint)
-            found[tool.name] = Listed(tool.name, tool.description or "", tool.input_schema, read_only)
-        if not (cursor := page.next_cursor):
-            break
-    return [found[name] for name in sorted(found)[:TOOL_LIMIT]]
-
-
-def _text(result: Any) -> str:
-    texts, data = list(map(_block_text, result.content)), result.structured_content
-    if data is not None and not _repeats(texts, data):
-        texts.append(json.dumps(data, ensure_ascii=False))
-    return "\n".join(texts)
-
-
-def _repeats(texts: list[str], data: Any) -> bool:
-    """Servers are advised to give the structured data as text too. Some wrap a plain value in `result`."""
-    values: list[Any] = [*texts, texts]
-    for text in texts:
-        with contextlib.suppress(ValueError, RecursionError):
-            values.append(json.loads(text))
-    return any(data in (value, {"result": value}) for value in values)
-
-
-def _block_text(block: Any) -> str:
-    inner = getattr(block, "resource", block)
-    if (text := getattr(inner, "text", None)) is not None:
-        return str(text)
-    return f"[{block.type} not shown: {getattr(inner, 'uri', None) or getattr(inner, 'mime_type', '')}]"

@@ -178,3 +178,8 @@ def _listed(value: object) -> list[Any]:
 
 def _mapping(value: object) -> Schema:
     return value if isinstance(value, dict) else {}
+
+
+def prompt_command(server: str, prompt: str) -> str:
+    """What the user types after the slash."""
+    return re.sub(r"[\s/]+", "_", f"mcp__{server}__{prompt}")

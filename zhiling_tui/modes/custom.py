@@ -13,7 +13,9 @@ from msgspec import Struct
 from zhiling_tui.base.errors import UsageError
 from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.markdown_files import markdown_files, stays_in
 from zhiling_tui.base.text import one_line, storable
+from zhiling_tui.modes.agent_files import read_agent_file
 from zhiling_tui.modes.mode import MAIN_IDS, SUB_SESSION_IDS, Mode, builtin, normalise
 from zhiling_tui.settings.document import Key, SettingsDocument, split_front_matter
 from zhiling_tui.settings.load import Loaded
@@ -70,10 +72,11 @@ class CustomModes:
     The user's come before the project's, so a project cannot take over the id of one.
     """
 
-    def __init__(self, loaded: Loaded, last: "CustomModes | None") -> None:
+    def __init__(self, project: Path, loaded: Loaded, last: "CustomModes | None") -> None:
         self.modes: dict[str, Mode] = {}
         self.entries: dict[str, ModeDefinition] = {}
         self.warnings: list[str] = []
+        self.ignored_keys: list[str] = []  # of agent files
         self._broken: set[tuple[Path | None, str | None]] = set()
         for document, items in loaded.custom_modes:
             for index, item in enumerate(items):
@@ -81,13 +84,27 @@ class CustomModes:
                     self._add(document, ["customAgentModes", index], item)
             for path in _mode_files(document.path.parent / "modes"):
                 with self._reporting(path, None):
-                    _require_own(path, loaded.custom_modes[0][0] is not document)
+                    _require_own(path, None if loaded.custom_modes[0][0] is document else project)
                     front, body = split_front_matter(path)
                     self._add(
                         front, [], {"id": path.stem} | front.data | ({"markdown": body} if body else {})
                     )
+        for root in dict.fromkeys([project, Path.home()]):  # of these the project's win, as elsewhere
+            for path in markdown_files(root / ".claude/agents"):
+                with self._reporting(path, None):
+                    _require_own(path, None if root == Path.home() else root)
+                    self._add_agent(path)
         if last:
             self._keep_last_good(last)
+
+    def _add_agent(self, path: Path) -> None:
+        mode, ignored = read_agent_file(path)
+        if mode is None or (mode.id in self.modes and mode.id not in self.entries):
+            return
+        if fault := self.fault(mode.id, len(mode.instructions)):
+            raise UsageError(tr(f"{path} is left out: {fault}.", f"已跳过 {path}：{fault}。"))
+        self.modes[mode.id] = mode
+        self.ignored_keys += ignored
 
     @contextlib.contextmanager
     def _reporting(self, path: Path, mode_id: object) -> Iterator[None]:
@@ -158,9 +175,8 @@ class CustomModes:
         return ""
 
 
-def _require_own(path: Path, in_project: bool) -> None:
-    """A stranger's link would send any file of the user's to the model."""
-    if in_project and not path.resolve().is_relative_to(path.parents[2]):
+def _require_own(path: Path, project: Path | None) -> None:
+    if project and not stays_in(path, project):
         raise UsageError(
             tr(f"{path} is left out: it links out of the project.", f"已跳过 {path}：它链接到项目之外。")
         )

@@ -24,6 +24,8 @@ class Mode:
     readonly: bool
     reminder: str = ""  # goes with every user request
     source: Path | None = None  # the file that defines a custom mode
+    only_tools: tuple[str, ...] = ()  # of an agent file, in other agents' terms; empty for all
+    without_tools: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:

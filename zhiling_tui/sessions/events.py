@@ -150,6 +150,7 @@ class Queued(Event):
     text: str
     mode: str = field(name="agentMode")
     goal: Goal | None = None
+    attached: str = ""  # piped input, a command's text, or what a hook added
 
 
 class Withdrawn(Event):

@@ -1,5 +1,7 @@
 """What a command did, as data. The client puts it into words, in its own language."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from zhiling_tui.sessions.events import snake_case, union_of
@@ -78,6 +80,24 @@ class Executed(Result):
     """How the user's own command on the view ended."""
 
     status: int
+
+
+class McpServerState(Struct):
+    """How one MCP server stands."""
+
+    name: str
+    state: Literal["connected", "starting", "failed", "disabled"]
+    problem: str = ""
+    tools: int = 0
+    prompts: dict[str, str] = {}  # each command's name, and its description
+    is_remote: bool = False
+
+
+class McpServers(Result):
+    """The session's MCP servers."""
+
+    servers: list[McpServerState]
+    sign_in_address: str = ""  # for the user to open
 
 
 AnyResult = union_of(Result)

@@ -19,6 +19,7 @@ from zhiling_tui.changes.wording import storable_paths
 from zhiling_tui.checks.recording import Observation, Recorder
 from zhiling_tui.sessions.events import MOST_PATHS, CommandEnded
 from zhiling_tui.shell import spool
+from zhiling_tui.shell.exposure import Layout
 from zhiling_tui.shell.git_scratch import Dropped
 from zhiling_tui.shell.hints import FOREIGN_FILE, WALL, hints_for, hints_for_tmp
 from zhiling_tui.shell.output import Output
@@ -57,6 +58,9 @@ class Job:
     setup: ShellSetup | None = None
     first: str = ""  # shell lines that come between the user's set-up and the command
     by_user: bool = False  # outside it has their aliases, and in the sandbox its writes are dropped
+    is_aside: bool = False  # a hook or the like: no check, and no part of the turn's receipt
+    keeps_writes: bool = True  # in the sandbox
+    adjust: Callable[[Layout], Layout] | None = None  # what it sees in the sandbox
     interactive: bool = False
     streams: Sequence[int] = ()  # see `Launch`
     hunks: Literal["all", "not rejected", "accepted"] = "all"  # that it finds in the view
@@ -66,6 +70,7 @@ class Job:
     started: float = field(default_factory=time.time)
     pid: int = 0  # of its shell, once that has run outside the sandbox
     status: int | None = None
+    changed: list[str] = field(default_factory=list)  # in the pending view
     remarks: Remarks = field(default_factory=Remarks)
     _prelude: str = ""
     _stop: asyncio.Event = field(default_factory=asyncio.Event)
@@ -134,7 +139,7 @@ class Job:
             watching.cancel()
             if timer:
                 timer.cancel()
-        if not self.background and (self.sandbox or not self.by_user):
+        if not (self.background or self.is_aside) and (self.sandbox or not self.by_user):
             ending.status = self.exit_status
             self.recorder.log.record(ending)
         self.output.end()
@@ -142,6 +147,16 @@ class Job:
             await asyncio.to_thread(self.copy_to.close)
         if self.output.clipped or self.background:
             await self.save_output()
+
+    async def run_until_cancelled(self, show: Callable[[str], None]) -> None:
+        """Cancelling this stops the command, and waits until what it wrote is taken in."""
+        running = asyncio.create_task(self.run(show))
+        try:
+            await asyncio.shield(running)
+        except asyncio.CancelledError:
+            self.stop("The user interrupted it")
+            await asyncio.shield(running)
+            raise
 
     async def _set_up(self) -> None:
         if not self.setup:
@@ -200,10 +215,10 @@ class Job:
                 instead = preview_apply(self.changes, only_accepted=self.hunks == "accepted", store=True)
             if check:
                 check.begin(instead)
-            return sandbox.enter(self.environment, self.network, self.command, instead)
+            return sandbox.enter(self.environment, self.network, self.command, instead, self.adjust)
 
     async def _run_inside(self, sandbox: Sandbox, ending: CommandEnded) -> None:
-        check, again = None if self.background else Observation(self.recorder), True
+        check, again = None if self.background or self.is_aside else Observation(self.recorder), True
         loop = asyncio.get_running_loop()
         while again:
             run = await asyncio.to_thread(self._enter, sandbox, check)
@@ -222,11 +237,12 @@ class Job:
                 if FOREIGN_FILE.search(self.output.text()) and not self._stop.is_set():
                     again = await asyncio.to_thread(sandbox.layer.stand_in_for_foreign)
             finally:
-                keep = is_whole and not again and not self.by_user
+                keep = is_whole and not again and self.keeps_writes and not self.by_user
                 harvest = await asyncio.to_thread(sandbox.leave, run, self.label, keep=keep)
             if again:  # nothing of the first try was kept
                 self.output.clear()
         pending = {change.path for change in await asyncio.to_thread(self.changes.changes)}
+        self.changed = harvest.changed
         self.remarks.add_harvest(harvest, pending)
         self.remarks.add_closed(sandbox.closed, self.changes.project)
         self.remarks.add_git_revert(self.command, harvest, pending)
@@ -238,6 +254,9 @@ class Job:
         self.remarks.for_model += await asyncio.to_thread(hints_for_tmp, self.changes, self.output.text())
 
     async def _run_outside(self, ending: CommandEnded) -> None:
+        if self.is_aside:
+            await self._execute(Launch(self.environment))
+            return
         pending = len(await asyncio.to_thread(self.changes.changes))
         ending.missed_changes = bool(pending)
         self.remarks.add_unseen(pending, sorted(self.changes.outputs))

@@ -49,6 +49,14 @@ class Shell:
     async def sandbox(self, environment: dict[str, str]) -> Sandbox | None:
         return await asyncio.shield(self.probe(environment))
 
+    def new_job(
+        self, command: str, sandbox: Sandbox | None, environment: dict[str, str], keys: set[str], spools: Path
+    ) -> Job:
+        id = os.urandom(3).hex()
+        job = Job(id, command, self.changes, self.recorder, sandbox, environment, Output(keys), spools / id)
+        job.setup, job.after_outside = self.setup, self.after_outside
+        return job
+
     def warn_of_no_sandbox(self) -> None:
         """Once in a session, however many workers it goes through."""
         if self.probed and not self.probed.on:
@@ -112,19 +120,12 @@ class Jobs:
         self._spools = log.files.folder / "output"
 
     def new(self, command: str, sandbox: Sandbox | None, environment: dict[str, str], keys: set[str]) -> Job:
-        id = os.urandom(3).hex()
-        shell, spool_file = self.shell, self._spools / id
-        job = Job(id, command, shell.changes, shell.recorder, sandbox, environment, Output(keys), spool_file)
-        job.setup, job.after_outside = shell.setup, shell.after_outside
-        return job
+        return self.shell.new_job(command, sandbox, environment, keys, self._spools)
 
     async def run(self, job: Job, call: str) -> None:
-        running = asyncio.create_task(job.run(lambda text: self._log.record(ev.ToolOutput(call, text))))
         try:
-            await asyncio.shield(running)
+            await job.run_until_cancelled(lambda text: self._log.record(ev.ToolOutput(call, text)))
         except asyncio.CancelledError:
-            job.stop("The user interrupted it")
-            await asyncio.shield(running)
             self._log.record(ev.ToolFinished(call, job.report, False, job.summary))
             raise
         finally:

@@ -4,6 +4,7 @@ import os
 import stat
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from zhiling_tui.changes.store import Changeset
 from zhiling_tui.shell.backend import CommandBackend
 from zhiling_tui.shell.closed import ClosedFiles
 from zhiling_tui.shell.courier import Courier
-from zhiling_tui.shell.exposure import lay_out
+from zhiling_tui.shell.exposure import Layout, lay_out
 from zhiling_tui.shell.git_scratch import GitScratch
 from zhiling_tui.shell.network import with_network
 from zhiling_tui.shell.process import Launch
@@ -63,6 +64,7 @@ class Sandbox:
         network: bool = False,
         command: str = "",
         instead: Versions | None = None,
+        adjust: Callable[[Layout], Layout] | None = None,
     ) -> SandboxRun:
         """With `instead`, the command finds those in place of the proposals, and gets no later edits."""
         changeset = self._changeset
@@ -76,7 +78,7 @@ class Sandbox:
             seen = {change.path: change.proposed for change in changeset.all_changes()}
             layers = Layers(pending, folder / "upper", seen, time.time_ns())
             layout, environment = lay_out(self._project, self.folder, layers, slot, environment)
-            layout = self.closed.add_to(layout)
+            layout = self.closed.add_to(adjust(layout) if adjust else layout)
             if network:
                 layout, environment = with_network(layout, environment)
             git = GitScratch(self._project, folder, command)

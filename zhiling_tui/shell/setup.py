@@ -59,6 +59,7 @@ class ShellSetup:
     def __init__(self, changes: Changeset, configured: Callable[[], tuple[Settings, set[str]]]) -> None:
         self._changes = changes
         self._configured = configured  # the settings and the keys, as they are now
+        self.exports_file = changes.folder.parent / "exports.sh"  # a SessionStart hook may write it
         self._lock = asyncio.Lock()
         self._startup: tuple[object, ShellState] | None = None  # with what it was made from
         self._init: dict[bool, tuple[object, list[str]]] = {}  # likewise, in the sandbox and outside
@@ -77,6 +78,9 @@ class ShellSetup:
             own = self._without_keys(startup_files.own_definitions(state), state)
             prelude.lines += ["shopt -s extglob", *own]
         prelude.lines += initialised
+        with contextlib.suppress(OSError):
+            exports = await asyncio.to_thread(self.exports_file.read_text, errors="replace")
+            prelude.lines += self._without_keys(exports.replace("\0", "").splitlines(), state)
         prelude.for_user = [text for text in prelude.for_user if text not in self._told]
         self._told.update(prelude.for_user)
         return prelude

@@ -20,8 +20,9 @@ from zhiling_tui.settings.rules import Kind, Rule
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.shell.job import Job
 from zhiling_tui.shell.jobs import Jobs
-from zhiling_tui.tools.outside_reads import folder_to_offer, may_read
+from zhiling_tui.tools.outside_reads import folder_to_offer, may_read, touches_credentials
 from zhiling_tui.tools.read_tracker import ReadTracker
+from zhiling_tui.user_hooks.runner import HookRunner
 
 APPLY, ALLOW, SESSION, ALWAYS, DENY = "apply", "allow", "session", "always", "deny"
 OUTSIDE_PLAN = "outside-plan"
@@ -54,6 +55,8 @@ class ToolContext:
     remove_hooks: Callable[[], Awaitable[str]]
     delegate: Callable[[str, str, str], Awaitable[tuple[str, bool]]]
     rules: list[Rule]
+    hooks: HookRunner
+    unattended: bool  # nobody is there to answer a request
     ruling: Kind | None = None  # what the user's rules and hooks say of this call
     write_checks: list[WriteCheck] = field(default_factory=list)  # attached in pipeline.py
 
@@ -98,6 +101,15 @@ class ToolContext:
         return await self._ask(ev.Asked(request_id, self.call.id, kind, text, options, submits=submits))
 
     async def _ask(self, asked: ev.Asked) -> ev.Answered:
+        if self.unattended and asked.call not in self.requests.resumed:
+            refusal = Refusal(
+                "Declined: this run is unattended, so nobody can answer. Go on without it, and say at the "
+                "end what you assumed or left undone."
+            )
+            refusal.summary = tr("declined: unattended", "已拒绝：无人值守")
+            raise refusal
+        kind = "elicitation_dialog" if asked.kind in ("question", "debug") else "permission_prompt"
+        self.hooks.notify(kind, tr("Zhiling needs your answer", "智灵在等你答复"))
         answer = await self.requests.ask(asked)
         if asked.kind != "question" and answer.answer == DENY:
             reason = f"They said: {answer.note}" if answer.note else "Do not try to get round that."
@@ -110,7 +122,10 @@ class ToolContext:
     async def ask_if_outside(self, path: str) -> None:
         """Reading outside the project needs the user's leave."""
         place = await asyncio.to_thread(self.changes.locate, path)
-        if place.is_relative_to(self.project) or self.is_ruled_allowed:
+        if place.is_relative_to(self.project):
+            return
+        # A bare `Read`, or a hook that allows all reads, was not written with the user's keys in mind.
+        if self.is_ruled_allowed and not await asyncio.to_thread(touches_credentials, place, self.changes):
             return
         probed, began = self.jobs.shell.probed, self.log.events[0]
         since = began.time if isinstance(began, ev.Session) and probed and not probed.on else None

@@ -16,7 +16,7 @@ def may_read(place: Path, changes: Changeset, settings: Settings, shares_tmp_sin
     temporary = TemporaryFolders(changes)
     if any(map(place.is_relative_to, (changes.project, *temporary.stand_ins.values()))):
         return True
-    if _touches_credentials(place, changes):
+    if touches_credentials(place, changes):
         return False
     if temporary.is_scratch(place) and (not os.path.lexists(place) or _is_new(place, shares_tmp_since)):
         return True
@@ -26,10 +26,10 @@ def may_read(place: Path, changes: Changeset, settings: Settings, shares_tmp_sin
 def folder_to_offer(place: Path, changes: Changeset) -> Path | None:
     """What "this folder, from now on" would allow. Never one with credentials, such as the home."""
     folder = place if os.path.isdir(place) else place.parent
-    return folder if os.path.isdir(folder) and not _touches_credentials(folder, changes) else None
+    return folder if os.path.isdir(folder) and not touches_credentials(folder, changes) else None
 
 
-def _touches_credentials(place: Path, changes: Changeset) -> bool:
+def touches_credentials(place: Path, changes: Changeset) -> bool:
     hidden = map(Path, secrets(changes.project, changes.folder / "layers"))
     return any(place.is_relative_to(each) or each.is_relative_to(place) for each in hidden)
 

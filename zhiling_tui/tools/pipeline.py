@@ -10,9 +10,10 @@ from zhiling_tui.changes.syntax.remark import syntax_remark
 from zhiling_tui.debug.added import vetted
 from zhiling_tui.guidance.agents_md import nested_guidance, unheard
 from zhiling_tui.tools.context import ToolContext
-from zhiling_tui.tools.foreign import foreign_calls
+from zhiling_tui.tools.foreign import ForeignCall
+from zhiling_tui.tools.hooking import after_call, before_call, for_model
 from zhiling_tui.tools.read_files import read_file
-from zhiling_tui.tools.ruling import ask_if_ruled, judge
+from zhiling_tui.tools.ruling import ask_if_ruled, judged
 from zhiling_tui.tools.temporary_files import run_with_shared_tmp
 from zhiling_tui.tools.tool import Effect, Result, Tool
 from zhiling_tui.tools.write_files import apply_patch, edit_file, write_file
@@ -23,12 +24,20 @@ async def run_tool(tool: Tool, context: ToolContext) -> Result:
     arguments = tool.parse(context.call.arguments)
     _before(tool, context)
     remark = await asyncio.to_thread(_respell_path, tool, context, arguments)
-    if context.rules:
-        calls = await asyncio.to_thread(foreign_calls, tool, arguments, context.changes)
-        await asyncio.to_thread(judge, tool, context, calls)
+    calls: list[ForeignCall] = []
+    if context.rules or context.hooks.wants("PreToolUse", "PostToolUse"):
+        calls = await asyncio.to_thread(judged, tool, context, arguments)
+        updated, verdict = await before_call(tool, context, arguments, calls)
+        if updated is not arguments:
+            calls = await asyncio.to_thread(judged, tool, context, arguments := updated)
+        if verdict.permission and context.ruling != "ask":
+            context.ruling = "ask" if verdict.permission == "ask" else "allow"
+        remark += for_model(verdict)
         await ask_if_ruled(tool, context)
     result = await run_with_shared_tmp(tool, context, arguments)
     result.output += remark
+    if result.ok and context.hooks.wants("PostToolUse"):
+        await after_call(tool, context, calls, result)
     await _after(tool, context, arguments, result)
     return result
 

@@ -92,6 +92,8 @@ class Toolset:
         if own and tool.for_modes is None and self.parent_mode and not self.parent_mode.listed_in(for_modes):
             return f"the user's settings keep it from {self.parent_mode.id} mode, which started this session"
         for mode in filter(None, (self.mode, self.parent_mode)):
+            if not _is_in_agent_file(tool, mode):
+                return f"the file that defines {mode.id} mode leaves it out"
             if not mode.listed_in(tool.server_modes):
                 return f"its server is not offered in {mode.id} mode"
         if tool is write_files.apply_patch and not own:
@@ -117,3 +119,19 @@ class Toolset:
         if tool.needs == "git" and not any(mode and mode.readonly for mode in (self.mode, self.parent_mode)):
             return "it is for read-only modes. Run git with run_shell"
         return ""
+
+
+def _is_in_agent_file(tool: Tool, mode: Mode) -> bool:
+    if not (mode.only_tools or mode.without_tools):
+        return True
+    names = (*names_of(tool), *(["Bash"] if tool in vars(jobs).values() else []))
+
+    def is_among(listed: tuple[str, ...]) -> bool:
+        return any(
+            name == each or name.startswith(f"{each.removesuffix('__*')}__")
+            for name in names
+            for each in listed
+        )
+
+    is_wanted = not mode.only_tools or tool.effect is Effect.ASK or is_among(mode.only_tools)
+    return is_wanted and not is_among(mode.without_tools)

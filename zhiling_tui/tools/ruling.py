@@ -5,6 +5,7 @@ import glob
 import json
 import re
 from itertools import islice
+from typing import Any
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes.store import Changeset
@@ -12,15 +13,16 @@ from zhiling_tui.settings.closed_paths import Denied
 from zhiling_tui.settings.command_rules import words_of
 from zhiling_tui.settings.rules import deciding_rule
 from zhiling_tui.tools.context import ALLOW, DENY, ToolContext
-from zhiling_tui.tools.foreign import ForeignCall
+from zhiling_tui.tools.foreign import ForeignCall, foreign_calls
 from zhiling_tui.tools.tool import Effect, Tool
 
 _MOST_WORDS = 500
 _ASK_THEMSELVES = ("run_shell", "submit_job")
 
 
-def judge(tool: Tool, context: ToolContext, calls: list[ForeignCall]) -> None:
-    """Raise if a rule denies any part, and otherwise set `context.ruling`. Call it from a thread."""
+def judged(tool: Tool, context: ToolContext, arguments: dict[str, Any]) -> list[ForeignCall]:
+    """The call's parts. Raises if a rule denies one, or sets `context.ruling`. Call it from a thread."""
+    calls = foreign_calls(tool, arguments, context.changes)
     rules = [deciding_rule(context.rules, call.use) for call in calls]
     for call, rule in zip(calls, rules, strict=True):
         if rule and rule.kind == "deny":
@@ -34,6 +36,7 @@ def judge(tool: Tool, context: ToolContext, calls: list[ForeignCall]) -> None:
             refuse_closed_words(context.changes, " ".join(stored))
     kinds = {rule and rule.kind for rule in rules}
     context.ruling = "ask" if "ask" in kinds else "allow" if kinds == {"allow"} else None
+    return calls
 
 
 def refuse_closed_words(changes: Changeset, text: str) -> None:
@@ -57,4 +60,4 @@ async def ask_if_ruled(tool: Tool, context: ToolContext) -> None:
             shown = json.dumps(json.loads(shown), ensure_ascii=False, indent=2)
         await context.request("tool", f"{tool.name}\n{shown}", [ALLOW, DENY])
         context.requests.resumed.pop(context.call.id, None)
-        context.ruling = "allow"
+        context.ruling = None

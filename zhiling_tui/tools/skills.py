@@ -30,7 +30,7 @@ def _own_file(skill: Skill, file: str) -> str:
         raise Refusal(f"{file} is not text, or is long. Use read_file on {place}.") from None
 
 
-def _load(project: Path, name: str, file: str | None) -> str:
+def _load(project: Path, session: str, name: str, file: str | None) -> str:
     skills, _ = find_skills(project)
     skill = skills.get(name.strip().lstrip("/").lower())
     if skill is None:
@@ -40,10 +40,10 @@ def _load(project: Path, name: str, file: str | None) -> str:
         return _own_file(skill, file)
     if not skill.for_model:
         raise Refusal(f"Only the user can start this skill, by typing /{skill.name}.")
-    return skill.instructions
+    return skill.started_with("", project, session)
 
 
 @tool(Effect.READ, needs="skills")
 async def use_skill(context: ToolContext, name: str, file: str | None = None) -> Result:
     """Load a skill's instructions, or the `file` at that path in its folder."""
-    return Result(await asyncio.to_thread(_load, context.project, name, file))
+    return Result(await asyncio.to_thread(_load, context.project, context.log.files.id, name, file))

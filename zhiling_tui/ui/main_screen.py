@@ -6,6 +6,7 @@ import re
 from textual.binding import Binding
 
 from zhiling_tui.agent.configuration import Configuration
+from zhiling_tui.agent.request_wording import REPRODUCE, REVIEW_FIRST
 from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
@@ -25,11 +26,10 @@ from zhiling_tui.ui.plan.panel import PlanPanel
 from zhiling_tui.ui.prompt.box import Prompt
 from zhiling_tui.ui.prompt.completion import Suggestion
 from zhiling_tui.ui.prompt.memory import PromptText
-from zhiling_tui.ui.prompt.options import REPRODUCE, REVIEW_FIRST
 from zhiling_tui.ui.prompt.request import RequestBar
 from zhiling_tui.ui.workspace import Workspace
 
-_SLASH_COMMAND = re.compile(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
+_SLASH_COMMAND = re.compile(r"/([A-Za-z][\w:-]*)(?:\s+(.*))?", re.DOTALL)
 
 
 class MainScreen(Workspace):
@@ -134,7 +134,8 @@ class MainScreen(Workspace):
         ]
         commands += [
             Suggestion(f"/{name}", one_line(skill.description))
-            for name, skill in self.configuration.skills.items()
+            for name, skill in self.configuration.commands.items()
+            if name not in ACTIONS
         ]
         prompt = self.composer.prompt
         typed = "" if prompt.recalling else prompt.before_caret
@@ -153,7 +154,10 @@ class MainScreen(Workspace):
         try:
             if command and (known := ACTIONS.get(command[1].lower())):
                 return await known.run_typed(self, command[2] or "")
-            if command and not command[2] and command[1].lower() not in self.configuration.skills:
+            is_prompt = command and (
+                command[1].lower() in self.configuration.commands or "mcp__" in command[1]
+            )
+            if command and not command[2] and not is_prompt:
                 raise UserError(
                     tr(
                         f"There is no {text}. Type / to see the commands.",

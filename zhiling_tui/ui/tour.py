@@ -5,12 +5,12 @@ from rich.style import Style
 from textual.strip import Strip
 
 from zhiling_tui.agent.configuration import load_configuration
+from zhiling_tui.agent.request_wording import REPRODUCE, REVIEW_FIRST
 from zhiling_tui.base.language import tr
 from zhiling_tui.demo.script import Script
 from zhiling_tui.demo.steps import TESTS, holds
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.app import ZhilingApp
-from zhiling_tui.ui.prompt.options import REPRODUCE, REVIEW_FIRST
 from zhiling_tui.ui.review.screen import ReviewScreen
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.lines import Lines

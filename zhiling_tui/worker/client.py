@@ -44,9 +44,10 @@ class Client:
         self._connecting: asyncio.Task[None] | None = None
         self._following: asyncio.Task[None] | None = None
 
-    async def connect(self) -> None:
-        """Read the log and attach to the worker, starting one if there is none."""
+    async def connect(self, on_load: Callable[[list[ev.Event]], object] = lambda events: None) -> None:
+        """Read the log, for `on_load`, and attach to the worker, starting one if there is none."""
         stored = await self._load()
+        on_load(stored.events)
         connection = await Connection.open(self.files, stored.end, self._receive)
         self._expect_connection()
         self._connection.set_result(connection)

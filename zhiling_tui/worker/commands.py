@@ -75,7 +75,7 @@ async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = 
         case do.Send():
             if command.cancel_request and agent.state.requests:
                 await agent.interrupt()
-            await agent.send(command.text, command.mode, allowed=allowed)
+            await agent.send(command.text, command.mode, allowed=allowed, attached=command.attached)
         case do.Implement():
             goal, message = await asyncio.to_thread(choose_goal, project, command.plan, command.todos)
             await agent.runtime.check_ready()
@@ -125,6 +125,8 @@ async def dispatch(agent: Agent, command: do.Command, allowed: Allowed | None = 
             agent.jobs.start(job, by_user=True)
         case do.Recheck():
             return await recheck(main, command)
+        case do.AddMcpServers():
+            main.runtime.project_context.mcp.added |= command.servers
         case do.RefreshJobs():
             await main.runtime.cluster.refresh()
         case do.StopJob() if command.id in main.state.followed:

@@ -11,6 +11,7 @@ from zhiling_tui.base.errors import UsageError, UserError
 from zhiling_tui.base.language import tr
 from zhiling_tui.sessions.events import Event, snake_case, union_of
 from zhiling_tui.sessions.results import AnyResult
+from zhiling_tui.settings.schema import McpServer
 
 VERSION = 4  # raise it with any change that the other side could misread; the first release sent none
 HEARTBEAT_S = 1  # a worker sends each client an empty line this often
@@ -54,6 +55,8 @@ class TurnCommand(Command, kw_only=True):
 
     apply: bool = False
     allow_shell: bool = False
+    unattended: bool = False  # requests are declined at once
+    max_steps: int | None = None
 
 
 class Send(TurnCommand):
@@ -62,6 +65,7 @@ class Send(TurnCommand):
     text: str
     mode: str = ""  # else the session's
     cancel_request: bool = False
+    attached: str = ""  # goes to the model after the text, as it is
 
 
 class Implement(TurnCommand):
@@ -110,6 +114,20 @@ class Answer(TurnCommand):
 
 class Reload(Command):
     """Read the settings and the modes again, and find out whether commands can be sandboxed."""
+
+
+class ManageMcp(Command):
+    """Report on the MCP servers, after reconnecting `server` if it is given. Its result is `McpServers`."""
+
+    server: str = ""
+    sign_in: bool = False  # begin that or, with the address that the browser came back to, finish it
+    pasted: str = ""
+
+
+class AddMcpServers(Command):
+    """Use an editor's MCP servers too, for as long as this worker lives."""
+
+    servers: dict[str, McpServer]
 
 
 class RunOwn(Command):

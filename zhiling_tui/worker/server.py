@@ -29,6 +29,7 @@ from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.worker import protocol as do
 from zhiling_tui.worker.check_commands import execute
 from zhiling_tui.worker.commands import dispatch, let_go_of_cluster, stop_work
+from zhiling_tui.worker.mcp_commands import manage_mcp
 from zhiling_tui.worker.review_commands import commit_applied, draft_message
 
 FIRST_CLIENT_S = 30
@@ -112,6 +113,7 @@ class Worker:
         self._agent.runtime.cluster.close()
         await asyncio.wait([asyncio.create_task(stop_work(self._agent))], timeout=STOP_S)
         await asyncio.to_thread(confirm_ownership)
+        await self._agent.runtime.hooks.close()
         await self._agent.jobs.shell.close()
         await self._agent.runtime.project_context.mcp.close()
         for agent in (*self._agent.sub_sessions.open.values(), self._agent):
@@ -193,6 +195,8 @@ class Worker:
                 return execute(self._agent, command)
             case do.RefreshJobs() | do.StopJob():  # a slow scheduler must hold up no other command
                 return dispatch(client.agent, command)
+            case do.ManageMcp():
+                return manage_mcp(self._agent.runtime, command)
             case do.DraftCommitMessage():
                 return draft_message(self._agent, command)
             case do.Delete():
@@ -229,7 +233,9 @@ class _Client:
     def permissions_of(self, command: do.Command) -> Allowed:
         if not isinstance(command, do.TurnCommand):
             return Allowed()
-        self.granted.append(Allowed(command.apply, command.allow_shell))
+        self.granted.append(
+            Allowed(command.apply, command.allow_shell, command.unattended, command.max_steps)
+        )
         return self.granted[-1]
 
     def has_left(self) -> bool:

@@ -48,12 +48,13 @@ def start(orders: "dict[str, Any]", control: int, confine: "Callable[[], None] |
         fail(control, error)
 
 
-def take_streams(input: int, output: int, errors: int, terminal: int) -> None:
+def take_streams(input: int, output: int, errors: int, terminal: int = -1) -> None:
     """The user's own, for `zhiling exec`. With a controlling terminal, Ctrl-C and job control work."""
-    call("ioctl", terminal, _TAKE_TERMINAL, 0, doing="terminal")
+    if terminal >= 0:  # a hook has none
+        call("ioctl", terminal, _TAKE_TERMINAL, 0, doing="terminal")
     for standard, stream in enumerate((input, output, errors)):
         os.dup2(stream, standard)
-    for stream in (input, output, errors, terminal):
+    for stream in {input, output, errors, terminal} - {-1}:
         os.close(stream)
     # A worker that was started in the background, or by nohup, ignores these.
     for signal in (SIGHUP, SIGINT, SIGQUIT):

@@ -106,7 +106,7 @@ def build_view(view: "dict[str, Any]") -> None:
     writable = [(detach(path), path) for path in view["writable"]]
     make_read_only("/")
     kept = [(detach(path), path, os.path.isdir(path)) for path in view["kept"]]
-    shown = [(detach(source), path) for source, path in view["shown"]]
+    shown = [(detach(source), path, os.path.isdir(source)) for source, path in view["shown"]]
     frozen = [(detach(path), path, os.path.isdir(path)) for path in view["frozen"]]
 
     mount("tmpfs", "/dev", "mode=755", _NO_SETUID)
@@ -130,9 +130,9 @@ def build_view(view: "dict[str, Any]") -> None:
     for path in view["hidden"]:
         if os.path.isdir(path):
             mount("tmpfs", path, "mode=700", 0)
-            for tree, place in shown:
+            for tree, place, is_folder in shown:
                 if os.path.dirname(place) == path:
-                    attach(tree, place)
+                    attach(tree, place, folder=is_folder)
             make_read_only(path)
         elif os.path.exists(path):
             attach(detach("/dev/null"), path)

@@ -88,6 +88,13 @@ async def settings(workspace: Workspace, _: str) -> None:
     await show_settings(workspace)
 
 
+@action("mcp", tr("see and reconnect the MCP servers", "查看并重新连接 MCP 服务器"))
+async def mcp(workspace: Workspace, _: str) -> str | None:
+    from zhiling_tui.ui.settings.mcp_servers import show_mcp_servers
+
+    return await show_mcp_servers(workspace)
+
+
 @action("trust", tr("trust this project's settings", "信任此项目的设置"))
 async def trust(workspace: Workspace, _: str) -> str | None:
     from zhiling_tui.ui.settings.trusting import ask_for_trust

@@ -19,7 +19,7 @@ from zhiling_tui.ui.widgets.listing import Listing
 
 _SHOWN, _OFFERED = 8, 50
 _MOST_FILES, _WALK_S, _FRESH_S = 100_000, 1.0, 10.0
-_WORD = re.compile(r"\A/[\w-]*\Z|\A/mode \S*\Z|(?<![A-Za-z0-9._])@[^\s@]*\Z")
+_WORD = re.compile(r"\A/[\w:-]*\Z|\A/mode \S*\Z|(?<![A-Za-z0-9._])@[^\s@]*\Z")
 
 
 @dataclass(frozen=True)

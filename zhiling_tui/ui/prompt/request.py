@@ -8,6 +8,7 @@ from textual import events
 from textual.message import Message
 from textual.strip import Strip
 
+from zhiling_tui.agent.request_wording import REPRODUCE
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.text import printable
 from zhiling_tui.sessions.events import Asked
@@ -90,7 +91,7 @@ class RequestBar(Listing[str], can_focus=False):
     def choose(self, item: str) -> None:
         if self.asked:
             self.post_message(self.Chosen(self.asked, item))
-            self.action_move(int(bool(self.asked.round) and item == options.REPRODUCE))
+            self.action_move(int(bool(self.asked.round) and item == REPRODUCE))
 
     def page(self, direction: int) -> bool:
         """Scroll a text that is too long to show whole. False if there is none."""

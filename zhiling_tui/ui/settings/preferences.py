@@ -221,7 +221,10 @@ async def _new_mode(workspace: Workspace) -> None:
 
 
 async def _edit_mode(workspace: Workspace, mode_id: str) -> None:
-    app = workspace.app
+    app, custom = workspace.app, workspace.configuration.modes.custom
+    if mode_id not in custom.entries and (mode := custom.modes.get(mode_id)) and mode.source:
+        await edit_file(app, mode.source)  # an agent file, or one that has a fault now
+        return
 
     async def rename(entry: ModeDefinition) -> None:
         if name := await ask_text(app, tr("Name", "名称"), value=entry.definition.name):
