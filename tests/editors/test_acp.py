@@ -84,9 +84,26 @@ async def test_changes_are_offered_as_diffs_and_the_session_opens_anywhere(proje
         editor.answers = ["allow_once"]
         await say(agent, id, "/review")
         assert file.read_text() == "x = 2\n"
+        await until(lambda: "Applied" in editor.text())
+        assert editor.text().count("Applied") == 1
         with pytest.raises(acp.RequestError) as missing:
             await agent.load_session(cwd=str(project), session_id="0000", mcp_servers=[])
         assert missing.value.code == -32002
+
+
+async def test_what_changed_after_the_offer_stays_pending_and_the_editor_is_told(project, model, zhiling):
+    async def another_turn():
+        await asyncio.to_thread(zhiling, "run", "more", "--continue")
+        return "allow_once"
+
+    async with connected() as (editor, agent):
+        id = (await agent.new_session(cwd=str(project), mcp_servers=[])).session_id
+        model.script(call("write_file", path="a", content="1"), "ok")
+        model.script(call("edit_file", path="a", old="1", new="2"), "ok")
+        editor.answers = [another_turn]
+        await say(agent, id, "write")
+        await until(lambda: "stay pending" in editor.text())
+        assert editor.of("tool_call_update")[-1].status == "failed" and not (project / "a").exists()
 
 
 async def test_requests_questions_cancelling_and_a_stale_offer(project, model):

@@ -107,3 +107,20 @@ def test_an_import_from_beyond_the_project_waits_for_trust(project, home):
     assert "private" not in standing_guidance(project) and "import ×1" in configuration.warnings[0]
     trust(project, configuration.untrusted)
     assert "private" in standing_guidance(project)
+
+
+async def test_a_file_given_as_an_argument_is_attached(engine, project, model):
+    write(project, **{".claude/commands/review.md": "Review @$ARGUMENTS", "a.py": "the content"})
+    await engine.turn("ok", text="/review a.py")
+    assert "the content" in model.said()
+
+
+def test_an_agent_files_tools_as_people_write_them(project):
+    fronts = ["tools: read, LS", 'tools: "*"', "disallowed-tools: bash", "tools: MultiEdit, Bsah"]
+    for at, front in enumerate(fronts):
+        write(project, **{f".claude/agents/{at}.md": f"---\nname: a{at}\ndescription: d\n{front}\n---\nx"})
+    configuration = load_configuration(project)
+    reads, every, no_shell, edits = (configuration.modes.by_id[f"a{at}"] for at in range(4))
+    assert reads.only_tools == ("Read", "Glob") and reads.readonly and every.only_tools == ()
+    assert no_shell.without_tools == ("Bash",) and "Edit" in edits.only_tools
+    assert "tool Bsah" in configuration.warnings[0]

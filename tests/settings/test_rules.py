@@ -36,6 +36,15 @@ def claude(folder, name="settings.json", **permissions):
         ("deny", "Bash(curl:*)", "bash -c 'curl x'", True),
         ("deny", "Bash(rm *)", "for f in *; do sudo rm $f; done", True),
         ("deny", "Bash(rm *)", "echo rm x", False),
+        ("deny", "Bash(rm *)", "find . -print0 | xargs -0 -n 1 rm -f", True),
+        ("deny", "Bash(rm *)", "find . -name '*.pt' -exec /bin/rm {} +", True),
+        ("deny", "Bash(rm *)", "find . -name rm -print", False),
+        ("deny", "Bash(rm *)", "sudo -u bob rm x", True),
+        ("deny", "Bash(rm *)", "env TMPDIR=/a/b rm x", True),
+        ("deny", "Bash(git\u00a0push\u3000*)", "git push -f", True),
+        ("deny", "Bash(git push *)", "GIT_SSH_COMMAND='ssh -i key' /usr/bin/env git push", True),
+        ("deny", "Bash(pip install *)", "conda run -n ml pip install x", True),
+        ("deny", "Bash(python train.py *)", "srun -p gpu python train.py", True),
     ],
 )
 def test_commands_are_matched_part_by_part(project, kind, rule, line, covered):
@@ -56,6 +65,7 @@ def test_commands_are_matched_part_by_part(project, kind, rule, line, covered):
         ("deny", "**/*.pem", "a/b.pem", True),
         ("deny", "../other/**", "../other/a", True),
         ("deny", "//**/id_rsa", "../id_rsa", True),
+        ("deny", "${CLAUDE_PROJECT_DIR}/keys/**", "keys/a", True),
     ],
 )
 def test_paths_are_matched_as_git_does(project, kind, pattern, path, covered):
@@ -164,3 +174,33 @@ async def test_the_screen_asks_for_trust_and_lists_the_rules(workspace, project,
         await user.misses("Trust this")
         await user.send("/sandbox")
         await user.sees("deny Read(./.env)", ".claude/settings.json:4", "allow Bash(make t0)")
+
+
+async def test_a_pattern_for_some_names_leaves_the_project_open(engine, project):
+    (project / "b").write_text("found")
+    claude(project, deny=["Read(a*)"])
+    assert "b:1:found" in (await engine.results(call("search", pattern="found", path=".")))[0]
+
+
+def test_a_path_that_would_close_nothing_is_understood_or_reported(project, home):
+    (home / "patients").mkdir()
+    claude(project, deny=["Read($HOME/keys/**)", "Read($SCRATCH/a)", f"Read({home}/patients/**)", "Edit(/a)"])
+    configuration = load_configuration(project)
+    assert deciding_rule(configuration.rules, Use(("Read",), (str(home.resolve() / "keys/a"),)))
+    variable, absolute = configuration.warnings
+    assert "NOT in force: write the path in place of $SCRATCH" in variable
+    assert f"write Read(/{home}/patients/**)" in absolute
+
+
+async def test_a_search_leaves_out_what_a_rule_asks_about(engine, project, model):
+    (project / "keys").mkdir()
+    (project / "keys/a").write_text(SECRET)
+    claude(project, ask=["Read(./keys/**)"])
+    (result,) = await engine.results(call("search", pattern="DB"))
+    assert "hunter2" not in result and "ask first, so give one as `path`): keys/a" in result
+    await engine.turn(call("search", pattern="DB", path="keys"), "ok")
+    await engine.answer("allow")
+    assert "hunter2" in model.results()[-1]
+    claude(project, ask=["Read(./**)"])
+    await engine.turn(call("search", pattern="DB"), "ok")
+    assert engine.state.requests

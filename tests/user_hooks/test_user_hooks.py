@@ -145,3 +145,27 @@ async def test_no_hook_runs_untrusted_and_the_users_own_are_asked_about_once(wor
     assert [hook.command for hook in load_configuration(project).hooks] == ["echo theirs"]
     hooks(project, Stop="echo changed")
     assert not load_configuration(project).hooks
+
+
+async def test_a_verdict_in_broken_json_is_a_notice(monkeypatch, engine, project):
+    monkeypatch.setenv("ZHILING_SANDBOX", "off")
+    slipped = """echo '{"decision": "block", "reason": "no "x" here"}'"""
+    hooks(
+        project, project, PreToolUse=("Glob", slipped, """echo checking; echo '{"continue": false}'""", "cat")
+    )
+    await engine.results(call("list_files"))
+    assert notices(engine).count("not one valid JSON object") == 2
+
+
+@on_one_backend
+async def test_if_narrows_a_hook_and_async_decides_nothing(sandboxed, project):
+    narrow = {"command": "echo python only >&2; exit 2", "if": "Edit(*.py)"}
+    hooks(
+        project, project, PostToolUse=("Write", narrow, {"command": "echo late >&2; exit 2", "async": True})
+    )
+    assert not load_configuration(project).warnings
+    results = await sandboxed.results(
+        *(call("write_file", path=path, content="1") for path in ("a.py", "b.json"))
+    )
+    assert ["python only" in result for result in results] == [True, False] and "late" not in str(results)
+    await until(lambda: "exit 2: late" in notices(sandboxed))

@@ -41,9 +41,12 @@ async def expand(conversation: Conversation, text: str) -> str:
     for inline in INLINE_COMMAND.finditer(command.body):
         line = command.fill(inline[1] or inline[2], typed, files.project, files.id)
         outputs.append(await _output_of(conversation, command, line))
-    attached, _ = await asyncio.to_thread(
-        attach_mentions, runtime.changes, conversation.read_tracker, files.media, command.body
+    filled = command.fill(command.body, typed, files.project, files.id)  # for `@$ARGUMENTS`
+    attached, pictures = await asyncio.to_thread(
+        attach_mentions, runtime.changes, conversation.read_tracker, files.media, filled
     )
+    if pictures:
+        attached.append("[Pictures that the command names are not attached. Use read_file.]")
     return "\n\n".join([command.started_with(typed, files.project, files.id, outputs), *attached])
 
 

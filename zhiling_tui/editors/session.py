@@ -14,7 +14,6 @@ from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import count_files, tr
 from zhiling_tui.base.text import one_line
-from zhiling_tui.changes.wording import describe
 from zhiling_tui.editors import updates
 from zhiling_tui.editors.review import offer_of
 from zhiling_tui.plans.files import read_plan
@@ -128,12 +127,14 @@ class EditorSession:
         status = "failed"
         if await self._choose(schema.ToolCallUpdate(**shown), labels, lambda: False) == "apply":
             try:
+                # The session's own notice says what was applied. What changed meanwhile is left.
                 applied = cast(Applied, await self.session.request(do.Apply(seen=offer.seen)))
-                status, outcome = "completed", describe(applied)
+                status = "failed" if applied.pending else "completed"
             except UserError as error:
                 outcome = f"{error} {outcome}"
         self.tell(updates.progress(id, status))
-        self.tell(updates.remark(outcome))
+        if status == "failed":
+            self.tell(updates.remark(outcome))
         return status == "completed"
 
     async def _choose(

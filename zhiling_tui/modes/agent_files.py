@@ -10,9 +10,10 @@ from zhiling_tui.base.text import one_line
 from zhiling_tui.modes.mode import Mode, builtin, normalise
 from zhiling_tui.settings.document import read_source
 from zhiling_tui.settings.front_matter import items, split_loosely, word
+from zhiling_tui.settings.rules import KNOWN_TOOLS, usual_name
 
 _UNSUPPORTED = ("model", "permissionmode", "maxturns", "skills", "mcpservers", "hooks", "memory", "isolation")
-_READS = re.compile("Read|Grep|Glob|LS|NotebookRead|WebFetch|WebSearch|TodoWrite|AskUserQuestion|Skill")
+_READS = re.compile("Read|Grep|Glob|NotebookRead|WebFetch|WebSearch|TodoWrite|AskUserQuestion|Skill")
 
 
 def read_agent_file(path: Path) -> tuple[Mode | None, list[str]]:
@@ -28,9 +29,13 @@ def read_agent_file(path: Path) -> tuple[Mode | None, list[str]]:
                 f"已跳过 {path}：缺少 name 或 description。",
             )
         )
+    fields = {key.replace("-", ""): value for key, value in fields.items()}
     only, without = (
-        tuple(item.partition("(")[0] for item in items(fields, key)) for key in ("tools", "disallowedtools")
+        tuple(usual_name(item.partition("(")[0]) for item in items(fields, key))
+        for key in ("tools", "disallowedtools")
     )
+    if " ".join(only).lower() in ("*", "all", "all tools"):
+        only = ()
     mode = replace(
         builtin("ask" if only and all(map(_READS.fullmatch, only)) else "agent"),
         id=re.sub(r"\s+", "-", normalise(name)),
@@ -44,4 +49,6 @@ def read_agent_file(path: Path) -> tuple[Mode | None, list[str]]:
     ignored = [
         key for key in _UNSUPPORTED if key in fields and word(fields, key) not in ("inherit", "default")
     ]
+    # Our own tools and MCP's have an underscore.
+    ignored += [f"tool {tool}" for tool in (*only, *without) if tool not in KNOWN_TOOLS and "_" not in tool]
     return mode, ignored + ["tools: Tool(pattern)"] * ("(" in word(fields, "tools"))

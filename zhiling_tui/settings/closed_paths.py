@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 _WILDCARD = re.compile(r"[*?\[\\]")
+_FOLDER_VARIABLE = re.compile(r"^\$\{?(?:HOME|PWD|CLAUDE_PROJECT_DIR)\}?/")
+_VARIABLE = re.compile(r"(?<!\\)\$\{?[A-Z][A-Z0-9_]+\}?")
 _CONVERTED_PDF = re.compile(r"/\.md-cache/([^/]+)\.(?:std|high)\.md$")
 
 
@@ -28,6 +30,10 @@ class PathPattern:
     @classmethod
     def parse(cls, pattern: str, project: Path, anchor: Path, any_depth: bool) -> "PathPattern":
         """`/x` starts at `anchor`. With `any_depth`, `dir/**` is found anywhere, like a bare name."""
+        pattern = _FOLDER_VARIABLE.sub(lambda found: "~/" if "HOME" in found[0] else "./", pattern)
+        if variable := _VARIABLE.search(pattern):
+            name = variable[0]
+            raise ValueError(tr(f"write the path in place of {name}", f"请把 {name} 写成实际路径"))
         for prefix, root in (("//", "/"), ("~/", Path.home()), ("/", anchor), ("./", project), ("../", "")):
             if pattern.startswith(prefix):
                 parts = (pattern.removeprefix(prefix) if root else pattern).split("/")
@@ -53,7 +59,7 @@ class PathPattern:
     def covers(self, path: str) -> bool:
         """`path` is absolute. That of a folder ends in a slash."""
         inner = path.removeprefix(os.path.join(self.root, ""))
-        return inner != path and self._spec.match_file(inner or "any")
+        return inner != path and self._spec.match_file(inner or "\0")  # the root, if all in it is
 
 
 @dataclass(frozen=True)

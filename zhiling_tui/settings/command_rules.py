@@ -10,13 +10,25 @@ _WRAPPER = re.compile(
     r"(?:timeout(?:\s+-[sk]\s+\S+|\s+-\S+)*\s+\S+|nice(?:\s+-n)?(?:\s+-?\d+)?|stdbuf(?:\s+-\S+)*"
     r"|time(?:\s+-p)?|nohup|command|builtin|xargs)\s+(?!-)"
 )
-_LEADS = re.compile(r"(?:sudo|env|exec|if|then|else|elif|do|while|until|!)(?:\s+-\S+)*\s+|\w+=\S*\s+")
+_LEADS = re.compile(
+    r"(?:sudo|env|exec|setsid|watch|parallel|srun|mpirun|(?:uv|conda|poetry) run"
+    r"|if|then|else|elif|do|while|until|!)(?:\s+-\S+)*\s+|\w+=\S*\s+"
+)
+_VARIABLES = re.compile(r"""(?:\w+=(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\])*\s+)*""")
+# Which of their options take a value is not known, so the command may begin at any later word.
+_LAUNCHER = re.compile(
+    r"(?:sudo|env|xargs|nice|ionice|taskset|setsid|watch|parallel|srun|mpirun|(?:uv|conda|poetry) run) (?=-)"
+    r"|find .*? -(?:exec|execdir|ok) "
+)
+_MOST_OPTION_WORDS = 30
+_PASTED_SPACES = str.maketrans("\u00a0\u3000", "  ")  # from a web page, or a Chinese input method
 _HARMLESS_VARIABLE = re.compile(r"(?:LANG|LC_\w+|TZ|NO_COLOR|NODE_ENV|CI|CUDA_VISIBLE_DEVICES)=[\w.,/-]*\s+")
 _HARMLESS_REDIRECTION = re.compile(r"\s*(?:\d?>&\d|[\d&]?>\s*/dev/null\b)")
 
 
 def matches(pattern: str, command: str) -> bool:
     """`*` stands for any text. A final ` *`, or `:*`, stands for any further words."""
+    pattern = pattern.translate(_PASTED_SPACES)
     stem = re.sub(r"(?: \*|:\*)$", "", pattern)
     regex = ".*".join(map(re.escape, stem.split("*"))) + (r"(?:\s.*)?" if stem != pattern else "")
     return bool(re.fullmatch(regex, command, re.DOTALL))
@@ -27,14 +39,21 @@ def readings(line: str) -> list[str]:
     found = [line.strip()]
     for part in [*_PART.findall(line), *_INNER.split(line)]:
         found.append(part := part.strip())
-        part = " ".join(re.sub(r"""["'\\]""", "", part).split())
+        part = " ".join(re.sub(r"""["'\\]""", "", _VARIABLES.sub("", part, count=1)).split())
         while True:
-            program, space, rest = part.partition(" ")
-            found += [part, os.path.basename(program) + space + rest]
+            found += [part, part := _without_folder(part)]
+            if launcher := _LAUNCHER.match(part):
+                words = part[launcher.end() :].split(" ", _MOST_OPTION_WORDS)
+                found += [_without_folder(" ".join(words[at:])) for at in range(len(words))]
             if not (lead := _WRAPPER.match(part) or _LEADS.match(part)):
                 break
             part = part[lead.end() :]
     return list(dict.fromkeys(found))
+
+
+def _without_folder(command: str) -> str:
+    program, space, rest = command.partition(" ")
+    return command if "=" in program else os.path.basename(program) + space + rest
 
 
 def plain_parts(line: str) -> list[str]:

@@ -134,7 +134,8 @@ class SettingsDocument:
         """The fields of `kind` that `value` sets. An unknown key only warns."""
         if not isinstance(value, dict):
             raise self.wrong(key, value, tr("keys and values", "一组键值"))
-        known = {plain_key(field.name): field for field in msgspec.structs.fields(kind)}
+        every = msgspec.structs.fields(kind)
+        known = {plain_key(name): field for field in every for name in (field.name, field.encode_name)}
         found = {}
         for name, item in value.items():
             if (field := known.get(plain_key(name))) is None:

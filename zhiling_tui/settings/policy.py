@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import shlex
 from dataclasses import dataclass, field
@@ -99,6 +100,12 @@ def _salvage_denials(reader: "_Reader") -> None:
                 reader.add_rule("deny", json.loads(quoted))
 
 
+def _looks_absolute(pattern: str, anchor: Path) -> bool:
+    """The folders that it spells out exist at the file system's root, and not where one `/` starts."""
+    plain = re.match(r"/([^/*?\[][^*?\[]*)(?:/|$)", pattern)
+    return bool(plain and os.path.exists(f"/{plain[1]}") and not os.path.exists(anchor / plain[1]))
+
+
 class _Reader:
     """Adds one file's rules and hooks to a policy. A faulty one is reported, and spoils no other."""
 
@@ -148,13 +155,22 @@ class _Reader:
     def add_rule(self, kind: Kind, text: object) -> None:
         place = self._place(text)
         try:
-            self._policy.rules.append(parse_rule(kind, text, place, self._project, self._anchor))
+            self._policy.rules.append(rule := parse_rule(kind, text, place, self._project, self._anchor))
         except ValueError as fault:
             shown = one_line(str(text), 60)
             self._policy.warnings.append(
                 tr(
                     f"{place}: the {kind} rule {shown} is NOT in force: {fault}.",
                     f"{place}：{kind} 规则 {shown} 未生效：{fault}。",
+                )
+            )
+            return
+        if kind != "allow" and rule.path and _looks_absolute(rule.pattern, self._anchor):
+            meant = rule.text.replace("/", "//", 1)
+            self._policy.warnings.append(
+                tr(
+                    f"{place}: {rule.text} starts at {self._anchor}. For the absolute path, write {meant}.",
+                    f"{place}：{rule.text} 是从 {self._anchor} 算起的。若指绝对路径，请写成 {meant}。",
                 )
             )
 

@@ -64,13 +64,17 @@ class Rule:
         return any(command_rules.matches(self.pattern, line) for line in lines)
 
 
+def usual_name(tool: str) -> str:
+    """For a name that may be an older one, or in another case."""
+    spelled = {name.lower(): name for name in KNOWN_TOOLS}
+    return _OLDER_NAMES.get(tool) or spelled.get(tool.lower(), tool)
+
+
 def parse_rule(kind: Kind, text: object, place: str, project: Path, anchor: Path) -> Rule:
     """Raises `ValueError` with the fault, in the user's language. A path's `/` means `anchor`."""
     if not isinstance(text, str) or not (match := _RULE.fullmatch(text := text.strip())):
         raise ValueError(tr("write Tool or Tool(pattern)", "应写成 Tool 或 Tool(模式)"))
-    spelled = {name.lower(): name for name in KNOWN_TOOLS}
-    tool = _OLDER_NAMES.get(match[1]) or spelled.get(match[1].lower(), match[1])
-    pattern = (match[2] or "").strip()
+    tool, pattern = usual_name(match[1]), (match[2] or "").strip()
     if pattern in ("", "*"):
         return Rule(kind, text, place, tool)
     if tool in _ON_PATHS:

@@ -78,7 +78,7 @@ def foreign_calls(tool: Tool, arguments: dict[str, Any], changes: Changeset) -> 
 
 def _located(names: tuple[str, ...], given: dict[str, Any], changes: Changeset) -> ForeignCall:
     paths: tuple[str, ...] = ()
-    if isinstance(path := given.get("file_path") or given.get("path"), str):
+    if isinstance(path := given.get("file_path") or given.get("path") or ("Grep" in names and "."), str):
         places = (changes.locate(path, follow=follow) for follow in (False, True))
         paths = tuple(f"{place}/" if os.path.isdir(place) else str(place) for place in places)
         given = given | ({"file_path": paths[0].rstrip("/")} if "file_path" in given else {})

@@ -88,7 +88,10 @@ async def search(
         cure = ", or use search_library" if tool_context.base_mode == "research" else ""
         raise Refusal(f"A PDF cannot be searched. Read it with read_file{cure}.")
     await tool_context.ask_if_outside(path or ".")
-    find = partial(browse.search, context=context, ignore_case=ignore_case, files_only=files_only)
+    asking = [r.path for r in tool_context.rules if r.kind == "ask" and r.tool == "Read" and r.path]
+    find = partial(
+        browse.search, context=context, ignore_case=ignore_case, files_only=files_only, asking=asking
+    )
     return await _stoppable(lambda stop: find(tool_context.changes, pattern, path, glob, offset, stop))
 
 

@@ -122,7 +122,9 @@ class HookRunner:
 
     def _report(self, hook: UserHook, ran: Ran) -> None:
         why = one_line(ran.errors[-300:], 300)
-        if ran.status is not None:
+        if ran.status == 0:
+            why = tr("its output is not one valid JSON object", "输出不是单个有效的 JSON 对象")
+        elif ran.status is not None:
             why = tr(f"exit {ran.status}", f"退出码 {ran.status}") + (f": {why}" if why else "")
         name = f"{one_line(hook.command, 60)} ({hook.place})"
         self._tell_once(

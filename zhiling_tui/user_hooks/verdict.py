@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ from zhiling_tui.user_hooks.process import Ran
 
 LONGEST_TEXT = 10_000
 _OUTPUT_IS_CONTEXT = ("UserPromptSubmit", "SessionStart")
+_DECIDES = re.compile(r'^\{\s*"(?:hookSpecificOutput|decision|permissionDecision|continue)"', re.MULTILINE)
 _BY_WEIGHT = ["", "allow", "ask"]
 
 
@@ -38,6 +40,8 @@ class Verdict:
             self.objections.append(_text(ran.errors or (ran.output if said is None else "") or "No reason."))
         if said is not None:
             self._obey(said)
+        elif ran.status == 0 and _DECIDES.search(ran.output):
+            return False  # a guard whose quoting slipped, or whose JSON follows other output
         elif ran.status == 0 and ran.output and event in _OUTPUT_IS_CONTEXT:
             self.context.append(_text(ran.output))
         return ran.status in (0, 2) or said is not None

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
@@ -32,7 +32,7 @@ from zhiling_tui.changes.operations.scan_report import ScanReport
 from zhiling_tui.changes.operations.walk import walk
 from zhiling_tui.changes.store import Changeset
 from zhiling_tui.changes.store.blobs import is_folder
-from zhiling_tui.settings.closed_paths import Denied
+from zhiling_tui.settings.closed_paths import Denied, PathPattern
 
 PAGE_LINES = 2000
 PAGE_BYTES = 50_000
@@ -155,8 +155,12 @@ def search(
     context: int = 0,
     ignore_case: bool = False,
     files_only: bool = False,
+    asking: Sequence[PathPattern] = (),
 ) -> str:
-    """Lines that match a Python regex, as `path:line:text`; `offset` is the number of them to skip."""
+    """Lines that match a Python regex, as `path:line:text`; `offset` is the number of them to skip.
+
+    What `asking` covers is left out, unless it covers `path` too: then the user has been asked.
+    """
     if not pattern:
         raise Refusal("The pattern is empty. Give a regex to search for.")
     start = changeset.locate(path or ".")
@@ -164,6 +168,7 @@ def search(
         _source(changeset, path or ".")
     request = _request(changeset, start, glob, pattern)
     request.context = max(0, min(context, MOST_CONTEXT))
+    request.asking = [(each.root, each.glob) for each in asking if not each.covers(f"{start}/")]
     request.ignore_case, request.files_only = ignore_case, files_only
     page = _page(request, offset, stop)
     return f"{page}\n[Context is limited to {MOST_CONTEXT} lines.]" if context > MOST_CONTEXT else page

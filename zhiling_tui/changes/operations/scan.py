@@ -53,6 +53,7 @@ class ScanRequest:
     ignore_case: bool = False
     files_only: bool = False
     closed: list[tuple[str, str]] = field(default_factory=list)  # the patterns that rules close
+    asking: list[tuple[str, str]] = field(default_factory=list)  # those that rules ask about
 
     def name(self, path: str) -> str:
         return storable(path.removeprefix(os.path.join(self.project, ""))).replace("\n", "\\n")
@@ -78,6 +79,7 @@ class _Scan:
         self._request = request
         self._is_wanted = _glob_test(request)
         self._closed = [ClosedPath(PathPattern(*pattern), True, "") for pattern in request.closed]
+        self._asking = [PathPattern(*pattern) for pattern in request.asking]
         self.report = ScanReport()
 
     def listing(self) -> Iterator[str]:
@@ -113,6 +115,9 @@ class _Scan:
         for path in walk(request.project, request.start, request.pending, on_skip=self._skip):
             if self._closed and closing_rule(self._closed, path):
                 self._skip("denied", path)
+                continue
+            if any(pattern.covers(path) for pattern in self._asking):
+                self._skip("asks", path)
                 continue
             is_folder_link = self._is_link(path) and os.path.isdir(path)
             if is_folder_link:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 _MOST_NAMES = 8
 _WORDING = {
     "denied": "denied by the user's rules",
+    "asks": "the user's rules ask first, so give one as `path`",
     "link": "links, which are followed only when given as `path`",
     "pdf": "PDFs, which read_file reads",
     "unreadable": "unreadable",
