@@ -1,4 +1,4 @@
-"""`python docs/screenshot.py OUT.png` plays the demo without a terminal and draws one moment of it."""
+"""`python docs/screenshot.py OUT.png` plays the demo without a terminal and draws its review screen."""
 
 import asyncio
 import os
@@ -20,7 +20,7 @@ from zhiling_tui.demo.scratch import scratch_demo  # noqa: E402
 from zhiling_tui.settings.schema import Settings  # noqa: E402
 from zhiling_tui.ui.tour import TourApp  # noqa: E402
 
-COLUMNS, ROWS = 140, 36
+COLUMNS, ROWS = 140, 26
 WIDTH, HEIGHT, MARGIN = 12, 25, 20  # of a cell, and around the screen
 TEXT, BACKGROUND = (216, 219, 224), (22, 24, 29)
 KEYS = {"↓": "down", "↑": "up"}
@@ -30,22 +30,17 @@ LINES = {"─": "lr", "━": "lr", "│": "ud", "╭": "rd", "╮": "ld", "╰":
 
 async def play() -> list:
     with scratch_demo(Settings(), pace=0.5) as script:
-        # Debugging and the chart go first, so that the list has their sessions.
-        plan, implement, debug, chart, end = script.steps
-        script.steps = [debug, chart._replace(fresh=True), plan._replace(fresh=True), implement, end]
         app = TourApp(script)
         async with app.run_test(size=(COLUMNS, ROWS)) as pilot, asyncio.timeout(300):
-            while app.hint[0] != "F5":
+            while app.hint[0] != "ctrl+n":
                 hint = app.hint
-                await asyncio.sleep(0.7)
+                await asyncio.sleep(1.5)
+                if hint[0] == "y" and "✗" in "".join(row.text for row in app.screen._compositor.render_strips()):
+                    await pilot.press("left_square_bracket", "g")
+                    await asyncio.sleep(1.5)
+                    return app.screen._compositor.render_strips()[:-1]  # without the tour's guide
                 if hint[0] and hint == app.hint:
                     await pilot.press(KEYS.get(hint[0], hint[0]))
-            await pilot.press("f5")
-            while app.hint[0] in ("", "F5"):
-                await asyncio.sleep(0.02)
-                rows = app.screen._compositor.render_strips()
-                if any("unittest" in row.text and "OK" in row.text for row in rows):
-                    return rows
     sys.exit("The tests did not run in a sandbox, which the picture is to show. See `zhiling doctor`.")
 
 
@@ -82,7 +77,7 @@ def draw_line(pen: ImageDraw.ImageDraw, character: str, x: int, y: int, colour: 
 
 
 def draw(rows: list) -> Image.Image:
-    image = Image.new("RGB", (COLUMNS * WIDTH + 2 * MARGIN, ROWS * HEIGHT + 2 * MARGIN), BACKGROUND)
+    image = Image.new("RGB", (COLUMNS * WIDTH + 2 * MARGIN, len(rows) * HEIGHT + 2 * MARGIN), BACKGROUND)
     pen = ImageDraw.Draw(image)
     for number, row in enumerate(rows):
         x, y = MARGIN, MARGIN + number * HEIGHT

@@ -16,7 +16,6 @@ from pathlib import Path
 import msgspec
 import pytest
 from PIL import Image
-from zhiling_tui.media.charts.reduce import reduced
 
 from tests.support.model import chunk
 from tests.support.pdfs import pdf, put
@@ -326,7 +325,7 @@ async def diagram(_, file):
 @reads("a.json", '{"rows": [{"step": 1, "m": {"loss": 0.5}}, {"step": 2, "m": {"loss": 0.25}}]}')
 def chart(_, file):
     asked = Chart(["line", "scatter", "bar", "histogram"][file.stat().st_size % 4])
-    return draw(reduced(shape(read_table(file, asked), asked)), 60, 12)
+    return shape(read_table(file, asked), asked)
 
 
 @reads("a.bib", '@string{n = "Nature"}\n@article{k, title={A \\"{o} $x$}, journal=n # "a", doi={10.1000/x}}')

@@ -178,7 +178,8 @@ async def test_looking_around_does_not_bury_a_test(sandboxed, changes):
         "cd new && cat b.txt | head",
     ]
     await sandboxed.results(*(call("run_shell", command=command) for command in commands))
-    await sandboxed.shell("true", background=True)
+    await sandboxed.turn(call("run_shell", command="true", background=True), "started", "ended")
+    await sandboxed.agent.finished()
     shown = CheckReader(sandboxed.agent.log.files).most_telling(sandboxed.state.checks, changes)
     assert [describe_check(*check) for check in shown] == [
         "test -f missing failed (exit 1) on exactly this",

@@ -96,7 +96,7 @@ async def test_slips_are_answered_in_english_with_a_way_on(engine, project, monk
         call("check_citations", path="note.md"),
         mode="research",
     )
-    assert "convert_pdf" in searched and "enable_web_access" in offline
+    assert "search_library" in searched and "enable_web_access" in offline
     assert read.startswith("a.pdf could not be read as a PDF.")
     assert any(done.summary.startswith("无法读取") for done in engine.events(ToolFinished))
     assert replaced.startswith("Replaced all of the existing note.md")

@@ -40,25 +40,25 @@ def test_keys_may_be_spelled_in_many_ways(use_keys):
         ({"review": "ctlr+b"}, "no key ctlr+b. The nearest is ctrl+b."),
         ({"review": "ctrl+m"}, "no key ctrl+m"),
         ({"review": "r"}, "r types text"),
-        ({"review": "ctrl+n"}, "^n is taken by new"),
+        ({"review": "ctrl+n"}, "ctrl+n is taken by new"),
         ({"review.accept": "n"}, "n is taken by review.reject"),
         ({"review.accept": "j"}, "j is taken by review.down"),
-        ({"palette": "ctrl+d"}, "^d is taken by review.page_down"),
-        ({"interrupt": "ctrl+e"}, "^e is taken by cursor_line_end"),
+        ({"palette": "ctrl+d"}, "ctrl+d is taken by review.page_down"),
+        ({"interrupt": "ctrl+e"}, "ctrl+e is taken by cursor_line_end"),
         ({"review.accept": "n", "review.reject": "c"}, "n is taken by review.reject"),
     ],
 )
 def test_a_wrong_entry_warns_and_spoils_no_other(use_keys, setting, says):
     assert says in " ".join(use_keys(setting | {"board.add": "x"}))
-    assert [key_for(id) for id in ("review", "review.accept", "board.add")] == ["^r", "y", "x"]
+    assert [key_for(id) for id in ("review", "review.accept", "board.add")] == ["ctrl+r", "y", "x"]
 
 
 async def test_remapped_keys_work_and_are_the_ones_shown(workspace, model, settings, project):
     model.script([call("write_file", path="a.txt", content="one\n")], "Written.")
     settings("keys: {prompt.send: ctrl+s, prompt.newline: enter, review: f8, usage: f9, mode.next: ctrl+b}")
     async with workspace() as user:
-        await user.sees("press ^s.", "f8 review", "^b mode")
-        assert "shift+tab" not in user.screen and "^r" not in user.screen
+        await user.sees("press ctrl+s.", "f8 review", "ctrl+b mode")
+        assert "shift+tab" not in user.screen and "ctrl+r" not in user.screen
         await user.press("f9")
         await user.sees("no usage yet")
         await user.press("a", "enter", "b")
@@ -80,7 +80,7 @@ async def test_remapped_keys_work_and_are_the_ones_shown(workspace, model, setti
         await user.sees("Press w to apply")
         await user.press("w")
         await until((project / "a.txt").exists)
-        await user.sees("^r review")
+        await user.sees("ctrl+r review")
 
 
 def test_a_project_cannot_remap_keys_without_trust(project):

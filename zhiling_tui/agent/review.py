@@ -201,10 +201,13 @@ class Review:
         line = "" if cleaned.doubtful else tr("No debug hook is left to remove.", "没有需要移除的调试钩子。")
         if cleaned.hooks:
             hooks = count_hooks(cleaned.hooks)
-            line = tr(f"Took out {hooks}.", f"已移除 {hooks}。")
-            line += (
-                tr(" Review and apply that.", "请审阅并应用。") if self._log.state.hooks or everywhere else ""
-            )
+            line = tr(f"Took {hooks} out of the pending changes.", f"已从待审阅的更改中去掉 {hooks}。")
+            if self._log.state.hooks or everywhere:
+                line = tr(
+                    f"The removal of {hooks} waits for review. Apply it, then rebuild: what was built "
+                    "with hooks in it still holds them.",
+                    f"移除 {hooks}的更改正等待审阅。应用后请重新构建：带着钩子构建出的文件里仍有钩子。",
+                )
         if cleaned.doubtful:
             names = listed(cleaned.doubtful)
             line += tr(

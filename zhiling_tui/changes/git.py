@@ -64,6 +64,18 @@ def branch_of(project: Path) -> str:
     return _ask(project, "symbolic-ref", "-q", "HEAD").strip().removeprefix("refs/heads/")
 
 
+def head_name(project: Path) -> str:
+    """The branch, or the start of a detached commit's id. It starts no process, so it can be polled."""
+    try:
+        top = repository_top(project)
+        head = (git_folders(top)[0] / "HEAD").read_text("utf-8", "replace").strip() if top else ""
+    except (OSError, IndexError):
+        return ""
+    if head.endswith("/.invalid"):  # the references are kept in a reftable
+        return branch_of(project)
+    return head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else head[:7]
+
+
 def hash_kind(project: Path) -> str:
     """What the repository names its objects by."""
     return "sha256" if _ask(project, "rev-parse", "--show-object-format").strip() == "sha256" else "sha1"

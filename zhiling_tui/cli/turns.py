@@ -129,8 +129,8 @@ async def _wait(session: Session, detach: bool) -> None:
     if not session.settled and (ids := one_line(", ".join(state.followed))):
         say(
             tr(
-                f"Waiting for {ids}. Ctrl-C leaves it running.",
-                f"正在等待 {ids}。按 Ctrl-C 退出，作业不受影响。",
+                f"Waiting for {ids}. ctrl+c leaves it running.",
+                f"正在等待 {ids}。按 ctrl+c 退出，作业不受影响。",
             )
         )
     await session.wait()

@@ -123,8 +123,8 @@ def _plan(_: Path) -> Turn:
     )
     yield Reply(approach, [plan])
     return tr(
-        "The plan has four todos, and no code has changed. Press `F5` to implement it.",
-        "计划共四项待办，代码还没有动。按 `F5` 开始实施。",
+        "The plan has four todos, and no code has changed. Press `f5` to implement it.",
+        "计划共四项待办，代码还没有动。按 `f5` 开始实施。",
     )
 
 

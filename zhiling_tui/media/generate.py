@@ -44,7 +44,7 @@ def _not_set_up(cause: str) -> Refusal:
         f"{config_home() / 'settings.yaml'}, where NAME is one of their `providers`. OpenAI, Ark, "
         "SiliconFlow, Zhipu (cogview-3-flash is free) and OpenRouter are supported."
     )
-    refusal.summary = tr("set imageModel in the settings first", "请先在设置中配置 imageModel")
+    refusal.summary = tr("no model for pictures is set up", "还没有设置用于生成图片的模型")
     return refusal
 
 

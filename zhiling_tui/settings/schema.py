@@ -90,6 +90,7 @@ class Settings(Struct, rename="camel"):
     keys: dict[str, Any] = {}  # by binding id; the screen checks them one by one
     mouse: bool = True
     bell: bool = False
+    notify: bool = True
     foreground: bool = False
     provider: str = ""
     model: str = ""

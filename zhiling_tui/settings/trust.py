@@ -21,6 +21,7 @@ _HARMLESS = (
     "language",
     "theme",
     "bell",
+    "notify",
     "mouse",
     "context_window",
     "custom_agent_modes",

@@ -10,7 +10,6 @@ from typing import Literal, Protocol
 
 from zhiling_tui.base.errors import Refusal, explain
 from zhiling_tui.base.language import tr
-from zhiling_tui.base.text import one_line
 from zhiling_tui.changes.applying.outside import Watch
 from zhiling_tui.changes.applying.preview import preview_apply
 from zhiling_tui.changes.layers import outputs
@@ -27,6 +26,7 @@ from zhiling_tui.shell.process import Launch, LaunchFailed, run_process
 from zhiling_tui.shell.remarks import Remarks
 from zhiling_tui.shell.sandbox import Sandbox, SandboxRun
 from zhiling_tui.shell.setup import ShellSetup
+from zhiling_tui.shell.summary import LOOKED_AT, telling_line
 
 _SHOW_EVERY_S, _LIVE_LINES, _LEAST_FREE_BYTES = 0.15, 5, 128 * 2**20
 _RECHECK_LINES = 40  # review gives its output most of the screen
@@ -91,7 +91,7 @@ class Job:
 
     @property
     def summary(self) -> str:
-        last = one_line(self.output.last_lines(1).strip("= "), 60)
+        last = telling_line(self.output.last_lines(LOOKED_AT), self.output.lines, self.ok)
         failed = tr(f"exit {self.status}", f"退出码 {self.status}") + (f" · {last}" if last else "")
         return self._why_stopped[1] if self._why_stopped else last if self.ok else failed
 

@@ -23,6 +23,7 @@ from zhiling_tui.shell.sandbox import Sandbox
 from zhiling_tui.shell.setup import ShellSetup
 
 MOST_JOBS = 16
+_NO_SANDBOX = "Commands ask first and act on your real files.", "命令须经你同意，并会直接改动项目文件。"
 
 
 class Shell:
@@ -60,12 +61,11 @@ class Shell:
     def warn_of_no_sandbox(self) -> None:
         """Once in a session, however many workers it goes through."""
         if self.probed and not self.probed.on:
-            why = tr(
-                f"Commands ask first and act on your real files. There is no sandbox: {self.probed.reason}.",
-                f"命令须经你同意，并会直接改动项目文件。沙箱不可用：{self.probed.reason}。",
-            )
-            if (warning := ev.Notice(why, "warning")) not in self._log.events:
-                self._log.record(warning)
+            reason = self.probed.reason
+            why = tr(*_NO_SANDBOX) + tr(f" There is no sandbox: {reason}.", f"沙箱不可用：{reason}。")
+            notices = (event.text for event in self._log.events if isinstance(event, ev.Notice))
+            if not any(text.startswith(_NO_SANDBOX) for text in notices):  # whatever its reason or language
+                self._log.record(ev.Notice(why, "warning"))
 
     def is_allowed(self, command: str) -> bool:
         return command in self._log.state.allowed_commands

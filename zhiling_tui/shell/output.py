@@ -73,6 +73,10 @@ class Output:
             text = f"{readable(self._head).rstrip()}\n{gap}\n{text}"
         return storable(text)
 
+    @property
+    def lines(self) -> int:
+        return self._head.count(b"\n") + self._lines_dropped + self._tail.rstrip().count(b"\n") + 1
+
     def last_lines(self, count: int) -> str:
         lines = self._tail.rstrip().rsplit(b"\n", count)[-count:]
         # Colour codes may have stood inside a key, and the lines are about to be clipped.

@@ -80,7 +80,7 @@ class Toolset:
         for_modes = own.for_modes if own else tool.for_modes
         changes = tool.effect not in (Effect.READ, Effect.ASK)
         if changes and self.mode.readonly:
-            return f"{self.mode.id} mode is read-only. Tell the user that agent mode (Shift-Tab) can do this"
+            return f"{self.mode.id} mode is read-only. Tell the user that agent mode (shift+tab) can do this"
         if changes and self.parent_mode and self.parent_mode.readonly:
             return "the session that started this one is read-only now"
         if self.parent_mode and tool.effect is Effect.DELEGATE:
@@ -105,7 +105,7 @@ class Toolset:
         if tool.needs == "web" and not self.settings.web_access:
             if not self._why_not(ask_user.enable_web_access):
                 return "web access is off. If the task needs it, call enable_web_access"
-            return "web access is off. The user can switch on agentAllowWebAccess in /settings"
+            return 'web access is off. The user can switch on "Web access" in /settings'
         if tool.needs == "no web" and self.settings.web_access:
             return "web access is on already"
         if tool.needs == "board" and not self.settings.agent_task_board_mode_enabled:

@@ -25,7 +25,10 @@ async def web_search(context: ToolContext, query: str) -> Result:
 
     with failures_as_data(
         "The search failed, which does not mean that there is nothing to find. Tell the user why.",
-        tr("search failed; see webSearch in the settings", "搜索失败，请检查 webSearch 设置"),
+        tr(
+            "search failed; check the search service in the settings file",
+            "搜索失败，请检查设置文件中的搜索服务",
+        ),
     ):
         hits = await search(query, context.settings.web_search)
     if not hits:

@@ -128,7 +128,7 @@ class ZhilingApp(OrderlyApp, inherit_bindings=False):
             self.action_leave()
         else:
             self._cancelled_at = time.monotonic()
-            key = key_for("cancel").replace("^", "ctrl+")
+            key = key_for("cancel")
             workspace.composer.flash.show(tr(f"Press {key} again to quit.", f"再按一次 {key} 退出。"))
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -95,6 +96,8 @@ class OrderlyApp(App[None], inherit_bindings=False, inherit_css=False):
     def got_invalid_bytes(self) -> None:
         raise NotImplementedError
 
+    used_at = 0.0  # when the user last pressed a key or used the mouse
+
     def write_to_terminal(self, sequence: str) -> None:
         if self.device:
             self.device.write(sequence)
@@ -128,6 +131,8 @@ class OrderlyApp(App[None], inherit_bindings=False, inherit_css=False):
         self._key_task = asyncio.create_task(self._pass_keys_on())
 
     async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.InputEvent | events.Paste):
+            self.used_at = time.monotonic()
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
             self.keys.put_nowait(event)
         else:

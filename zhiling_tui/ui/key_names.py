@@ -15,7 +15,7 @@ _SPELLINGS = {"return": "enter", "回车": "enter", "空格": "space", "pgdown":
 
 def key_name(key: str) -> str:
     *held, key = key.split("+")
-    return "+".join([*held, _SHOWN.get(key) or format_key(key)]).replace("ctrl+", "^")
+    return "+".join([*held, _SHOWN.get(key) or format_key(key)])
 
 
 @cache
@@ -30,7 +30,7 @@ def possible_keys() -> dict[str, str]:
     names += ["space", "backspace", *(f"ctrl+{c}" for c in string.ascii_lowercase if c not in "him")]
     names += [f"ctrl+{signs[sign]}" for sign in "\\]^_"]
     names += [held + key for held in ("", "shift+", "ctrl+", "alt+", "ctrl+shift+") for key in special]
-    found = {spelling: name for name in names for spelling in (name, key_name(name).replace("^", "ctrl+"))}
+    found = {spelling: name for name in names for spelling in (name, key_name(name))}
     found |= {f"shift+{letter}": letter.upper() for letter in string.ascii_lowercase}
     found |= {f"{held}+enter": "ctrl+j" for held in ("shift", "ctrl", "alt")}
     return found | signs | _SPELLINGS | {"ctrl+space": "ctrl+@"}

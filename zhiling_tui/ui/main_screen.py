@@ -16,6 +16,7 @@ from zhiling_tui.modes.mode import Mode
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui import actions
 from zhiling_tui.ui.actions import ACTIONS
+from zhiling_tui.ui.actions.action import ALIASES
 from zhiling_tui.ui.chat.transcript import Transcript
 from zhiling_tui.ui.keymap import NO_KEY
 from zhiling_tui.ui.panels.jobs import JobsPanel
@@ -137,6 +138,11 @@ class MainScreen(Workspace):
             for name, skill in self.configuration.commands.items()
             if name not in ACTIONS
         ]
+        commands += [
+            Suggestion(f"/{alias}", ACTIONS[name].description)
+            for alias, name in ALIASES.items()
+            if alias not in self.configuration.commands
+        ]
         prompt = self.composer.prompt
         typed = "" if prompt.recalling else prompt.before_caret
         self.composer.completions.complete(typed, commands, self.session.pending.changeset)
@@ -152,7 +158,9 @@ class MainScreen(Workspace):
         text = entry.text
         command, state = _SLASH_COMMAND.fullmatch(text.strip()), self.session.state
         try:
-            if command and (known := ACTIONS.get(command[1].lower())):
+            name = command[1].lower() if command else ""
+            name = name if name in self.configuration.commands else ALIASES.get(name, name)
+            if command and (known := ACTIONS.get(name)):
                 return await known.run_typed(self, command[2] or "")
             is_prompt = command and (
                 command[1].lower() in self.configuration.commands or "mcp__" in command[1]

@@ -11,6 +11,7 @@ from zhiling_tui.demo.script import Script
 from zhiling_tui.demo.steps import TESTS, holds
 from zhiling_tui.sessions.store import SessionFiles
 from zhiling_tui.ui.app import ZhilingApp
+from zhiling_tui.ui.review.recheck import RecheckDialog
 from zhiling_tui.ui.review.screen import ReviewScreen
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.lines import Lines
@@ -59,6 +60,13 @@ class TourApp(ZhilingApp):
             return
         if isinstance(screen, ReviewScreen):
             self.hint = _in_review(screen)
+        elif isinstance(screen, RecheckDialog):
+            is_over = screen.has_ended
+            self.hint = (
+                ("esc", tr("now what you apply is what was tested", "现在，要应用的正是测试过的"))
+                if is_over
+                else ("", "")
+            )
         else:
             self.hint = self._in_workspace() if screen is self.workspace else ("", "")
         if (screen is self.workspace or isinstance(screen, ReviewScreen)) and not screen.query(_Guide):
@@ -86,7 +94,7 @@ class TourApp(ZhilingApp):
         if not script.step.mode:
             return "ctrl+q", tr("leave the demo, and start for real", "退出演示，正式开始")
         if not script.message:
-            return "F5" if workspace.panes.plan.followed.path else "", tr("implement the plan", "实施计划")
+            return "f5" if workspace.panes.plan.followed.path else "", tr("implement the plan", "实施计划")
         if state.parent or (script.step.fresh and state.messages and not script.begun):
             return "ctrl+n", tr("start a new session for the next task", "为下一件事新建一个会话")
         session, turn = self._offered
@@ -129,6 +137,10 @@ def _in_review(screen: ReviewScreen) -> Hint:
         return "", ""
     hunk = document.hunk_at(screen.view.cursor)
     if TESTS not in changes or all(map(screen.review.is_decided, changes.values())):
+        if TESTS in changes and screen.header.checks and screen.header.checks[0].standing.is_stale:
+            return "r", tr(
+                "run the tests again: they saw the rejected hunk", "重新运行测试：上次测试包含被拒绝的那一处"
+            )
         return "enter", tr("apply: only now are files written", "应用：到这一步才写入文件")
     if hunk and holds(document.diff.excerpt(hunk.units), "rounding"):
         return "n", tr("reject this hunk: it rounds a measured value", "拒绝这一处：它把实测值取整了")

@@ -1,5 +1,7 @@
 """The open session and the panes that show it. Actions work on this; `main_screen.py` adds the controls."""
 
+import asyncio
+import time
 from pathlib import Path
 
 from rich.segment import Segment
@@ -10,6 +12,8 @@ from zhiling_tui.agent.configuration import Configuration
 from zhiling_tui.api import Session, request_once
 from zhiling_tui.api import commands as do
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
+from zhiling_tui.changes.git import head_name
 from zhiling_tui.modes.mode import Mode
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.store import SessionFiles, Summary
@@ -17,16 +21,18 @@ from zhiling_tui.settings.redaction import redact
 from zhiling_tui.ui.debug.leftovers import offer_to_remove_hooks
 from zhiling_tui.ui.internals import OrderlyApp
 from zhiling_tui.ui.keymap import key_for
-from zhiling_tui.ui.panels.panes import NARROW, Panes
+from zhiling_tui.ui.panels.panes import Panes
 from zhiling_tui.ui.panels.sessions import SessionList
 from zhiling_tui.ui.prompt import status
 from zhiling_tui.ui.prompt.composer import Composer
 from zhiling_tui.ui.settings.setup import Setup
-from zhiling_tui.ui.terminal.attention import Attention
+from zhiling_tui.ui.terminal.attention import AWAY_S, Attention, notification
 from zhiling_tui.ui.text.wrap import Row, cells
 from zhiling_tui.ui.theme import style
 from zhiling_tui.ui.widgets.bars import hints, shown_bindings
-from zhiling_tui.ui.widgets.dialogs import set_title
+from zhiling_tui.ui.widgets.dialogs import plain, set_title
+
+_BRANCH_EVERY_S = 3
 
 
 class Workspace(Screen[None]):
@@ -46,6 +52,7 @@ class Workspace(Screen[None]):
         self.visited: set[SessionFiles] = set()
         self._attention = Attention()
         self._modes_under_way = 0
+        self.branch = ""
 
     def compose(self) -> ComposeResult:
         yield self.panes
@@ -55,6 +62,14 @@ class Workspace(Screen[None]):
         """Open the first session, once the screen is mounted."""
         self._clock = self.set_interval(1, self.show_state, pause=True)
         self._connect(files)
+        self.run_worker(self._follow_branch())
+
+    async def _follow_branch(self) -> None:
+        while True:
+            if (branch := one_line(await asyncio.to_thread(head_name, self.project), 40)) != self.branch:
+                self.branch = branch
+                self.panes.chat.border_subtitle = plain(f"git: {branch}" if branch else "")
+            await asyncio.sleep(_BRANCH_EVERY_S)
 
     @property
     def configuration(self) -> Configuration:
@@ -133,14 +148,20 @@ class Workspace(Screen[None]):
             self._clock.pause()
         set_title(self.panes.chat, state.title or self.project.name)
         self.panes.sessions.mark_open(Summary.of(state, self.session.elsewhere))
-        self.panes.jobs.present(state)
+        self.panes.present(state)
         self.composer.request.present(state)
         self.panes.show_round(next((asked for asked in state.requests.values() if asked.round), None))
         self.composer.redraw(f"mode.{self.mode.id}")
 
     def on_session_list_changed(self, message: SessionList.Changed) -> None:
         title, bell = self.session.state.title or self.project.name, self.configuration.settings.bell
-        if signals := self._attention.signals(title, message.waiting, bell):
+        signals = self._attention.signals(
+            title, [each for each in message.sessions if each.state == "waiting"], bell
+        )
+        news = self._attention.news(message.sessions)
+        if news and self.configuration.settings.notify and time.monotonic() - self.app.used_at > AWAY_S:
+            signals += notification(news)
+        if signals:
             self.app.write_to_terminal(signals)
 
     def _above(self, room: int) -> tuple[Row, Row]:
@@ -160,7 +181,7 @@ class Workspace(Screen[None]):
         )
         keys = [("mode.next", tr("mode", "模式")), ("review", tr("review", "审阅"))]
         keys += [("help", tr("help", "帮助")), ("palette", tr("commands", "命令"))]
-        if self.size.width < NARROW:
+        if not self.panes.sessions.display:
             keys += [("sessions", tr("sessions", "会话")), ("todos", tr("plan", "计划"))]
         keys = [(key_for(id), what) for id, what in keys]
         if self.focused is not self.composer.prompt:

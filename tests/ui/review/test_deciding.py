@@ -253,6 +253,7 @@ async def test_a_conflict_can_go_to_the_agent(review, propose, project, model):
     async with review() as user:
         await user.press("enter")
         await user.sees("Press m to resolve")
+        await until(lambda: not user.app.screen._busy and user.app.screen.browser.trusted)
         await user.press("m")
         await user.sees("Hand it to the agent")
         await user.press("down", "down", "down", "enter")

@@ -20,8 +20,8 @@ _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "o", "ł": "
 def judge_id(citation: IdCitation, record: Lookup | None) -> tuple[Outcome, str]:
     if record is None:
         return "unchecked", tr(
-            "Web access is off. Switch on agentAllowWebAccess in /settings.",
-            "联网已关闭。请在 /settings 中开启 agentAllowWebAccess。",
+            "Web access is off. Switch it on in /settings.",
+            "联网已关闭。请在 /settings 中开启。",
         )
     work, failures = record.work, "; ".join(record.failures)
     if work is None or not (work.title or work.retracted):

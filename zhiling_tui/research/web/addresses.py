@@ -60,5 +60,5 @@ def _not_public(host: str) -> Refusal:
         f"{host} is not a public address, so it was not fetched. Do not try to get round that; "
         "the user can list the host under allowedHosts in their settings."
     )
-    refusal.summary = tr("not a public address; see allowedHosts", "非公网地址，可在 allowedHosts 中放行")
+    refusal.summary = tr("not a public address", "非公网地址")
     return refusal

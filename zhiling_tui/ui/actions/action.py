@@ -34,6 +34,9 @@ class Action:
 
 
 ACTIONS: dict[str, Action] = {}
+# The names that other agents have taught people, and ours for each.
+ALIASES = {"clear": "new", "diff": "review", "exit": "quit", "cost": "usage", "config": "settings"}
+ALIASES |= {"permissions": "sandbox", "hooks": "sandbox", "rewind": "back"}
 
 
 def action(name: str, description: str, keys: str = "", takes: str = "") -> Callable[[Run], Run]:

@@ -1,16 +1,18 @@
 """Actions on a long conversation, and on earlier ones."""
 
 import asyncio
+import time
 from pathlib import Path
 
 from zhiling_tui.api import commands as do
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions.events import UserMessage
 from zhiling_tui.sessions.export import as_markdown, search_sessions
-from zhiling_tui.sessions.store import SessionFiles
+from zhiling_tui.sessions.store import SessionFiles, list_sessions
 from zhiling_tui.ui.actions.action import action
-from zhiling_tui.ui.prompt.status import usage_report
+from zhiling_tui.ui.prompt.status import mode_label, model_label, usage_report
 from zhiling_tui.ui.text.wrap import fit
 from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, pick
 from zhiling_tui.ui.workspace import Workspace
@@ -24,6 +26,38 @@ async def compact(workspace: Workspace, _: str) -> None:
 @action("usage", tr("show tokens, cache hits and cost", "查看 token 用量、缓存命中和费用"))
 async def usage(workspace: Workspace, _: str) -> str:
     return usage_report(workspace.session.state)
+
+
+@action("status", tr("show the session, model, branch and sandbox", "查看会话、模型、分支和沙箱"))
+async def status(workspace: Workspace, _: str) -> str:
+    state = workspace.session.state
+    labels = mode_label(state, workspace.mode, workspace.mode), model_label(state, "")
+    facts = [
+        tr(f"Session {state.id} in {workspace.project}", f"会话 {state.id}，位于 {workspace.project}"),
+        workspace.branch and f"git: {workspace.branch}",
+        *("".join(segment.text for segment in label) for label in labels),
+        tr(f"{state.pending} to review", f"{state.pending} 个待审阅"),
+    ]
+    return " · ".join(filter(None, facts))
+
+
+@action("resume", tr("open an earlier session", "打开先前的会话"))
+async def resume(workspace: Workspace, _: str) -> str | None:
+    stored = await asyncio.to_thread(list_sessions, workspace.project)
+    choices = [
+        Choice(
+            each.id,
+            one_line(each.title, 60),
+            hint=time.strftime("%m-%d %H:%M", time.localtime(each.last_active)),
+        )
+        for each in stored
+        if not each.parent and each.id != workspace.session.id
+    ]
+    if not choices:
+        return tr("This project has no other session.", "本项目没有其他会话。")
+    if chosen := await pick(workspace.app, tr("Sessions", "会话"), choices):
+        await workspace.open(SessionFiles(workspace.project, chosen))
+    return None
 
 
 @action("back", tr("branch from an earlier message", "回退到先前的消息，另开会话"))

@@ -25,7 +25,7 @@ async def show_todos(workspace: Workspace, _: str) -> None:
 @action("editor", tr("write the message in $EDITOR", "用 $EDITOR 编写消息"), "ctrl+g")
 async def write_in_editor(workspace: Workspace, _: str) -> None:
     prompt = workspace.composer.prompt
-    edited = await edit_bytes(workspace.app, "message.md", prompt.text.encode())
+    edited = await edit_bytes(workspace.app, "message.md", prompt.whole_text.encode())
     prompt.set_text(edited.decode("utf-8-sig", "replace").rstrip())
 
 

@@ -12,6 +12,7 @@ from zhiling_tui.base.text import one_line
 from zhiling_tui.plans.plan import status_label
 from zhiling_tui.sessions.events import Call, ToolFinished
 from zhiling_tui.ui.chat.entries import ChatEntry
+from zhiling_tui.ui.chat.excerpts import edit_lines, error_lines
 from zhiling_tui.ui.chat.parts import BAR, INDENT, LIVE_ROWS, Line, Part, Span, text_lines
 from zhiling_tui.ui.text.pieces import Splitter
 
@@ -98,6 +99,8 @@ class ToolCall:
         verb = _wording(self.call.name)[0]
         verb += " " if verb in "$!" else "  "
         spans = ((verb if self.subject else verb.rstrip(), "muted"), (one_line(self.subject), "text"))
+        if self.state == "failed":  # nothing of it may be cut off
+            return Line(_mark([self], arrow), (*spans, *self._outcome()))
         return Line(_mark([self], arrow), spans, "clip", tuple(self._outcome()))
 
     def details(self) -> list[Line]:
@@ -116,6 +119,12 @@ class ToolCall:
             output = output.rpartition("\n[")[0]  # the rest is for the model
         return lines + _body(output, "muted")
 
+    def excerpt(self) -> list[Line]:
+        if not self.result:
+            return []
+        name = self.call.name
+        return edit_lines(name, self.arguments) if self.result.ok else error_lines(name, self.result)
+
     def report(self) -> list[Part]:
         """What the result has for the user, which is never folded."""
         splitter = Splitter()
@@ -126,7 +135,7 @@ class ToolCall:
         if not (result := self.result):
             return [(tr("  stopped", "  已停止"), "muted")] if self.state == "stopped" else []
         if not result.ok:
-            return [INDENT, (one_line(result.summary or result.output) or tr("failed", "失败"), "error")]
+            return [INDENT, (one_line(result.summary) or tr("failed", "失败"), "error")]
         spans = []
         if result.added:
             spans.append((f" +{result.added}", "added"))
@@ -156,11 +165,13 @@ class Calls(ChatEntry):
             # A progress bar redraws its line after a carriage return; only its last state is shown.
             live = [line.rstrip("\r").rpartition("\r")[2] for line in first.live.split("\n") if line.strip()]
             rows = (Line(BAR, ((line, "muted"),), "clip") for line in live[-LIVE_ROWS:])
-            return [first.heading(self.arrow), *rows]
+            return [first.heading(self.arrow), *rows, *first.excerpt()]
         lines = [self._summary()]
-        for call in self.calls if self.unfolded else ():
-            heading = call.heading("  ")
-            lines += [heading, *call.details()]
+        for call in self.calls:
+            if self.unfolded:
+                lines += [call.heading("  "), *call.details()]
+            elif call.state == "failed":
+                lines += [call.heading("  "), *call.excerpt()]
         return lines
 
     def source(self) -> str:

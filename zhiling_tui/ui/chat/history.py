@@ -50,6 +50,8 @@ class History:
                 self._end_turn(event)
             case events.ToolStarted() | events.ToolOutput() | events.ToolFinished():
                 self._update_call(event)
+            case events.JobStarted(handle=None) if not event.by_user and (started := self._running_command()):
+                self._turn_into_job(started, event.id)
             case events.JobStarted(handle=None):
                 self._add_call(
                     events.Call(
@@ -111,6 +113,10 @@ class History:
         )
 
     @property
+    def is_streaming(self) -> bool:
+        return bool(self._answer or self._thought)
+
+    @property
     def _last(self) -> ChatEntry | None:
         end = len(self.entries) - len(self._queued)
         return self.entries[end - 1] if end else None
@@ -162,7 +168,21 @@ class History:
         if entry and call and call.call.name == "own_command":
             entry.unfolded = True
         elif call and entry is not self._last:  # the reader is further down by now
-            self._append(Calls()).calls.append(call)
+            ended = tr(f"Job {event.id} ended", f"任务 {event.id} 已结束")
+            self._append(
+                Remark(" · ".join(filter(None, (ended, event.summary))), "info" if event.ok else "warning")
+            )
+
+    def _turn_into_job(self, call_id: str, job_id: str) -> None:
+        """The row of the call that started a job goes on as the job's own."""
+        entry, call = self._calls[job_id] = self._calls.pop(call_id)
+        call.call = events.Call(job_id, "job", call.call.arguments)
+        entry.changed()
+        self._jobs.add(job_id)
+
+    def _running_command(self) -> str:
+        running = (id for id, (_, call) in self._calls.items() if call.state == "running")
+        return next((id for id in running if self._calls[id][1].call.name == "run_shell"), "")
 
     def _add_request(self, asked: events.Asked) -> None:
         request = self._requests[asked.id] = RequestEntry(asked)

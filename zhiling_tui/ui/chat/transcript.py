@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.strip import Strip
 
 from zhiling_tui.base.language import tr
-from zhiling_tui.sessions.events import Event, TurnEnded, UserMessage
+from zhiling_tui.sessions.events import Asked, Event, Reasoning, Text, ToolStarted, TurnEnded, UserMessage
 from zhiling_tui.ui.chat.entries import Shown
 from zhiling_tui.ui.chat.history import History
 from zhiling_tui.ui.chat.view import Place, View
@@ -72,6 +72,8 @@ class Transcript(Lines, can_focus=True):
 
     def add(self, event: Event) -> None:
         if self._history.add(event):
+            if isinstance(event, TurnEnded | Asked | Text | Reasoning | ToolStarted):
+                self._view.resting = isinstance(event, TurnEnded | Asked)
             self.redraw(streaming=not isinstance(event, UserMessage | TurnEnded))
 
     def page(self, direction: int) -> None:
@@ -90,6 +92,10 @@ class Transcript(Lines, can_focus=True):
 
     def last_answer(self) -> str:
         return self._history.last_answer()
+
+    @property
+    def is_streaming(self) -> bool:
+        return self._history.is_streaming
 
     @property
     def pictures(self) -> list[InlinePicture]:

@@ -33,6 +33,7 @@ class View:
         self.top = Place(0)
         self.following = True
         self.more_below = False
+        self.resting = True  # no text is on its way, so no room is kept for any
 
     def resize(self, width: int, height: int) -> None:
         """A change of height alone, as when the prompt grows, moves nothing that still fits."""
@@ -44,6 +45,8 @@ class View:
     def visible(self) -> list[tuple[Place, Strip]]:
         if not self.entries:
             return []
+        if self.following and self.resting:
+            self.follow()
         rows = self._page()
         if self.following and (len(rows) > self.height or len(rows) < self.height // 3):
             # Scrolling repaints the whole pane, so make room for a third of a page at a time.

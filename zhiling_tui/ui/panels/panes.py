@@ -1,4 +1,4 @@
-"""The chat between its side panels, which fold away on a narrow screen."""
+"""The chat between its side panels, which fold away on a narrow screen and while they have little to show."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
 from zhiling_tui.sessions.events import Asked
+from zhiling_tui.sessions.state import SessionState
 from zhiling_tui.ui.chat.transcript import Transcript
 from zhiling_tui.ui.panels.jobs import JobsPanel
 from zhiling_tui.ui.panels.pending import PendingList
@@ -45,12 +46,38 @@ class Panes(Horizontal):
         self._middle = Vertical(self.chat)
         self._side = Vertical(self.plan, self.jobs, self.pending, id="side")
         self._hidden: set[Widget] = set()
+        self._filled: set[Widget] = set()  # the panels with something to show
+        self._has_own_plan = self._is_working = False
+        self.plan.followed.listeners.append(self._rearrange)
 
     def compose(self) -> ComposeResult:
         self._fold()
         yield self.sessions
         yield self._middle
         yield self._side
+
+    def present(self, state: SessionState) -> None:
+        self._has_own_plan, self._is_working = bool(state.plan or state.todos), state.turn_started is not None
+        self.jobs.present(state)
+        self._rearrange()
+
+    def on_session_list_changed(self) -> None:
+        self._rearrange()
+
+    def _rearrange(self) -> None:
+        """A new width rewraps the chat. So no panel comes while text streams, and none goes in a turn."""
+        plan = self.plan.followed.plan
+        holds = {
+            self.sessions: self.sessions.total > 1,
+            self.plan: self._has_own_plan or plan.faults or any(todo.open for todo in plan.todos),
+            self.jobs: self.jobs.items,
+            self.pending: self.pending.items,
+        }
+        filled: set[Widget] = {panel for panel, something in holds.items() if something}
+        filled |= self._filled if self._is_working else set()
+        if filled != self._filled and not self.chat.is_streaming and self.is_attached:
+            self._filled = filled
+            self._fold()
 
     def show_round(self, asked: Asked | None) -> None:
         """The debug pane stands under the chat while a round waits."""
@@ -81,7 +108,7 @@ class Panes(Horizontal):
             self.screen.set_focus(self.screen.query_one("Prompt"))
         else:
             self._hidden.discard(column)
-            column.display = True
+            column.display = pane.display = True
             self.screen.set_focus(pane)
 
     def _focused_in(self, column: Widget) -> bool:
@@ -91,8 +118,14 @@ class Panes(Horizontal):
     def _fold(self) -> None:
         self.chat.display = self.debug is None or self._ran or self.app.size.height >= _SHORT
         wide = self.app.size.width >= NARROW
-        for column in (self.sessions, self._side):
-            column.display = self._focused_in(column) or (wide and column not in self._hidden)
+        for column, panels in (
+            (self.sessions, {self.sessions}),
+            (self._side, {self.plan, self.jobs, self.pending}),
+        ):
+            is_wanted = wide and column not in self._hidden and not self._filled.isdisjoint(panels)
+            column.display = self._focused_in(column) or is_wanted
+        for panel in (self.plan, self.pending):
+            panel.display = panel in self._filled or self._focused_in(panel)
 
     def on_resize(self) -> None:
         self._fold()

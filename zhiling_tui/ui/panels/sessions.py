@@ -46,11 +46,11 @@ class SessionList(Listing[Summary]):
             self.action, self.session = action, session
 
     class Changed(Message):
-        """Posted when the list is refreshed, with the sessions that wait for the user."""
+        """Posted when the list is refreshed, with the main sessions, newest first."""
 
-        def __init__(self, waiting: list[Summary]) -> None:
+        def __init__(self, sessions: list[Summary]) -> None:
             super().__init__()
-            self.waiting = waiting
+            self.sessions = sessions
 
     def __init__(self, project: Path) -> None:
         super().__init__()
@@ -58,6 +58,7 @@ class SessionList(Listing[Summary]):
         self._stored: list[Summary] | None = None
         self._open: Summary | None = None
         self._filter = ""
+        self.total = 0  # whatever the filter
 
     def on_mount(self) -> None:
         self.run_worker(self._follow_disk())
@@ -82,13 +83,14 @@ class SessionList(Listing[Summary]):
     def _arrange(self, wanted: str = "") -> None:
         wanted = wanted or (self.current.id if self.current else "")
         by_id = {summary.id: summary for summary in [*(self._stored or ()), self._open] if summary}
+        self.total = len(by_id)
         found = [summary for summary in by_id.values() if self._filter.lower() in summary.title.lower()]
         found.sort(key=lambda summary: _place(summary, by_id))
         self.show(found, next((index for index, summary in enumerate(found) if summary.id == wanted), None))
         set_title(self, tr("Sessions", "会话") + (f" /{self._filter}" if self._filter else ""))
         if self._stored is not None:
-            waiting = [each for each in by_id.values() if each.state == "waiting" and not each.parent]
-            self.post_message(self.Changed(sorted(waiting, key=lambda summary: _place(summary, by_id))))
+            main = [each for each in by_id.values() if not each.parent]
+            self.post_message(self.Changed(sorted(main, key=lambda summary: _place(summary, by_id))))
 
     def when_empty(self) -> str:
         key = key_for("sessions.filter")

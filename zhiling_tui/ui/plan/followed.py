@@ -7,7 +7,14 @@ from pathlib import Path
 from zhiling_tui.base.errors import UserError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.watch import watch_folders
-from zhiling_tui.plans.files import plan_paths, plan_reference, plans_folder, read_plan, set_todo
+from zhiling_tui.plans.files import (
+    plan_paths,
+    plan_reference,
+    plans_folder,
+    read_plan,
+    set_todo,
+    settle_plan_status,
+)
 from zhiling_tui.plans.plan import Plan
 from zhiling_tui.ui.keymap import key_for
 
@@ -63,6 +70,7 @@ class FollowedPlan:
         async with self._turns:
             done = any(todo.id == todo_id and not todo.open for todo in self.plan.todos)
             await asyncio.to_thread(set_todo, path, todo_id, "pending" if done else "completed")
+            await asyncio.to_thread(settle_plan_status, path)
             await self._reload()
 
     def pick(self, todo_ids: set[str]) -> None:

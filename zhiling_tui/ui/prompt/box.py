@@ -13,6 +13,7 @@ from zhiling_tui.base.text import printable
 from zhiling_tui.ui.keymap import keys_of
 from zhiling_tui.ui.prompt.completion import Completions
 from zhiling_tui.ui.prompt.memory import COMMAND_MARKS, PromptText
+from zhiling_tui.ui.prompt.pastes import Pastes
 from zhiling_tui.ui.prompt.request import RequestBar
 
 _MOST_ROWS = 10
@@ -52,12 +53,18 @@ class Prompt(TextArea, inherit_css=False):
         self.cursor_blink = False
         self.earlier: list[PromptText] = []
         self._completions, self._request = completions, request
+        self._pastes = Pastes()
         self._rows = 1
         self._recalled = 0
         self._unsent = PromptText("")
         self._mark_typed = False  # the first character is a `!` that the user typed there
         self._begun_for = ""
         self._typed_at = 0.0
+
+    @property
+    def whole_text(self) -> str:
+        """With each long text in place of its label."""
+        return self._pastes.unfold(self.text)
 
     @property
     def before_caret(self) -> str:
@@ -77,10 +84,15 @@ class Prompt(TextArea, inherit_css=False):
 
     def give_back(self, text: str, command: bool = False) -> None:
         if text:
-            self._load(PromptText(f"{text}\n{self.text}") if self.text else PromptText(text, command))
+            self._load(PromptText(f"{text}\n{self.whole_text}") if self.text else PromptText(text, command))
 
     def _load(self, entry: PromptText) -> None:
-        self.replace(printable(entry.text), (0, 0), self.document.end, maintain_selection_offset=False)
+        self.replace(
+            self._pastes.fold(printable(entry.text)),
+            (0, 0),
+            self.document.end,
+            maintain_selection_offset=False,
+        )
         self._mark_typed = entry.command and self.starts_with_mark
 
     def edit(self, edit: Edit) -> EditResult:
@@ -128,7 +140,7 @@ class Prompt(TextArea, inherit_css=False):
         if not self.text:
             self._begun_for = self._request.settled_id
         text = printable(event.text.replace("\r\n", "\n").replace("\r", "\n"))
-        self.replace(text, *self.selection, maintain_selection_offset=False)
+        self.replace(self._pastes.fold(text), *self.selection, maintain_selection_offset=False)
         self.call_after_refresh(self.scroll_cursor_visible)
 
     def _handle(self, key: str) -> bool:
@@ -161,7 +173,7 @@ class Prompt(TextArea, inherit_css=False):
             self._submit()
 
     def _submit(self) -> None:
-        text = self.text.strip("\n") if self.text.strip() else ""
+        text = self.whole_text.strip("\n") if self.text.strip() else ""
         if not text and self._request.asked:
             self._request.choose_if_meant(self._typed_at)
             return
@@ -178,14 +190,14 @@ class Prompt(TextArea, inherit_css=False):
         if not at_edge(self.cursor_location) or not 0 <= back <= len(self.earlier):
             return False
         if not self._recalled:
-            self._unsent = PromptText(self.text, self.holds_command)
+            self._unsent = PromptText(self.whole_text, self.holds_command)
         self._recalled = back
         self._load(self.earlier[-back] if back else self._unsent)
         return True
 
     @property
     def recalling(self) -> bool:
-        return bool(self._recalled) and self.text == self.earlier[-self._recalled].text
+        return bool(self._recalled) and self.whole_text == self.earlier[-self._recalled].text
 
     def on_text_area_changed(self) -> None:
         self._fit()

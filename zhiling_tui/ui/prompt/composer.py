@@ -51,7 +51,7 @@ class Composer(VerticalGroup):
             edge.redraw()
 
     async def switch_to(self, files: SessionFiles) -> None:
-        left, text, typed_at = self._draft, self.prompt.text, self._typed_at
+        left, text, typed_at = self._draft, self.prompt.whole_text, self._typed_at
         if left:
             self.prompt.set_text("")
         async with self._saving:
@@ -78,5 +78,5 @@ class Composer(VerticalGroup):
         async with self._saving:
             if self._draft:
                 await asyncio.to_thread(
-                    self._draft.save, self._without_keys(self.prompt.text), self._typed_at
+                    self._draft.save, self._without_keys(self.prompt.whole_text), self._typed_at
                 )

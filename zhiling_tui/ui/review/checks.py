@@ -64,6 +64,8 @@ class CheckHeader(Lines):
                 await asyncio.wait_for(self._outdated.wait(), max(_LOOK_S, 10 * (time.monotonic() - began)))
 
     def _show(self) -> None:
+        if not self.is_attached:  # the review closed while the checks were read
+            return
         width, height = self.screen.size
         most = max(1, min(_MOST_SHOWN, height // _ROWS_PER_CHECK))
         lines = [[_line(check, max(24, width // 3))] for check in self.checks[:most]]

@@ -19,7 +19,8 @@ from zhiling_tui.ui.keymap import key_for
 from zhiling_tui.ui.review.facts import name_of
 from zhiling_tui.ui.review.state import ReviewState
 from zhiling_tui.ui.terminal.editor import edit_bytes
-from zhiling_tui.ui.widgets.dialogs import Choice, ask_text, ask_text_with_draft, confirm, pick
+from zhiling_tui.ui.widgets.dialogs import Choice, ask_text_with_draft, confirm, pick
+from zhiling_tui.ui.widgets.long_text import ask_lines
 
 
 async def apply(
@@ -36,7 +37,9 @@ async def apply(
     if only_accepted is None:
         return None
     written = [c for c in changes if (c.accepted if only_accepted else review.progress(c) != "rejected")]
-    if unopened := [change.path for change in written if not review.is_opened(change)]:
+    if unopened := [
+        change.path for change in written if not (review.is_opened(change) or review.is_decided(change))
+    ]:
         files = count_files(len(unopened))
         title = tr(f"Apply {files} that you have not opened?", f"有 {files}尚未查看，仍要应用吗？")
         if not await confirm(app, title, listed(unopened, 8), tr("Apply", "应用"), careful=True):
@@ -170,7 +173,7 @@ async def comment(
     title = tr(f"Comment on {place}", f"评论 {place}")
     send = key_for("review.send")
     hint = tr(f"for the agent; {send} sends all comments", f"写给智能体；按 {send} 发送所有评论")
-    text = await ask_text(app, title, value=old.text if old else "", placeholder=hint)
+    text = await ask_lines(app, title, old.text if old else "", hint)
     if text is None or (old and text == old.text):
         return
     if text:

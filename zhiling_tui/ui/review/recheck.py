@@ -83,8 +83,12 @@ class RecheckDialog(OutputDialog):
     def on_mount(self) -> None:
         self._show()
 
+    @property
+    def has_ended(self) -> bool:
+        return self._job in self._endings
+
     def keys(self) -> str:
-        if self._job in self._endings:
+        if self.has_ended:
             return tr("↑↓ scroll · esc close", "↑↓ 滚动 · esc 关闭")
         return tr("s stop · esc leave it running", "s 停止 · esc 让它继续运行")
 

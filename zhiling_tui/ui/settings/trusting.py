@@ -40,7 +40,7 @@ async def _agrees(workspace: Workspace, title: str, message: str, lines: list[st
     """Every line is shown whole, in a list that scrolls. A stray Enter declines."""
     choices = [Choice(True, tr("Trust", "信任")), Choice(False, tr("Cancel", "取消"))]
     for line in lines:
-        width = _COLUMNS if line.isascii() else _COLUMNS // 2
+        width = max(_COLUMNS // 2, _COLUMNS - sum(not character.isascii() for character in line))
         rows = textwrap.wrap(line, width, initial_indent="· ", subsequent_indent="  ")
         choices += [Choice(False, row, role="muted") for row in rows]
     return bool(await pick(workspace.app, title, choices, message, start=1))

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from zhiling_tui.base.child import child_process
+from zhiling_tui.ui.terminal.attention import through_tmux
 from zhiling_tui.ui.terminal.device import Device
 
 KITTY_ID = 7391
@@ -41,7 +42,7 @@ class Graphics:
         return ""
 
     def _passed(self, sequence: str) -> str:
-        return "\x1bPtmux;" + sequence.replace("\x1b", "\x1b\x1b") + "\x1b\\" if self.pane else sequence
+        return through_tmux(sequence) if self.pane else sequence
 
 
 @contextlib.asynccontextmanager

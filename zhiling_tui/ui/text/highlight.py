@@ -55,6 +55,16 @@ def highlight(code: str, *, language: str = "", filename: str = "") -> Iterator[
     yield line
 
 
+def highlighted_spans(code: str, filename: str) -> list[list[tuple[str, str]]]:
+    """Each line's texts with their theme roles, which outlast a change of theme."""
+    lines: list[list[tuple[str, str]]] = [[]]
+    for text, role in _runs(code, _lexer("", filename.rpartition("/")[2])):
+        first, *others = text.split("\n")
+        lines[-1].append((first, role))
+        lines += [[(part, role)] for part in others]
+    return lines
+
+
 def _runs(code: str, lexer: "Lexer | None") -> Iterator[tuple[str, str]]:
     done = 0
     if lexer and max(map(len, code.split("\n"))) <= _LONGEST_LINE:

@@ -8,6 +8,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from zhiling_tui.base.text import printable
+from zhiling_tui.ui.text.literals import literal_signs
 from zhiling_tui.ui.text.wrap import CJK
 from zhiling_tui.ui.theme import Palette, palette, style
 
@@ -34,6 +35,7 @@ def parser() -> "MarkdownIt":
     markdown.disable("lheading")  # or the first `-` of a list would flash the line above as a heading
     markdown.core.ruler.disable("inline")
     markdown.inline.ruler.before("escape", "math", _math)
+    markdown.inline.ruler.before("escape", "literal_signs", literal_signs)
     markdown.inline.ruler.before("emphasis", "chinese_emphasis", _chinese_emphasis)
     return markdown
 

@@ -8,6 +8,7 @@ from rich.style import Style
 
 from zhiling_tui.ui.text.highlight import highlight
 from zhiling_tui.ui.text.inline import formula, inline, parser
+from zhiling_tui.ui.text.literals import with_whole_cells
 from zhiling_tui.ui.text.pieces import Piece, Splitter
 from zhiling_tui.ui.text.wrap import Row, cells, chop, wrap
 from zhiling_tui.ui.theme import style
@@ -41,7 +42,9 @@ def render_piece(piece: Piece, width: int) -> list[Row]:
     elif piece.kind == "math":
         rows = wrap([Segment(formula(piece.text), style("code"))], width)
     else:
-        rows = _blocks(iter(parser().parse(piece.heading + piece.text)), width, piece.indent > 0)
+        rows = _blocks(
+            iter(parser().parse(with_whole_cells(piece.heading + piece.text))), width, piece.indent > 0
+        )
     return hang(Segment(" " * indent), rows) if indent else rows
 
 

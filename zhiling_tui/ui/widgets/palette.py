@@ -21,7 +21,7 @@ def _bound(screen: Screen[Any]) -> dict[str, tuple[list[str], partial[Any]]]:
         if enabled and binding.description and binding.id and binding.key != NO_KEY:
             run = partial(screen.app.run_action, binding.action, node)
             found.setdefault(binding.description, ([], run))[0].append(key_name(binding.key))
-    return dict(sorted(found.items(), key=lambda item: bool(re.match(r"\^|pg|f\d", item[1][0][0]))))
+    return dict(sorted(found.items(), key=lambda item: bool(re.match(r"ctrl|pg|f\d", item[1][0][0]))))
 
 
 async def show_keys(screen: Screen[Any]) -> None:
