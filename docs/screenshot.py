@@ -35,8 +35,10 @@ async def play() -> list:
             while app.hint[0] != "ctrl+n":
                 hint = app.hint
                 await asyncio.sleep(1.5)
-                if hint[0] == "y" and "✗" in "".join(row.text for row in app.screen._compositor.render_strips()):
-                    await pilot.press("left_square_bracket", "g")
+                if hint[0] == "y" and "✗" in "".join(
+                    row.text for row in app.screen._compositor.render_strips()
+                ):
+                    await pilot.press("g")
                     await asyncio.sleep(1.5)
                     return app.screen._compositor.render_strips()[:-1]  # without the tour's guide
                 if hint[0] and hint == app.hint:

@@ -33,14 +33,14 @@ from zhiling_tui.debug.added import vetted
 from zhiling_tui.debug.cleanup import hooks_on_disk
 from zhiling_tui.debug.digest import digest
 from zhiling_tui.media.charts.chart import Chart
-from zhiling_tui.media.charts.preview import draw
 from zhiling_tui.media.charts.shape import shape
 from zhiling_tui.media.charts.table import read_table
 from zhiling_tui.media.store import keep
 from zhiling_tui.plans.files import read_plan, set_todo
 from zhiling_tui.providers.messages import Request, UserSaid
 from zhiling_tui.providers.wire import stream_reply
-from zhiling_tui.research.citations import finding
+from zhiling_tui.research.citations.entries import in_bibtex
+from zhiling_tui.research.citations.markdown import in_markdown
 from zhiling_tui.research.pdf.convert import convert
 from zhiling_tui.research.web.fetch import Fetched
 from zhiling_tui.research.web.page import page_text
@@ -331,7 +331,7 @@ def chart(_, file):
 @reads("a.bib", '@string{n = "Nature"}\n@article{k, title={A \\"{o} $x$}, journal=n # "a", doi={10.1000/x}}')
 @reads("notes.md", "“A quoted claim” (a.pdf, p. 3-4), arXiv:2401.01234, [b](https://doi.org/10.1000/x)\n")
 def citations(_, file):
-    return (finding.in_bibtex if file.suffix == ".bib" else finding.in_markdown)(text_of(file))
+    return (in_bibtex if file.suffix == ".bib" else in_markdown)(text_of(file))
 
 
 @reads(

@@ -31,7 +31,7 @@ class Newcomer(User):
             ):
                 await self.choose()
             else:
-                await self.press({"↓": "down"}.get(key, key.lower()))
+                await self.press({"↓": "down"}.get(key, key))
 
 
 @contextlib.asynccontextmanager
@@ -46,15 +46,23 @@ async def touring():
 async def test_the_keys_that_it_names_lead_through_the_whole_tour(home):
     async with touring() as (user, project):
         source = project / "pendulum.py"
-        await user.told("enter send", "F5 implement")
-        await user.sees("I am a script", "scripted demo", "One is bad")
+        await user.told("enter send")
+        await user.sees("I am a script", "scripted demo")
+        await user.told("f5 implement")
+        await user.sees("One is bad")
         await until(lambda: user.app.hint[0])
         sandbox = user.app.workspace.session.state.sandbox.on
         if sandbox:
             await user.sees("All 4 tests pass")
         assert source.read_text() == ORIGINAL and not (project / "test_decay.py").exists()
         await user.told("ctrl+r review" if sandbox else "enter review")
-        await user.told("n reject", "y accept", "y accept", "y accept", "enter apply")
+        await user.told("n reject", "y accept", "y accept", "y accept")
+        if sandbox:
+            await user.told("r run the tests again")
+            await until(lambda: user.app.hint[0] == "esc")
+            await user.press("escape")
+            await user.sees("✓ python", "passed on exactly")
+        await user.told("enter apply")
         if not sandbox:
             await user.told("enter run it")
         await user.sees("All 4 tests pass", "4/4")
@@ -84,7 +92,7 @@ async def test_off_the_path_and_with_no_sandbox_it_claims_nothing(monkeypatch):
         await user.press("ctrl+c", "shift+tab")
         await user.send("hello")
         await user.sees("cannot read what you type", "needs plan mode")
-        await user.told("enter send", "F5 implement")
+        await user.told("enter send", "f5 implement")
         await user.sees("enter  review")
         await user.press("escape")
         await user.told("ctrl+r review")

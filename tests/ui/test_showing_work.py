@@ -81,7 +81,7 @@ async def test_the_chat_rests_against_the_prompt_and_habits_work(workspace, mode
         model.script("\n\n".join(f"Line {number}." for number in range(33)))
         await user.send("first")
         await user.idle()
-        await until(lambda: "Line 32." in user.screen.split("\n")[-5], lambda: user.screen)
+        await until(lambda: "nothing changed" in user.screen.split("\n")[-5], lambda: user.screen)
         await user.send("/clear")
         await user.misses("Line 32.")
         await user.send("/resume")

@@ -90,11 +90,12 @@ async def test_a_turn_from_welcome_to_interruption():
         await app.add(pilot, *WORK)
         assert app.lines == [
             *("› fix x[i] ␛[2J", "", "▸ thought  Look first.", "▸ read 2 files, 1 search"),
-            *("▸ edit  a.py  +6 −2", "✗ odd  {broken  No such tool.", "? Which?", "  ↳ This"),
+            *("▸ edit  a.py  +6 −2", "  │ - 1", "  │ + 2", "✗ odd  {broken  failed", "  │ No such tool."),
+            *("? Which?", "  ↳ This"),
             *("● $ make", "  │ 50%", "", "› later  · queued"),
         ]
         await app.add(pilot, e.Withdrawn("2"), e.TurnEnded("interrupted"))
-        assert app.lines[8:] == ["▸ $ make  stopped", "", "· Interrupted."]
+        assert app.lines[11:] == ["▸ $ make  stopped", "", "· Interrupted."]
 
 
 async def test_unfolding_by_key_click_and_all_at_once():

@@ -163,7 +163,7 @@ async def test_the_plan_panel_follows_the_agent(workspace, model):
     model.script(call("write_plan", name="Gap", overview="o", todos=todos, body="b"))
     model.script(call("update_todo", id="a", status="completed"), "ok")
     async with workspace() as user:
-        await user.sees("No plan yet")
+        assert "Plan" not in user.screen
         await user.send("plan it")
         await user.sees("Plan  1/2", "✓ Reproduce", "○ 补充测试")
 

@@ -27,7 +27,7 @@ def test_another_sessions_request_rings_once_and_quitting_can_leave_work(project
         terminal.write("first\r")
         terminal.sees("thinking")
         terminal.write("/rename 甲\r")
-        terminal.sees("● 甲")
+        terminal.sees("─ 甲")
         terminal.write("\x0esecond\r")
         terminal.sees("so far")
         asking.set()

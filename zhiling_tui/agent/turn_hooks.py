@@ -5,6 +5,7 @@ from zhiling_tui.agent.conversation import Conversation
 from zhiling_tui.agent.runtime import Runtime
 from zhiling_tui.base.errors import UserError
 from zhiling_tui.base.language import tr
+from zhiling_tui.base.text import one_line
 from zhiling_tui.providers.messages import ModelSaid
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.settings.rules import Use
@@ -61,5 +62,5 @@ async def must_go_on(conversation: Conversation, continuations: int) -> bool:
             f"Your Stop hook still objects after {MOST_CONTINUATIONS} tries:",
             f"已重试 {MOST_CONTINUATIONS} 次，Stop 钩子仍不同意结束：",
         )
-    record(ev.Notice(f"{heading} {' '.join(verdict.objections)[:500]}", "warning"))
+    record(ev.Notice(f"{heading} {one_line(' '.join(verdict.objections), 300)}", "warning"))
     return continuations < MOST_CONTINUATIONS

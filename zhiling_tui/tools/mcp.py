@@ -139,7 +139,7 @@ class McpTools:
                 if prompt_command(server, prompt.name) != command:
                     continue
                 words, last = split_words(typed), len(prompt.arguments) - 1
-                values = filter(None, [*words[:last], " ".join(words[last:])])
+                values = [*words[:last], *filter(None, [" ".join(words[last:])])]
                 try:
                     content = await connection.get_prompt(
                         prompt.name, dict(zip(prompt.arguments, values, strict=False))

@@ -137,6 +137,8 @@ def _in_review(screen: ReviewScreen) -> Hint:
         return "", ""
     hunk = document.hunk_at(screen.view.cursor)
     if TESTS not in changes or all(map(screen.review.is_decided, changes.values())):
+        if TESTS in changes and screen.review.session.state.checks and not screen.header.is_current:
+            return "", ""
         if TESTS in changes and screen.header.checks and screen.header.checks[0].standing.is_stale:
             return "r", tr(
                 "run the tests again: they saw the rejected hunk", "重新运行测试：上次测试包含被拒绝的那一处"

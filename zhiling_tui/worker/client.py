@@ -151,6 +151,8 @@ class Client:
 
     async def _warn_of_other_model(self) -> None:
         loaded = await asyncio.to_thread(load_settings, self.files.project)
+        if await asyncio.to_thread(other_model_warning, loaded.settings, self.state):
+            await self.request(do.Reload())  # the settings may only be newer than the worker's copy
         if warning := await asyncio.to_thread(other_model_warning, loaded.settings, self.state):
             self._receive(ev.Notice(warning, "warning"))
 

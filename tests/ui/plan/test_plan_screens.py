@@ -27,7 +27,10 @@ def save(project, model):
 
 async def test_the_panel_follows_the_disk_from_before_the_folder_exists(workspace, save, project):
     async with workspace() as user:
+        await user.press("ctrl+t")
         await user.sees("No plan yet")
+        await user.press("escape")
+        await user.misses("No plan yet")
         await user.send("/plan")
         await user.sees("There is no plan yet")
         os.utime(save(BOXES), (1, 1))
@@ -38,7 +41,7 @@ async def test_the_panel_follows_the_disk_from_before_the_folder_exists(workspac
         await user.sees("Plan  1/4", "▸ 确定网格")
         await user.misses("! line")
         shutil.rmtree(project / ".zhiling")
-        await user.sees("No plan yet")
+        await user.misses("Plan")
 
 
 async def test_tick_and_edit(workspace, save, monkeypatch):

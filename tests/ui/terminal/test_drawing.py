@@ -76,7 +76,7 @@ def test_chinese_wraps_between_characters_in_the_chat_and_the_prompt(project, mo
         ]
         assert row[2].bold and not row[8].bold
         terminal.resize(120, 30)
-        terminal.sees(CHINESE, "Sessions")
+        terminal.sees(CHINESE, "─" * 100)
 
 
 def test_foreign_text_stays_text_in_chat_diff_title_and_notice(project, model):

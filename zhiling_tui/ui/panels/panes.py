@@ -110,6 +110,7 @@ class Panes(Horizontal):
             self._hidden.discard(column)
             column.display = pane.display = True
             self.screen.set_focus(pane)
+            self._fold()
 
     def _focused_in(self, column: Widget) -> bool:
         focused = self.screen.focused
@@ -125,7 +126,7 @@ class Panes(Horizontal):
             is_wanted = wide and column not in self._hidden and not self._filled.isdisjoint(panels)
             column.display = self._focused_in(column) or is_wanted
         for panel in (self.plan, self.pending):
-            panel.display = panel in self._filled or self._focused_in(panel)
+            panel.display = panel in self._filled or self._focused_in(self._side)
 
     def on_resize(self) -> None:
         self._fold()

@@ -34,7 +34,14 @@ class CheckHeader(Lines):
         self._session = session
         self._reader = CheckReader(session.files)
         self._outdated = asyncio.Event()
+        self._read_from: object = None
         self._lines: list[list[Segment]] = []
+
+    @property
+    def is_current(self) -> bool:
+        """Whether `checks` takes in the latest decision and the latest run."""
+        read_from = self._session.pending.changeset, len(self._session.state.checks)
+        return self._read_from == read_from
 
     def on_mount(self) -> None:
         self._session.listeners.append(self._on_session_event)
@@ -59,6 +66,7 @@ class CheckHeader(Lines):
                     self.checks = await asyncio.to_thread(self._reader.most_telling, runs, changeset)
             except (UserError, OSError):  # the changes have moved on, and are about to be read again
                 self.checks = []
+            self._read_from = changeset, len(runs)
             self._show()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._outdated.wait(), max(_LOOK_S, 10 * (time.monotonic() - began)))

@@ -46,10 +46,10 @@ def literal_signs(state: "StateInline", silent: bool) -> bool:
 def _is_glob_or_product(before: str, length: int, after: str, would_close: bool) -> bool:
     if length == 1 and re.match(r"\.\w", after):
         return True
-    if after.startswith("/") and (before.endswith("/") or after.startswith("/*")):
-        return True
     if would_close:
         return False
+    if after.startswith("/*"):
+        return True
     if before.endswith(("/", "_", ".")) and not before.endswith("*/"):
         return True
     return bool(_OPERAND_END.fullmatch(before[-1:]) and (_OPERAND_START.match(after) or after[:1] == "/"))
