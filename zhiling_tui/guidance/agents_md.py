@@ -114,7 +114,7 @@ def nested_guidance(changes: Changeset, path: str) -> dict[str, str]:
             *_rule_files(Path.home(), lambda file: file),
             *_rule_files(project, pending),
         ]:
-            from zhiling_tui.changes.operations.walk import compile_glob  # slow to load, and seldom needed
+            from zhiling_tui.changes.operations.walk import compile_glob  # the screen never needs it
 
             with contextlib.suppress(Refusal):  # a glob that cannot be read
                 if any(compile_glob(glob).match_file(place.relative_to(project)) for glob in globs):

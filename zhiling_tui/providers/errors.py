@@ -5,7 +5,6 @@ import math
 import re
 import time
 from collections.abc import Iterator, Mapping
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from zhiling_tui.base.language import tr
@@ -225,6 +224,8 @@ def _waits(headers: Mapping[str, str], text: str) -> Iterator[float]:
     yield _number(headers.get("retry-after-ms", "")) / 1000
     yield _number(after := headers.get("retry-after", ""))
     try:
+        from email.utils import parsedate_to_datetime
+
         yield max(0, parsedate_to_datetime(after).timestamp() - time.time())
     except (ValueError, OverflowError):
         yield math.nan

@@ -4,8 +4,6 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
-
 from zhiling_tui.base.encoding import read_text
 from zhiling_tui.base.errors import UserError
 
@@ -45,6 +43,8 @@ def read_rules(folder: str, name: str, pending: Pending) -> Rules:
     for line in reversed(lines):
         folders_only = line.rstrip().endswith("/")
         try:
+            from pathspec import GitIgnoreSpec  # thirty modules, which a start need not load
+
             spec = GitIgnoreSpec.from_lines([line.rstrip()[:-1] if folders_only else line])
         except (ValueError, re.error):
             continue  # as git does

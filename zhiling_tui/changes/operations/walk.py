@@ -6,12 +6,14 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.changes.operations.ignore_rules import Pending
 from zhiling_tui.changes.operations.ignoring import Ignorer, ignorer_for
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 _MOST_ALTERNATIVES = 200
 
@@ -47,8 +49,10 @@ def walk(
     return heapq.merge(proposed, on_disk(folder), key=_order)
 
 
-def compile_glob(glob: str) -> GitIgnoreSpec:
+def compile_glob(glob: str) -> "GitIgnoreSpec":
     """A pattern as in .gitignore, with `{a,b}` alternatives. A leading `!` selects all the rest."""
+    from pathspec import GitIgnoreSpec  # thirty modules, which a start need not load
+
     patterns = [glob.strip().removeprefix("./")]
     while match := re.search(r"\{([^{}]*,[^{}]*)\}", patterns[0]):
         patterns = [each.replace(match[0], part, 1) for each in patterns for part in match[1].split(",")]
