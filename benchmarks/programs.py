@@ -85,6 +85,9 @@ def set_up(url: str, name: str = "zhiling", path: str = ZHILING) -> Iterator[Pro
             "KEY": "unused",
             "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",  # Vibe would ask the desktop's
         }
+        env |= {
+            name: os.environ[name] for name in ("ZHILING_SANDBOX", "ZHILING_CLUSTER") if name in os.environ
+        }
         arguments, files = PEERS.get(name, ([], {}))
         for file, text in files.items():
             (home / file).parent.mkdir(exist_ok=True)

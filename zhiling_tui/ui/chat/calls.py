@@ -135,7 +135,8 @@ class ToolCall:
         if not (result := self.result):
             return [(tr("  stopped", "  已停止"), "muted")] if self.state == "stopped" else []
         if not result.ok:
-            return [INDENT, (one_line(result.summary) or tr("failed", "失败"), "error")]
+            summary = result.summary.partition(" · ")[0] if self.excerpt() else result.summary  # said below
+            return [INDENT, (one_line(summary) or tr("failed", "失败"), "error")]
         spans = []
         if result.added:
             spans.append((f" +{result.added}", "added"))
