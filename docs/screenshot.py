@@ -20,7 +20,7 @@ from zhiling_tui.demo.scratch import scratch_demo  # noqa: E402
 from zhiling_tui.settings.schema import Settings  # noqa: E402
 from zhiling_tui.ui.tour import TourApp  # noqa: E402
 
-COLUMNS, ROWS = 140, 26
+COLUMNS, ROWS = 140, 32
 WIDTH, HEIGHT, MARGIN = 12, 25, 20  # of a cell, and around the screen
 TEXT, BACKGROUND = (216, 219, 224), (22, 24, 29)
 KEYS = {"↓": "down", "↑": "up"}
@@ -32,17 +32,14 @@ async def play() -> list:
     with scratch_demo(Settings(), pace=0.5) as script:
         app = TourApp(script)
         async with app.run_test(size=(COLUMNS, ROWS)) as pilot, asyncio.timeout(300):
-            while app.hint[0] != "ctrl+n":
+            while app.hint[0] != "y":
                 hint = app.hint
                 await asyncio.sleep(1.5)
-                if hint[0] == "y" and "✗" in "".join(
-                    row.text for row in app.screen._compositor.render_strips()
-                ):
-                    await pilot.press("g")
-                    await asyncio.sleep(1.5)
-                    return app.screen._compositor.render_strips()[:-1]  # without the tour's guide
                 if hint[0] and hint == app.hint:
                     await pilot.press(KEYS.get(hint[0], hint[0]))
+                    if hint[0] == "n" and app.workspace.session.state.checks:
+                        await asyncio.sleep(3)  # for the header to hear of the rejection
+                        return app.screen._compositor.render_strips()[:-1]  # without the tour's guide
     sys.exit("The tests did not run in a sandbox, which the picture is to show. See `zhiling doctor`.")
 
 
