@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from zhiling_tui.base.errors import UsageError, explain
 from zhiling_tui.base.language import tr
@@ -18,10 +18,13 @@ from zhiling_tui.modes.custom import CustomModes
 from zhiling_tui.modes.mode import SUB_SESSION_IDS, normalise
 from zhiling_tui.settings.keys import child_environment, known_keys
 from zhiling_tui.settings.load import load_settings
-from zhiling_tui.settings.rules import KNOWN_TOOLS, Rule, closed_paths
+from zhiling_tui.settings.policy import closed_paths
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.settings.trust import IMPORTS, is_trusted, reminders
-from zhiling_tui.settings.user_hooks import UserHook
+
+if TYPE_CHECKING:
+    from zhiling_tui.settings.rules import Rule
+    from zhiling_tui.settings.user_hooks import UserHook
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,8 @@ class Configuration:
     set_by_project: dict[str, str]
     skills: dict[str, Skill]
     on_cluster: bool  # this host can submit jobs
-    rules: list[Rule]
-    hooks: list[UserHook]
+    rules: list["Rule"]
+    hooks: list["UserHook"]
     commands: dict[str, Skill]  # all that `/name` can start, skills included
 
     @property
@@ -99,8 +102,12 @@ def _unsupported(found: list[str]) -> list[str]:
     return [text] if found else []
 
 
-def _rules_for_no_tool(rules: list[Rule]) -> list[str]:
+def _rules_for_no_tool(rules: list["Rule"]) -> list[str]:
     """A slip in a tool's name would leave open what the user meant to close."""
+    if not rules:
+        return []
+    from zhiling_tui.settings.rules import KNOWN_TOOLS
+
     doubtful = [r for r in rules if r.kind != "allow" and r.tool not in KNOWN_TOOLS and "mcp_" not in r.tool]
     if not doubtful:
         return []

@@ -7,7 +7,7 @@ from zhiling_tui.guidance.agents_md import standing_guidance
 from zhiling_tui.guidance.skills import catalogue
 from zhiling_tui.sessions.events import Notice
 from zhiling_tui.sessions.log import SessionLog
-from zhiling_tui.settings.rules import closed_paths
+from zhiling_tui.settings.policy import closed_paths
 from zhiling_tui.tools.mcp import McpTools
 
 

@@ -17,8 +17,8 @@ from zhiling_tui.providers.messages import ModelSaid, Request, ToolSaid, UserSai
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.sessions.log import SessionLog
 from zhiling_tui.settings.endpoint import choose_endpoint
+from zhiling_tui.settings.policy import closed_paths
 from zhiling_tui.settings.redaction import redact
-from zhiling_tui.settings.rules import closed_paths
 from zhiling_tui.settings.schema import Settings
 from zhiling_tui.shell.jobs import Shell
 from zhiling_tui.shell.setup import ShellSetup

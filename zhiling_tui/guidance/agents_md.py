@@ -5,17 +5,20 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from zhiling_tui.base.errors import Refusal
 from zhiling_tui.base.markdown_files import markdown_files, stays_in
 from zhiling_tui.base.paths import config_home
 from zhiling_tui.base.text import storable
-from zhiling_tui.changes.store import Changeset
 from zhiling_tui.guidance.imports import LIMIT, Source, read_guidance, with_imports
 from zhiling_tui.sessions import events as ev
 from zhiling_tui.settings.closed_paths import ClosedPath, closing_rule
 from zhiling_tui.settings.front_matter import items, split_loosely
 from zhiling_tui.settings.trust import IMPORTS, is_trusted
+
+if TYPE_CHECKING:
+    from zhiling_tui.changes.store import Changeset
 
 _NAMES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md")
 _BESIDES = (".claude/CLAUDE.md", "CLAUDE.local.md")  # these add to whichever of those is there
@@ -95,7 +98,7 @@ def _rule_files(folder: Path, source_of: Source) -> Iterator[tuple[Path, str, li
             yield file, text, items(fields, "paths") or items(fields, "globs")
 
 
-def nested_guidance(changes: Changeset, path: str) -> dict[str, str]:
+def nested_guidance(changes: "Changeset", path: str) -> dict[str, str]:
     """Texts by heading, in the pending view: of the folders that lead to `path`, and of rules for it."""
 
     def pending(file: Path) -> Path | None:

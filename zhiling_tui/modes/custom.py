@@ -15,7 +15,6 @@ from zhiling_tui.base.files import write_atomically
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.markdown_files import markdown_files, stays_in
 from zhiling_tui.base.text import one_line, storable
-from zhiling_tui.modes.agent_files import read_agent_file
 from zhiling_tui.modes.mode import MAIN_IDS, SUB_SESSION_IDS, Mode, builtin, normalise
 from zhiling_tui.settings.document import Key, SettingsDocument, split_front_matter
 from zhiling_tui.settings.load import Loaded
@@ -98,6 +97,8 @@ class CustomModes:
             self._keep_last_good(last)
 
     def _add_agent(self, path: Path) -> None:
+        from zhiling_tui.modes.agent_files import read_agent_file  # most starts have none
+
         mode, ignored = read_agent_file(path)
         if mode is None or (mode.id in self.modes and mode.id not in self.entries):
             return

@@ -1,5 +1,6 @@
 """The settings in force for a project: the user's file, with the project's over it."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from zhiling_tui.base.errors import UsageError, explain
 from zhiling_tui.base.language import tr
 from zhiling_tui.base.paths import config_home
 from zhiling_tui.settings.document import SettingsDocument, plain_key, read_source
-from zhiling_tui.settings.policy import Policy, load_policy
+from zhiling_tui.settings.policy import POLICY_KEYS, Policy
 from zhiling_tui.settings.schema import McpServer, ProjectMcpServer, Settings
 from zhiling_tui.settings.trust import is_trusted, needs_trust
 
@@ -60,6 +61,15 @@ def _shared_servers(project: Path) -> tuple[dict[str, McpServer], str, list[str]
         return {}, "", [explain(error)]
 
 
+def _policy(project: Path, user_file: SettingsDocument, project_file: SettingsDocument) -> Policy:
+    is_set = any(plain_key(key) in POLICY_KEYS for key in (*user_file.data, *project_file.data))
+    if not (is_set or any(os.path.lexists(folder / ".claude") for folder in (project, Path.home()))):
+        return Policy()
+    from zhiling_tui.settings.policy_files import read_policy
+
+    return read_policy(project, user_file, project_file)
+
+
 def load_settings(project: Path) -> Loaded:
     documents = user_file, project_file = tuple(map(_document, settings_folders(project)))
     user, local = (document.fields(Settings, document.data) for document in documents)
@@ -70,7 +80,7 @@ def load_settings(project: Path) -> Loaded:
     for name in ("permissions", "hooks", "disable_all_hooks"):
         user.pop(name, None)
         local.pop(name, None)
-    policy = load_policy(project, user_file, project_file)
+    policy = _policy(project, user_file, project_file)
     as_typed = {plain_key(key): str(key) for key in project_file.data}
     places = {plain_key(name): project_file.place([as_typed[plain_key(name)]]) for name in local}
     shared, shared_place, shared_warnings = _shared_servers(project)

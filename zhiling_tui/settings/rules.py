@@ -9,7 +9,7 @@ from typing import Literal
 
 from zhiling_tui.base.language import tr
 from zhiling_tui.settings import command_rules
-from zhiling_tui.settings.closed_paths import ClosedPath, PathPattern
+from zhiling_tui.settings.closed_paths import PathPattern
 
 Kind = Literal["deny", "ask", "allow"]
 KINDS: tuple[Kind, ...] = ("deny", "ask", "allow")  # in the order that they are tried
@@ -105,7 +105,3 @@ def deciding_rule(rules: Sequence[Rule], use: Use) -> Rule | None:
 
 def withdrawing_rule(rules: Sequence[Rule], names: Sequence[str]) -> Rule | None:
     return next((r for r in rules if r.kind == "deny" and not r.pattern and r.names(names)), None)
-
-
-def closed_paths(rules: Sequence[Rule]) -> list[ClosedPath]:
-    return [ClosedPath(r.path, r.tool == "Read", str(r)) for r in rules if r.kind == "deny" and r.path]

@@ -10,7 +10,6 @@ from zhiling_tui.base.paths import project_state
 from zhiling_tui.base.text import one_line
 from zhiling_tui.sessions.events import SandboxProbed
 from zhiling_tui.settings.folders import remember_folder, remembered_folders
-from zhiling_tui.settings.rules import KINDS
 from zhiling_tui.shell.prefixes import allowed_prefixes, set_allowed
 from zhiling_tui.ui.actions.action import action
 from zhiling_tui.ui.debug.leftovers import remove_hooks
@@ -68,7 +67,7 @@ async def sandbox(workspace: Workspace, _: str) -> str | None:
     folders = await asyncio.to_thread(remembered_folders, project_state(workspace.project))
     choices += [Choice(Path(folder), one_line(folder), tr("read", "可读取"), hint) for folder in folders]
     configuration = workspace.configuration
-    for kind in KINDS:
+    for kind in ("deny", "ask", "allow"):
         rules = (rule for rule in configuration.rules if rule.kind == kind)
         choices += [Choice(None, one_line(f"{kind} {rule.text}"), "", rule.place) for rule in rules]
     choices += [Choice(None, one_line(str(hook)), "", hook.place) for hook in configuration.hooks]
