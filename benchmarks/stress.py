@@ -29,10 +29,11 @@ APPLY, TURN = 4, [0, 1, 1, 2, 3]  # steps of the work; the second, with its edit
 KILLS = [
     *[("worker", "client", TURN), ("worker", "client", [APPLY])] * 2,
     ("worker", "screen", TURN),
-    ("launcher", "client", [1]),
+    ("launcher", "client", [2]),
     *((front, front, steps) for front in ("client", "screen") for steps in (TURN, [APPLY])),
 ]
 OUTSIDE = "After the work"  # such a kill is checked too, and then made up for
+MOST_TRIES = 30
 
 
 def phase(session: SessionFiles | None) -> str:
@@ -128,8 +129,9 @@ def kill_once(it: Trial, victim: str, front: str, step: int, delay: float) -> li
 def kills(count: int) -> Figures:
     spans, pick, landings = time_the_work(), random.Random(0), defaultdict(Counter)
     for number, (victim, front, steps) in enumerate(itertools.islice(itertools.cycle(KILLS), count)):
-        landed = [OUTSIDE]
+        landed, tries = [OUTSIDE], itertools.count()
         while OUTSIDE in landed:
+            require(next(tries) < MOST_TRIES, f"no kill of the {victim} falls within the work")
             delay = pick.uniform(0, spans[step := pick.choice(steps)])
             with named(f"kill {number}, of the {victim}, {delay:.3f} s into step {step}"), trial() as it:
                 if landed := kill_once(it, victim, front, step, delay):
