@@ -72,7 +72,7 @@ def begin_on_screen(terminal: Terminal, step: int) -> None:
         terminal.press(f"{PROMPT}\r")
     else:
         terminal.shown("notes.txt", terminal.press("\x12"))
-        terminal.shown("next hunk")
+        terminal.shown("y accept")
         time.sleep(1)  # keys that decide wait until a change has been on screen
         terminal.shown("not opened", terminal.press("\r"))
         terminal.press("\x1b[A\r")
