@@ -361,7 +361,7 @@ async def test_without_web_access_nothing_is_asked(run, project, indexes, settin
     settings(json.dumps(indexes.settings | {"agentAllowWebAccess": False}))
     (project / "r.md").write_text(REFERENCES)
     output = await run("check_citations", path="r.md")
-    assert set(outcomes(output)) == {"unchecked"} and "agentAllowWebAccess" in output and not indexes.asked
+    assert set(outcomes(output)) == {"unchecked"} and "on in /settings" in output and not indexes.asked
 
 
 @pytest.mark.parametrize(

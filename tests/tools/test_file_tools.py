@@ -97,7 +97,7 @@ async def test_slips_are_answered_in_english_with_a_way_on(engine, project, monk
         mode="research",
     )
     assert "search_library" in searched and "enable_web_access" in offline
-    assert read.startswith("a.pdf could not be read as a PDF.")
+    assert read.startswith("a.pdf could not be read as text.")
     assert any(done.summary.startswith("无法读取") for done in engine.events(ToolFinished))
     assert replaced.startswith("Replaced all of the existing note.md")
     assert checked.startswith("0 verified, 1 wrong, 0 unchecked.") and "web" not in checked

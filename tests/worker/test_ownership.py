@@ -38,7 +38,9 @@ async def test_a_session_elsewhere_is_followed_and_taken_over_when_its_host_dies
     assert "running on login2" in zhiling("sessions").stdout
     model.script("here now")
     async with workspace(files) as user:
+        await user.press("ctrl+l")
         await user.sees("so far", "● on login2 · read-only", "@login2")
+        await user.press("escape")
         append(files, ev.Text(" and more"))
         await user.sees("so far and more")
         written = files.log.read_bytes()

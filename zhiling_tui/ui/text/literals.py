@@ -10,7 +10,8 @@ _REACH = 200  # characters of a word that are looked at, on each side
 _RUN = re.compile(r"\*+|_+|[\\\[]")
 _WORD_START, _WORD_END = re.compile(r"[!-~]*\Z"), re.compile(r"[!-~]*")
 _NAME = re.compile(r"__\w+__|(?<!\w)_\w+_\w+_|/|\.[A-Za-z_]|\w\(")
-_WINDOWS_PATH = re.compile(r"(?<![A-Za-z])[A-Za-z]:\\|[A-Za-z0-9]\\[A-Za-z0-9]|\A\\\\[A-Za-z0-9]|\\[dws]")
+# A lone backslash before a letter escapes nothing, so whoever wrote this word meant none as an escape.
+_WINDOWS_PATH = re.compile(r"(?<!\\)\\[A-Za-z0-9]|(?<![A-Za-z])[A-Z]:\\(?!\\)")
 _OPERAND_END, _OPERAND_START = re.compile(r"[A-Za-z0-9)\]]"), re.compile(r"[A-Za-z0-9(]")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[ |:>-]+")
 _CODE = re.compile(r"(`+)[^`]+\1")
