@@ -11,6 +11,7 @@ from zhiling_tui.changes.wording import named
 from zhiling_tui.tools.context import ToolContext
 from zhiling_tui.tools.foreign import ForeignCall, own_arguments
 from zhiling_tui.tools.tool import Effect, Result, Tool
+from zhiling_tui.tools.write_files import file_exists
 from zhiling_tui.user_hooks.verdict import Verdict
 
 
@@ -51,7 +52,7 @@ async def before_call(
 async def after_call(tool: Tool, context: ToolContext, calls: list[ForeignCall], result: Result) -> None:
     for call in calls:
         path = call.input.get("file_path") if tool.is_builtin else None
-        if path and not await asyncio.to_thread(_exists, context, path):
+        if path and not await asyncio.to_thread(file_exists, context, path):
             continue  # a formatter would only complain of a file that was deleted
         response = {"success": True, "filePath": path, "stdout": result.output, "stderr": ""}
         verdict = await _run("PostToolUse", tool, context, call, tool_response=response)
@@ -69,10 +70,3 @@ def for_model(verdict: Verdict) -> str:
             f"The user's hook changed {named(sorted(set(verdict.changed)), 20)}; read before editing."
         )
     return "".join(f"\n[{text}]" for text in said)
-
-
-def _exists(context: ToolContext, path: str) -> bool:
-    try:
-        return bool(context.changes.source(path))
-    except Refusal:
-        return False

@@ -20,7 +20,7 @@ from zhiling_tui.tools.tool import Effect, Result, tool
 _STAGED = "pending the user's review"
 
 
-def _exists(context: ToolContext, path: str) -> bool:
+def file_exists(context: ToolContext, path: str) -> bool:
     try:
         return bool(context.changes.source(path))
     except Refusal:
@@ -57,7 +57,7 @@ def _stage(
 
 def _write(context: ToolContext, path: str, content: str) -> Result:
     place = context.project / context.changes.writable(path)
-    before = _current_bytes(context, path) if _exists(context, path) else None
+    before = _current_bytes(context, path) if file_exists(context, path) else None
     if before:
         contested = context.shared and context.changes.get(context.changes.writable(path)) is not None
         context.read_tracker.require_known(place, path, before, contested)
@@ -97,7 +97,7 @@ def _patch(context: ToolContext, file: FilePatch) -> Iterator[Result]:
     if file.action == "Add":
         yield _write(context, path, file.content)
     elif file.action == "Delete":
-        if _exists(context, path) and changes.source(path).is_relative_to(changes.outputs_folder):
+        if file_exists(context, path) and changes.source(path).is_relative_to(changes.outputs_folder):
             # That takes effect at once, and so could not be taken back if a later part failed.
             raise Refusal(f"{path} is git-ignored output of a command. Delete it with delete_file.")
         yield _delete(context, path)
